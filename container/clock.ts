@@ -1,0 +1,22 @@
+export type Cancel = () => void;
+
+export interface Clock {
+  /** Epoch milliseconds. */
+  now(): number;
+  /** Something is due: a redelivery, a delayed send, a batch, a probe. */
+  after(ms: number, act: () => void): Cancel;
+  /** A limit on running work, which is expected to finish first. */
+  deadline(ms: number, act: () => void): Cancel;
+  /** Upkeep that paces the outside world, such as polling and reconnecting. A test clock leaves this in real time. */
+  upkeep(ms: number, act: () => void): Cancel;
+}
+
+// Node fires a longer timer at once. Whoever is woken early looks at the time and waits again.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+function timer(ms: number, act: () => void): Cancel {
+  const handle = setTimeout(act, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS));
+  return () => clearTimeout(handle);
+}
+
+export const systemClock: Clock = { now: () => Date.now(), after: timer, deadline: timer, upkeep: timer };

@@ -1,0 +1,80 @@
+/** A message in the form that is the same on every broker, and that the inbox and outbox store. */
+export interface Envelope {
+  destination: string;
+  /**
+   * Portable headers: `mdb-id`, `content-type`, `correlation-id`, `reply-to`, `priority`, `expires` and `timestamp`
+   * (both epoch milliseconds), `type`, and the application's own. A profile translates them to and from its broker's.
+   */
+  headers: Record<string, string>;
+  body: Buffer;
+  /** Bytes rather than text, for brokers and clients that tell them apart. */
+  binary: boolean;
+}
+
+export interface Inbound extends Envelope {
+  /** The broker's or a foreign producer's id, only where it survives redelivery. */
+  brokerId: string | undefined;
+  redelivered: boolean;
+  /** Why the message could not be read whole, such as its size. It is still delivered, to become a dead letter. */
+  defect?: string;
+  /** Holds no reference to the body, so that it can be kept while the message waits in the database. */
+  receipt: Receipt;
+}
+
+export interface Receipt {
+  /** Never throws. Does nothing the second time, or once the connection that delivered the message is gone. */
+  acknowledge(): void;
+}
+
+export interface SubscriptionRequest {
+  destination: string;
+  /** The most messages that may be unacknowledged at once. */
+  prefetch: number;
+  selector?: string;
+  /** For topics. Containers that give the same `name` with `shared` set divide one subscription between them. */
+  topic: { name: string; durable: boolean; shared: boolean };
+  /** Called in the broker's order. */
+  onMessage(message: Inbound): void;
+  /** The connection is gone: the broker will deliver every unacknowledged message again, after reconnection. */
+  onInterrupted(): void;
+}
+
+export interface Subscription {
+  /** `standby`: another container holds a subscription that the broker gives to one connection at a time. */
+  readonly state: 'active' | 'standby' | 'reconnecting' | 'closed';
+  /** Resolves once the broker has seen every acknowledgement so far, or the connection is gone. */
+  flush(): Promise<void>;
+  /** Flushes, then gives unacknowledged messages back to the broker. A durable subscription stays. */
+  close(): Promise<void>;
+}
+
+export interface TransportHealth {
+  connected: boolean;
+  /** The broker's address, without credentials. */
+  address: string;
+  error?: string;
+}
+
+/** One broker, or one failover list. It reconnects by itself until closed. */
+export interface Transport {
+  /** Rejects with `MDB_UNSUPPORTED` if this broker cannot honour the request. Survives reconnection. */
+  subscribe(request: SubscriptionRequest): Promise<Subscription>;
+  /** Throws `MDB_UNSUPPORTED` if `subscribe` would, without subscribing. */
+  checkSubscription(request: Pick<SubscriptionRequest, 'destination' | 'selector' | 'topic'>): void;
+  /** Throws `MDB_UNSENDABLE` for what this broker could never accept, so that it stays out of the outbox. */
+  checkSendable(message: Envelope): void;
+  /**
+   * Sends persistent messages to one destination, in order, and resolves once the broker has provably accepted all.
+   * After a rejection any prefix may have arrived. Rejects with `MDB_BROKER_UNAVAILABLE` when there is no connection,
+   * and otherwise with `MDB_SEND_REFUSED`, which fails no call for another destination. Never hangs.
+   * Expired messages, and replies whose requester has gone, count as accepted.
+   */
+  publish(messages: Envelope[]): Promise<void>;
+  /** Sends with a private `reply-to` and resolves with the reply. Rejects with the signal's reason. */
+  request(message: Envelope, signal: AbortSignal): Promise<Envelope>;
+  health(): TransportHealth;
+  /** Closes every subscription and connection, and leaves no timer. */
+  close(): Promise<void>;
+  /** Drops every connection at once, sending nothing more, as a crash would. */
+  sever(): void;
+}

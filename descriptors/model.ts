@@ -1,0 +1,142 @@
+import type { Knex } from 'knex';
+
+/** Where a descriptor says something, so that a later error can point at it. */
+export interface Origin {
+  file: string;
+  line?: number;
+}
+
+export interface Problem extends Origin {
+  severity: 'error' | 'warning';
+  bean?: string;
+  cause: string;
+  remedy: string;
+}
+
+/** User code: an export of a file (by absolute path), or the value itself in a descriptor given as an object. */
+export type CodeRef = ({ path: string; exportName?: string } | { value: unknown }) & { origin: Origin };
+
+export type TransactionAttribute = 'Required' | 'RequiresNew' | 'Supports' | 'NotSupported' | 'Mandatory' | 'Never';
+
+export type EnvEntries = Record<string, string | number | boolean>;
+
+/** `headers.NAME` or `body.PATH`. */
+export type Field = string;
+
+export interface BrokerModel {
+  /** `embedded://127.0.0.1:PORT` alone, or `stomp://` and `stomp+ssl://` addresses in failover order. */
+  urls: string[];
+  /** Otherwise chosen from the broker's `server` header. */
+  profile?: 'activemq' | 'artemis' | 'rabbitmq' | 'embedded';
+  virtualHost?: string;
+  /** RabbitMQ: how `/queue/NAME` is declared, or `existing` for queues that someone else declares. */
+  queueType?: 'classic' | 'quorum' | 'existing';
+  heartbeatMs: number;
+  connectTimeoutMs: number;
+  maxMessageBytes: number;
+  /** Absolute paths of PEM files. */
+  tls?: { ca?: string; cert?: string; key?: string; passphrase?: string; servername?: string };
+  origin: Origin;
+}
+
+export interface DatasourceModel {
+  dialect: 'sqlite' | 'postgres';
+  /** For SQLite, `connection` is `{ filename }` with an absolute path or `:memory:`. */
+  knex: Knex.Config;
+  /** Off behind a pooler that cannot keep them, such as PgBouncer in transaction mode. */
+  preparedStatements: boolean;
+  /** How long an inner transaction waits for a lock. */
+  lockTimeoutMs: number;
+  origin: Origin;
+}
+
+export interface RedeliveryModel {
+  maxDeliveries: number;
+  delayMs: number;
+  multiplier: number;
+  maxDelayMs: number;
+  maxAgeMs: number;
+  maxHops: number;
+}
+
+export interface OrderingModel {
+  key: Field[];
+  sequence?: Field;
+  first: number;
+  /** Set unless the policy is `wait`. */
+  gapTimeoutMs?: number;
+  gapPolicy: 'wait' | 'skip' | 'deadLetter';
+}
+
+interface CommonBeanModel {
+  name: string;
+  /** Scopes stored state; the name unless the descriptor gives one. */
+  id: string;
+  module: CodeRef;
+  transactionType: 'Container' | 'Bean';
+  /** For methods that `methods` does not name, with any `*` entry folded in. A listener's is that of `onMessage`. */
+  transactionAttribute: TransactionAttribute;
+  methods: Record<string, TransactionAttribute>;
+  /** The whole chain, outermost first, with the module's defaults and every exclusion applied. */
+  interceptors: CodeRef[];
+  /** Whole chains that replace `interceptors` for single methods. */
+  methodInterceptors: Record<string, CodeRef[]>;
+  /** Names that this bean may pass to `lookup`, and the beans they stand for. */
+  references: Record<string, string>;
+  /** The module's entries, overlaid with the bean's. */
+  env: EnvEntries;
+  timeoutMs: number;
+  origin: Origin;
+}
+
+export interface ListenerModel extends CommonBeanModel {
+  kind: 'message-driven';
+  /** Broker names, with aliases resolved, as in `sendTo` and `deadLetterTo`. */
+  destinations: string[];
+  concurrency: number;
+  prefetch?: number;
+  selector?: string;
+  subscription: { name?: string; durable: boolean; scope: 'module' | 'instance' };
+  redelivery: RedeliveryModel;
+  maxTimeoutMs: number;
+  idempotencyKey?: Field;
+  sendTo?: string;
+  deadLetterTo?: string;
+  acknowledge: 'always' | 'onSuccess';
+  exceptionHandler?: CodeRef;
+  pauseAfter?: { failures: number; probeEveryMs: number };
+  startPaused: boolean;
+  batch?: { size: number; maxWaitMs: number };
+  ordering?: OrderingModel;
+}
+
+export interface SessionBeanModel extends CommonBeanModel {
+  kind: 'stateless' | 'singleton';
+}
+
+export type BeanModel = ListenerModel | SessionBeanModel;
+
+/** A valid descriptor with every default filled in, every path absolute and every duration in milliseconds. */
+export interface ModuleModel {
+  name: string;
+  /** The descriptor's folder; the working directory for a descriptor given as an object. */
+  directory: string;
+  /** Every descriptor file read, for a watcher. */
+  files: string[];
+  broker: BrokerModel;
+  datasource: DatasourceModel;
+  migrations?: { directory: string; origin: Origin };
+  migrate: 'auto' | 'verify';
+  resources: Record<string, CodeRef>;
+  env: EnvEntries;
+  /** Aliases, such as `jms/Orders`, and the broker names they stand for. */
+  destinations: Record<string, string>;
+  /** By constructor name. */
+  applicationErrors: Record<string, { rollback: boolean; inherited: boolean }>;
+  shutdownTimeoutMs: number;
+  /** How long the inbox remembers a finished message. */
+  retentionMs: number;
+  /** Enabled beans only. */
+  beans: BeanModel[];
+  warnings: Problem[];
+}
