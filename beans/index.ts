@@ -1,0 +1,35 @@
+export type {
+  BatchListener,
+  ExceptionHandler,
+  Interceptor,
+  Invocation,
+  Lifecycle,
+  MessageListener,
+  ResourceContext,
+  ResourceFactory,
+} from './bean';
+export type {
+  BeanProxy,
+  Beans,
+  Context,
+  Env,
+  MessageDrivenContext,
+  Resources,
+  SendOptions,
+  TransactionStatus,
+  UserTransaction,
+} from './context';
+export type { Duration } from './duration';
+export {
+  BeanError,
+  IllegalStateError,
+  MdbError,
+  NoSuchBeanError,
+  NotSupportedError,
+  RollbackError,
+  TransactionRequiredError,
+  TransactionRolledBackError,
+  UndecodableMessageError,
+} from './errors';
+export type { Log } from './log';
+export type { Message } from './message';

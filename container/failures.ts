@@ -1,0 +1,41 @@
+import { inspect } from 'node:util';
+
+// Errors from a native addon or another realm fail `instanceof Error`, so everything here goes by shape.
+interface ErrorLike {
+  name?: unknown;
+  message?: unknown;
+  code?: unknown;
+  stack?: unknown;
+  cause?: unknown;
+  errors?: unknown;
+}
+
+const LONGEST_CHAIN = 16;
+
+/** The error and its causes, outermost first. */
+export function causes(error: unknown): ErrorLike[] {
+  const chain: ErrorLike[] = [];
+  for (let link = error; link && typeof link === 'object' && chain.length < LONGEST_CHAIN; ) {
+    chain.push(link);
+    const { cause, errors } = link as ErrorLike;
+    link = cause ?? (Array.isArray(errors) ? errors[0] : undefined);
+  }
+  return chain;
+}
+
+export function hasCode(error: unknown, code: string): boolean {
+  return (error as ErrorLike | null | undefined)?.code === code;
+}
+
+/** What anything thrown has to say for itself. */
+export function messageOf(error: unknown): string {
+  if (typeof error === 'string') return error;
+  const told = causes(error).find(({ message }) => typeof message === 'string' && message !== '');
+  return told ? (told.message as string) : inspect(error, { depth: 2 });
+}
+
+/** The stacks of the error and its causes. */
+export function detailOf(error: unknown): string {
+  const stacks = causes(error).flatMap(({ stack }) => (typeof stack === 'string' ? [stack] : []));
+  return stacks.join('\nCaused by: ') || messageOf(error);
+}

@@ -1,0 +1,93 @@
+import { inspect, types } from 'node:util';
+import winston from 'winston';
+import type { Log, LogFields } from '../beans/log';
+import { detailOf } from './failures';
+
+/** Where lines go. A winston logger is one. */
+export interface Logger {
+  log(entry: { level: string; message: string; [field: string]: unknown }): unknown;
+}
+
+export interface LogOptions {
+  /** `LOG_LEVEL`, or `info`. */
+  level?: string;
+  /** Standard output by default. */
+  stream?: NodeJS.WritableStream & { isTTY?: boolean };
+  /** By default `text` on a terminal, and otherwise `json`. */
+  format?: 'text' | 'json';
+}
+
+const COLOURS: Record<string, number> = { error: 31, warn: 33, info: 32, debug: 90 };
+
+/** Keeps users' text from starting a line of its own or steering the terminal. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, (control) =>
+    control === '\n' ? '\\n' : `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`,
+  );
+}
+
+export function withoutPasswords(text: string): string {
+  return text.replace(/(:\/\/[^\s:/@]{0,256}:)[^\s/]{1,1024}@/g, '$1***@');
+}
+
+function textFormat(coloured: boolean): winston.Logform.Format {
+  return winston.format.printf(({ level, message, timestamp, module, bean, messageId, error, ...rest }) => {
+    const label = coloured ? `\x1b[${COLOURS[level] ?? 0}m${level.padEnd(5)}\x1b[0m` : level.padEnd(5);
+    const source = [[module, bean].filter(Boolean).join('/'), messageId].filter(Boolean).join(' ');
+    const fields = Object.entries(rest).map(([name, value]) => ` ${name}=${stringify(value)}`);
+    const line = printable(`${source ? `[${source}] ` : ''}${String(message)}${fields.join('')}`);
+    const detail = error === undefined ? [] : String(error).split('\n');
+    return [`${String(timestamp).slice(11, 23)} ${label} ${line}`, ...detail.map(printable)].join('\n    ');
+  });
+}
+
+function stringify(value: unknown): string {
+  return inspect(value, { breakLength: Infinity, depth: 4 });
+}
+
+export function createLogger({ level, stream = process.stdout, format }: LogOptions = {}): Logger {
+  const terminal = stream.isTTY === true;
+  const text = format ? format === 'text' : terminal;
+  return winston.createLogger({
+    level: level ?? process.env.LOG_LEVEL?.trim().toLowerCase() ?? 'info',
+    format: winston.format.combine(winston.format.timestamp(), text ? textFormat(terminal) : winston.format.json()),
+    transports: [new winston.transports.Stream({ stream })],
+  });
+}
+
+function loggable(name: string, value: unknown): unknown {
+  const isError = name === 'error' ? typeof value !== 'string' : types.isNativeError(value);
+  const shown = isError && value !== undefined ? detailOf(value) : value;
+  return typeof shown === 'string' ? withoutPasswords(shown) : shown;
+}
+
+/** Unlike a winston child logger, cheap enough to make one for each delivery. */
+export class ScopedLog implements Log {
+  constructor(
+    private readonly logger: Logger,
+    private readonly scope: LogFields = {},
+  ) {}
+
+  child(scope: LogFields): ScopedLog {
+    return new ScopedLog(this.logger, { ...this.scope, ...scope });
+  }
+
+  readonly error: Log['error'] = (message, fields) => this.write('error', message, fields);
+  readonly warn: Log['warn'] = (message, fields) => this.write('warn', message, fields);
+  readonly info: Log['info'] = (message, fields) => this.write('info', message, fields);
+  readonly debug: Log['debug'] = (message, fields) => this.write('debug', message, fields);
+
+  private write(level: string, message: string, fields: LogFields = {}): void {
+    try {
+      const given = types.isNativeError(fields) ? { error: fields } : fields;
+      const shown = Object.fromEntries(Object.entries(given).map(([name, value]) => [name, loggable(name, value)]));
+      this.logger.log({ ...shown, ...this.scope, level, message: withoutPasswords(String(message)) });
+    } catch {
+      // A logger that fails must not change the outcome of a delivery.
+    }
+  }
+}
+
+export function createLog(options?: LogOptions): ScopedLog {
+  return new ScopedLog(createLogger(options));
+}
