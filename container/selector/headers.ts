@@ -1,0 +1,34 @@
+import type { Dialect } from './evaluate';
+import { compare, type Known, type Value } from './values';
+
+type Headers = Readonly<Record<string, string>>;
+
+const LONG = /^[+-]?\d{1,19}$/;
+const DOUBLE = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
+
+function asLong(text = ''): bigint | undefined {
+  return LONG.test(text) ? BigInt(text) : undefined;
+}
+
+const JMS_HEADERS = new Map<string, (headers: Headers) => Value>([
+  ['JMSCorrelationID', (headers) => headers['correlation-id']],
+  ['JMSDeliveryMode', (headers) => (headers.persistent === 'true' ? 'PERSISTENT' : 'NON_PERSISTENT')],
+  ['JMSMessageID', (headers) => headers['message-id']],
+  ['JMSPriority', (headers) => asLong(headers.priority) ?? 4n],
+  ['JMSTimestamp', (headers) => asLong(headers.timestamp)],
+  ['JMSType', (headers) => headers.type],
+]);
+
+/** ActiveMQ reads text as the type of whatever it is compared with. Text that does not fit stays text. */
+function convert(value: Known, other: Known): Known {
+  if (typeof value !== 'string' || typeof other === 'string') return value;
+  if (typeof other === 'boolean') return value.toLowerCase() === 'true';
+  if (typeof other === 'bigint') return asLong(value) ?? value;
+  return DOUBLE.test(value.trim()) ? Number(value) : value;
+}
+
+/** STOMP's headers, which are all text. */
+export const stompHeaders: Dialect<Headers> = {
+  reader: (name) => JMS_HEADERS.get(name) ?? ((headers) => (Object.hasOwn(headers, name) ? headers[name] : undefined)),
+  compare: (left, operator, right) => compare(convert(left, right), operator, convert(right, left)),
+};
