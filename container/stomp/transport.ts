@@ -24,6 +24,11 @@ export interface Inbound extends Envelope {
 export interface Receipt {
   /** Never throws. Does nothing the second time, or once the connection that delivered the message is gone. */
   acknowledge(): void;
+  /**
+   * Says that the message has left memory, though it stays unacknowledged. A subscription stops reading while it has
+   * delivered 32 MiB that are neither acknowledged nor unloaded.
+   */
+  unload?(): void;
 }
 
 export interface SubscriptionRequest {
@@ -57,7 +62,10 @@ export interface TransportHealth {
 
 /** One broker, or one failover list. It reconnects by itself until closed. */
 export interface Transport {
-  /** Rejects with `MDB_UNSUPPORTED` if this broker cannot honour the request. Survives reconnection. */
+  /**
+   * Rejects with `MDB_UNSUPPORTED` if this broker cannot honour the request, and `MDB_BROKER_REFUSED` if it will not.
+   * Survives reconnection, and starts as `reconnecting` during an outage. Messages may arrive before it resolves.
+   */
   subscribe(request: SubscriptionRequest): Promise<Subscription>;
   /** Throws `MDB_UNSUPPORTED` if `subscribe` would, without subscribing. */
   checkSubscription(request: Pick<SubscriptionRequest, 'destination' | 'selector' | 'topic'>): void;

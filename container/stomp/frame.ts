@@ -1,0 +1,44 @@
+export type Headers = Record<string, string>;
+
+export type Version = '1.0' | '1.1' | '1.2';
+
+export interface Frame {
+  command: string;
+  headers: Headers;
+  body: Buffer;
+  /** The bytes kept, headers included. */
+  size: number;
+  /** Why part of the frame was left out. */
+  defect?: string;
+}
+
+/** Has no prototype, so that no name a producer chooses means anything special. */
+export function emptyHeaders(): Headers {
+  return Object.create(null) as Headers;
+}
+
+export function headersWithout(headers: Headers, unwanted: ReadonlySet<string>): Headers {
+  const kept = emptyHeaders();
+  for (const name of Object.keys(headers)) if (!unwanted.has(name)) kept[name] = headers[name]!;
+  return kept;
+}
+
+const ESCAPES: Headers = { '\\': '\\\\', '\n': '\\n', '\r': '\\r', ':': '\\c' };
+const UNESCAPES: Headers = { '\\\\': '\\', '\\n': '\n', '\\r': '\r', '\\c': ':' };
+const SPECIAL = { '1.1': /[\\\n:]/g, '1.2': /[\\\n\r:]/g };
+
+export function escapeHeader(text: string, version: Version): string {
+  return version === '1.0' ? text : text.replace(SPECIAL[version], (special) => ESCAPES[special]!);
+}
+
+/** Leaves an undefined escape as it is: ActiveMQ passes header names on unescaped. */
+export function unescapeHeader(text: string): string {
+  return text.includes('\\') ? text.replace(/\\[\\nrc]/g, (escape) => UNESCAPES[escape]!) : text;
+}
+
+/** Everything before the body. */
+export function frameHead(command: string, headers: Headers, version: Version): string {
+  let head = `${command}\n`;
+  for (const name in headers) head += `${escapeHeader(name, version)}:${escapeHeader(headers[name]!, version)}\n`;
+  return `${head}\n`;
+}

@@ -1,0 +1,51 @@
+import { Link, type TransportOptions } from './link';
+import { unsupported } from './profiles/profile';
+import { Publisher } from './publisher';
+import { Requester } from './requester';
+import { objectionToHeaders, sendFrame } from './sendable';
+import { BrokerSubscription } from './subscription';
+import type { Envelope, Transport } from './transport';
+
+/** Tries each address once, and rejects if none answers. After that the transport reconnects until it is closed. */
+export async function connectTransport(options: TransportOptions): Promise<Transport> {
+  const link = new Link(options);
+  await link.connect();
+  const publisher = new Publisher(link);
+  const requester = new Requester(link);
+  const subscriptions = new Set<BrokerSubscription>();
+
+  const checkSubscription: Transport['checkSubscription'] = (request) => {
+    const objection = objectionToHeaders(link.profile.subscription(request, 1).headers, link.version);
+    if (objection) throw unsupported(`The subscription to ${request.destination} cannot be made: ${objection}.`);
+  };
+  const expired = ({ headers }: Envelope): boolean => {
+    const expires = Number(headers.expires);
+    return expires > 0 && expires <= options.clock.now();
+  };
+
+  return {
+    checkSubscription,
+    async subscribe(request) {
+      checkSubscription(request);
+      const subscription = new BrokerSubscription(link, request, () => subscriptions.delete(subscription));
+      subscriptions.add(subscription);
+      await subscription.start();
+      return subscription;
+    },
+    checkSendable: (message) => void sendFrame(message, link),
+    async publish(messages) {
+      const frames = messages.filter((message) => !expired(message)).map((message) => sendFrame(message, link));
+      if (frames.length > 0) await publisher.publish(messages[0]!.destination, frames);
+    },
+    request: (message, signal) => requester.request(message, signal),
+    health: () => link.health(),
+    async close() {
+      await Promise.all([...subscriptions].map((subscription) => subscription.close()));
+      await link.close();
+    },
+    sever() {
+      for (const subscription of subscriptions) subscription.abandon();
+      link.sever();
+    },
+  };
+}

@@ -1,0 +1,158 @@
+import { MdbError } from '../../beans/errors';
+import type { Log } from '../../beans/log';
+import type { BrokerModel } from '../../descriptors/model';
+import type { Cancel, Clock } from '../clock';
+import { type Address, addressesOf } from './address';
+import { backoffMs } from './backoff';
+import { Connection, ConnectionEnded, describe } from './connection';
+import type { Headers, Version } from './frame';
+import { chooseProfile } from './profiles';
+import type { Profile } from './profiles/profile';
+import type { TransportHealth } from './transport';
+
+export interface TransportOptions {
+  broker: BrokerModel;
+  /** Names this container's reply queues. */
+  clientName: string;
+  log: Log;
+  clock: Clock;
+  /** Awaited before each reconnection. */
+  beforeConnect?: () => Promise<void>;
+}
+
+/**
+ * The broker in use. One idle connection watches it: when that ends the broker counts as down, and the failover list
+ * is tried until one answers. Every other connection is opened here, so all of them go to the same broker.
+ */
+export class Link {
+  profile!: Profile;
+  version!: Version;
+
+  private readonly addresses: Address[];
+  private address: Address;
+  private outage: string | undefined = 'not connected yet';
+  private closed = false;
+  private readonly connections = new Set<Connection>();
+  private readonly recoveryListeners = new Set<() => void>();
+  private cancelRetry: Cancel | undefined;
+
+  constructor(readonly options: TransportOptions) {
+    this.addresses = addressesOf(options.broker);
+    this.address = this.addresses[0]!;
+  }
+
+  /** Tries each address once, starting with the one last used. */
+  async connect(): Promise<void> {
+    const start = this.addresses.indexOf(this.address);
+    const failures: string[] = [];
+    let refused = false;
+    for (const address of [...this.addresses.slice(start), ...this.addresses.slice(0, start)]) {
+      try {
+        return this.watch(await this.dial(address, {}));
+      } catch (error) {
+        const refusal = error instanceof ConnectionEnded && error.how === 'refused';
+        refused ||= refusal;
+        failures.push(`${address.label} ${refusal ? 'refused the connection' : 'is unreachable'} (${describe(error)})`);
+      }
+    }
+    const [code, remedy] = refused
+      ? ['MDB_BROKER_REFUSED', 'Check the login, the password and the virtual host']
+      : ['MDB_BROKER_UNAVAILABLE', 'Check that the broker is running and takes STOMP at that address'];
+    throw new MdbError(code, `The broker at ${failures.join('; ')}. ${remedy}.`);
+  }
+
+  /** Rejects at once during an outage. */
+  async open(headers: Headers = {}): Promise<Connection> {
+    this.assertUp();
+    return this.dial(this.address, headers);
+  }
+
+  assertUp(): void {
+    if (this.outage !== undefined) throw new ConnectionEnded('lost', this.outage);
+  }
+
+  onRecovery(listener: () => void): Cancel {
+    this.recoveryListeners.add(listener);
+    return () => this.recoveryListeners.delete(listener);
+  }
+
+  health(): TransportHealth {
+    const address = this.address.label;
+    return this.outage === undefined ? { connected: true, address } : { connected: false, address, error: this.outage };
+  }
+
+  async close(): Promise<void> {
+    this.stopConnecting();
+    await Promise.all([...this.connections].map((connection) => connection.close()));
+  }
+
+  sever(): void {
+    this.stopConnecting();
+    for (const connection of this.connections) connection.destroy('the transport is closed');
+  }
+
+  private stopConnecting(): void {
+    this.closed = true;
+    this.outage = 'the transport is closed';
+    this.cancelRetry?.();
+  }
+
+  private async dial(address: Address, headers: Headers): Promise<Connection> {
+    if (this.closed) throw new ConnectionEnded('lost', 'the transport is closed');
+    const connection = new Connection(address, headers, this.options.broker, this.options.clock);
+    this.connections.add(connection);
+    connection.onEnd(() => this.connections.delete(connection));
+    await connection.opened;
+    if (this.closed) connection.destroy('the transport is closed');
+    if (connection.ended) throw connection.ended;
+    return connection;
+  }
+
+  private watch(sentinel: Connection): void {
+    const { broker, log } = this.options;
+    if (this.closed) return;
+    const profile = chooseProfile(sentinel.server, broker);
+    if (profile.name === 'generic' && this.profile?.name !== 'generic') {
+      log.warn(
+        `The broker ${JSON.stringify(sentinel.server)} is not one that mdb-container knows, so selectors and durable or shared ` +
+          'subscriptions are refused. If it behaves like a known one, set broker.profile.',
+      );
+    }
+    this.profile = profile;
+    this.version = sentinel.version;
+    this.address = sentinel.address;
+    this.outage = undefined;
+    for (const other of this.connections) if (other.address !== this.address) other.destroy('failed over');
+
+    sentinel.onStall = (ms) =>
+      log.warn(
+        `The event loop was blocked for about ${ms} ms, so no heartbeats went out and the broker may drop the connection. ` +
+          'Move long computations to a worker thread, or lengthen the heartbeat.',
+      );
+    sentinel.onEnd(({ message }) => {
+      if (this.closed) return;
+      this.outage = message;
+      log.warn(`Lost the broker at ${this.address.label} (${message}); reconnecting until it is back`);
+      this.retry(0);
+    });
+  }
+
+  private retry(failures: number): void {
+    this.cancelRetry = this.options.clock.upkeep(backoffMs(failures), () => void this.reconnect(failures));
+  }
+
+  private async reconnect(failures: number): Promise<void> {
+    const { beforeConnect, log } = this.options;
+    try {
+      await beforeConnect?.();
+      await this.connect();
+    } catch (error) {
+      if (this.closed) return;
+      this.outage = describe(error);
+      return this.retry(failures + 1);
+    }
+    if (this.outage !== undefined) return;
+    log.info(`Reconnected to the broker at ${this.address.label}`);
+    for (const listener of [...this.recoveryListeners]) listener();
+  }
+}

@@ -1,0 +1,141 @@
+import { createHash } from 'node:crypto';
+import type { BrokerModel } from '../../../descriptors/model';
+import { compileHeaderSelector } from '../../selector';
+import type { Headers } from '../frame';
+import { quote } from '../sendable';
+import type { SubscriptionRequest } from '../transport';
+import { describeBody, HeaderFilter, isBinary } from './portable';
+import { type Profile, unsupported } from './profile';
+
+const MAX_SHORT_STRING_BYTES = 255;
+const SHORT_STRINGS = new Set(['correlation-id', 'reply-to', 'type', 'content-type', 'content-encoding', 'app-id']);
+const MAX_FRAME_BYTES_SINCE_4 = 4 * 1024 * 1024;
+const MAX_EXPIRATION_MS = 315_360_000_000;
+/** As seconds, the year 5138; as milliseconds, 1973. */
+const TIMESTAMP_UNIT_DIVIDE = 1e11;
+
+const QUEUE_ARGUMENTS = [
+  'auto-delete',
+  'durable',
+  'exclusive',
+  'prefetch-count',
+  'x-dead-letter-exchange',
+  'x-dead-letter-routing-key',
+  'x-expires',
+  'x-max-age',
+  'x-max-length',
+  'x-max-length-bytes',
+  'x-max-priority',
+  'x-message-ttl',
+  'x-overflow',
+  'x-queue-name',
+  'x-queue-type',
+  'x-stream-max-segment-size-bytes',
+];
+
+const filter = new HeaderFilter({
+  never: [...QUEUE_ARGUMENTS, 'x-delivery-count', 'mdb-timestamp'],
+  notReceived: ['expiration'],
+  // RabbitMQ refuses a user-id that is not the sender's own.
+  notSent: ['amqp-message-id', 'user-id'],
+});
+
+export function rabbitmq(server: string, queueType: BrokerModel['queueType']): Profile {
+  const limitsFrames = !/^RabbitMQ\/3\./.test(server);
+  const durableQueue: Headers = { durable: 'true', 'auto-delete': 'false', exclusive: 'false' };
+  if (queueType === 'quorum') durableQueue['x-queue-type'] = 'quorum';
+
+  function route(destination: string): Headers {
+    const [, kind, name] = /^\/(queue|topic)\/(.+)$/s.exec(destination) ?? [];
+    if (!name) return { destination };
+    const escaped = name.replaceAll('/', '%2F');
+    if (kind === 'topic') return { destination: `/topic/${escaped}` };
+    if (queueType === 'existing') return { destination: `/amq/queue/${escaped}` };
+    return { destination: `/queue/${escaped}`, ...(queueType === 'quorum' && { 'x-queue-type': 'quorum' }) };
+  }
+
+  function topicQueue(destination: string, { name, durable, shared }: SubscriptionRequest['topic']): Headers {
+    if (!durable && !shared) return {};
+    // Whether a queue deletes itself cannot be changed, so the two kinds have different names.
+    const queueName = shortened(`${durable ? 'mdb' : 'mdb-live'}:${name}:${destination}`);
+    const declaration = durable ? durableQueue : { durable: 'true', 'auto-delete': 'true', exclusive: 'false' };
+    return { ...declaration, 'x-queue-name': queueName };
+  }
+
+  return {
+    name: 'rabbitmq',
+    refusesAfterReceipt: true,
+
+    subscription({ destination, selector, topic }, prefetch) {
+      const headers = { ...route(destination), 'prefetch-count': String(Math.min(prefetch, 65_535)) };
+      if (/^\/(topic|exchange)\//.test(destination)) {
+        const accepts = selector ? compileHeaderSelector(selector) : undefined;
+        return { headers: { ...headers, ...topicQueue(destination, topic) }, accepts };
+      }
+      if (!selector) return { headers };
+      throw unsupported(
+        `RabbitMQ ignores a selector on a queue such as ${destination}. Use a topic, or give these messages a queue of their own.`,
+      );
+    },
+
+    encode(message, now) {
+      const headers = Object.assign(filter.sent(message), route(message.destination));
+      describeBody(headers, message);
+      const { 'mdb-id': id, expires, timestamp } = headers;
+      if (id && Buffer.byteLength(id) <= MAX_SHORT_STRING_BYTES) headers['amqp-message-id'] = id;
+      if (Number(expires) > 0) {
+        headers.expiration = String(Math.min(Math.max(Math.ceil(Number(expires) - now), 0), MAX_EXPIRATION_MS));
+      }
+      if (timestamp !== undefined) {
+        // AMQP's own timestamp is in seconds.
+        headers['mdb-timestamp'] = timestamp;
+        if (/^\d{1,18}$/.test(timestamp)) headers.timestamp = String(Math.floor(Number(timestamp) / 1000));
+        else delete headers.timestamp;
+      }
+      return { headers, body: message.body };
+    },
+
+    decode(frame) {
+      const headers = filter.received(frame);
+      const exact = frame.headers['mdb-timestamp'];
+      if (exact !== undefined) headers.timestamp = exact;
+      else if (Number(headers.timestamp) < TIMESTAMP_UNIT_DIVIDE) headers.timestamp += '000';
+      // Its message-id changes with every delivery.
+      return { headers, body: frame.body, binary: isBinary(frame), brokerId: headers['amqp-message-id'] || undefined };
+    },
+
+    objection(headers, body) {
+      const name = /^\/(?:queue|topic|exchange|amq\/queue|reply-queue)\/(.+)$/s.exec(headers.destination!)?.[1];
+      if (!name) return 'RabbitMQ takes only destinations such as /queue/NAME, /topic/NAME and /exchange/NAME/KEY';
+      const tooLong = (text: string): boolean => Buffer.byteLength(text) > MAX_SHORT_STRING_BYTES;
+      if (tooLong(name)) return `the destination's name is over RabbitMQ's limit of ${MAX_SHORT_STRING_BYTES} bytes`;
+      let bytes = body.length;
+      for (const header in headers) {
+        const value = headers[header]!;
+        if (header === 'CC' || header === 'BCC') return `RabbitMQ reserves the header ${header} for routing`;
+        if (tooLong(header) || (SHORT_STRINGS.has(header) && tooLong(value))) {
+          return `the header ${quote(header)} is over RabbitMQ's limit of ${MAX_SHORT_STRING_BYTES} bytes`;
+        }
+        bytes += Buffer.byteLength(header + value) + 2;
+      }
+      if (limitsFrames && bytes > MAX_FRAME_BYTES_SINCE_4 - 1024) return "it is over RabbitMQ's limit of 4 MiB";
+      return undefined;
+    },
+
+    // RabbitMQ subscribes by itself when it sees this address, and refuses a SUBSCRIBE.
+    replyQueue: (name) => ({ replyTo: `/temp-queue/${name}` }),
+
+    remedyFor(reason) {
+      if (/inequivalent arg/.test(reason)) {
+        return 'The queue exists with other settings: set broker.queueType to existing to use it as it is.';
+      }
+      if (/no queue/.test(reason)) return 'Create the queue, or set broker.queueType to classic or quorum.';
+      return undefined;
+    },
+  };
+}
+
+function shortened(name: string): string {
+  if (Buffer.byteLength(name) <= MAX_SHORT_STRING_BYTES) return name;
+  return `${name.slice(0, 60)}:${createHash('sha256').update(name).digest('hex')}`;
+}

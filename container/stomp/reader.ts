@@ -1,0 +1,132 @@
+import { IncomingFrameStream } from 'stompit';
+import { type Frame, unescapeHeader } from './frame';
+
+export const MAX_HEADER_BYTES = 256 * 1024;
+export const MAX_HEADERS = 2000;
+
+/** Kept past the limits, since a message cannot be framed, identified or acknowledged without them. */
+const ESSENTIAL = /^(ack|message-id|amqp-message-id|mdb-id|mdb-hop|subscription|content-length|redelivered):.{0,1024}$/;
+/** stompit keeps headers in a plain object, where the first name crashes it and the second is lost. */
+const AWKWARD = /^(hasOwnProperty|__proto__):/;
+
+const LF = 0x0a;
+const steps = IncomingFrameStream.prototype;
+
+/**
+ * Hardens stompit's parser, and takes whole frames straight from it. Left alone, it corrupts a character split across
+ * chunks, ends the connection at a header it dislikes, and makes each body a stream that blocks the frames behind it.
+ */
+export class FrameReader {
+  private partialLine: Buffer[] = [];
+  private lineBytes = 0;
+  private headerBytes = 0;
+  private headerCount = 0;
+  private awkward: string[] = [];
+  private pieces: Buffer[] = [];
+  private bodyBytes = 0;
+  private defect: string | undefined;
+
+  constructor(
+    private readonly parser: IncomingFrameStream,
+    private readonly maxBodyBytes: number,
+    private readonly onFrame: (frame: Frame) => void,
+  ) {
+    parser._parse = steps._parseTrailer; // which skips heartbeats
+    parser._parseLine = () => this.nextLine();
+    parser._beginBody = () => this.beginBody();
+    parser.setVersion = (version) => {
+      if (version !== '1.0') parser._decode = unescapeHeader;
+      return true;
+    };
+  }
+
+  /** Null tells the parser that there is no line yet, which also serves to hide one from it. */
+  private nextLine(): string | null {
+    const line = this.readLine();
+    if (!line || this.parser._parse !== steps._parseHeaderLine) return line;
+    if (!line.includes(':')) {
+      this.defect ??= 'A header has no name';
+      return null;
+    }
+    if (++this.headerCount > MAX_HEADERS || this.headerBytes > MAX_HEADER_BYTES) {
+      this.tooManyHeaders();
+      return ESSENTIAL.test(line) ? line : null;
+    }
+    if (!AWKWARD.test(line)) return line;
+    this.awkward.push(line);
+    return null;
+  }
+
+  private readLine(): string | null {
+    const chunk = this.parser._chunk;
+    const end = chunk.indexOf(LF);
+    const taken = end < 0 ? chunk.length : end + 1;
+    this.parser._chunk = chunk.subarray(taken);
+    this.lineBytes += taken;
+    const fits = this.lineBytes <= MAX_HEADER_BYTES;
+    if (end < 0) {
+      if (fits) this.partialLine.push(chunk);
+      return null;
+    }
+
+    let line: string | null = null;
+    if (fits) {
+      this.headerBytes += this.lineBytes;
+      line = this.partialLine.length
+        ? Buffer.concat([...this.partialLine, chunk.subarray(0, end)]).toString()
+        : chunk.toString('utf8', 0, end);
+    } else this.tooManyHeaders();
+    this.partialLine.length = this.lineBytes = 0;
+    return line?.endsWith('\r') ? line.slice(0, -1) : line;
+  }
+
+  private tooManyHeaders(): void {
+    this.defect ??= `The headers are over the limit of ${MAX_HEADERS} headers or ${MAX_HEADER_BYTES} bytes, and some were left out`;
+  }
+
+  private beginBody(): void {
+    const { parser } = this;
+    if (parser._command === 'CONNECTED') {
+      this.reset();
+      return steps._beginBody.call(parser); // stompit completes the handshake
+    }
+    const length = parser._headers['content-length'];
+    const counted = length !== undefined && /^\s*\d+\s*$/.test(length);
+    parser._contentLengthRemaining = Number(length);
+    parser._parse = counted ? steps._parseFixedLengthBody : steps._parseBody;
+    parser._frame = this;
+  }
+
+  /** Called by the parser. */
+  push(piece: Buffer | null): boolean {
+    if (!piece) this.finish();
+    else {
+      const room = this.maxBodyBytes - this.bodyBytes;
+      if (room > 0) this.pieces.push(piece.length > room ? piece.subarray(0, room) : piece);
+      this.bodyBytes += piece.length;
+    }
+    return true;
+  }
+
+  private finish(): void {
+    const { _command: command, _headers: headers, _decode: decode } = this.parser;
+    for (const line of this.awkward.reverse()) {
+      const colon = line.indexOf(':');
+      const value = decode(line.slice(colon + 1));
+      Object.defineProperty(headers, line.slice(0, colon), { value, enumerable: true, configurable: true });
+    }
+    if (this.bodyBytes > this.maxBodyBytes) {
+      this.defect = `The body has ${this.bodyBytes} bytes, over the broker.maxMessageBytes limit of ${this.maxBodyBytes}, and was cut there`;
+    }
+    const body = this.pieces.length === 1 ? this.pieces[0]! : Buffer.concat(this.pieces);
+    const size = Math.min(this.headerBytes, MAX_HEADER_BYTES) + body.length;
+    const frame = { command, headers, body, size, defect: this.defect };
+    this.reset();
+    this.onFrame(frame);
+  }
+
+  private reset(): void {
+    this.awkward.length = this.pieces.length = this.headerBytes = this.headerCount = this.bodyBytes = 0;
+    this.defect = undefined;
+  }
+}

@@ -1,0 +1,107 @@
+import { randomUUID } from 'node:crypto';
+import { MdbError } from '../../beans/errors';
+import type { Connection } from './connection';
+import type { Frame } from './frame';
+import type { Link } from './link';
+import { sendFailure, unavailable } from './publisher';
+import { sendFrame } from './sendable';
+import type { Envelope } from './transport';
+
+const LINES_KEPT = 8;
+
+/** A connection and the temporary queue that lives as long as it does. Brokers want requests sent over the same one. */
+interface Line {
+  replyTo: string;
+  connection: Promise<Connection>;
+  /** By correlation id. */
+  pending: Map<string, PendingRequest>;
+}
+
+interface PendingRequest {
+  reply: Promise<Envelope>;
+  resolve(reply: Envelope): void;
+  reject(error: unknown): void;
+}
+
+/** Keeps a line per destination, so that one destination's ERROR cannot take the replies of another with it. */
+export class Requester {
+  private readonly lines = new Map<string, Line>();
+
+  constructor(private readonly link: Link) {}
+
+  async request(message: Envelope, signal: AbortSignal): Promise<Envelope> {
+    signal.throwIfAborted();
+    const { destination } = message;
+    const correlationId = message.headers['correlation-id'] ?? randomUUID();
+    const own = pendingRequest();
+    const abort = (): void => own.reject(signal.reason);
+    signal.addEventListener('abort', abort);
+    let line: Line | undefined;
+    try {
+      // Replies to two requests with one correlation id could not be told apart, so those take turns.
+      for (let earlier; (earlier = this.lines.get(destination)?.pending.get(correlationId));) {
+        await Promise.race([earlier.reply.catch(() => {}), own.reply]);
+      }
+      line = this.lines.get(destination) ?? this.openLine(destination);
+      line.pending.set(correlationId, own);
+      const headers = { ...message.headers, 'correlation-id': correlationId, 'reply-to': line.replyTo };
+      this.send(line, { ...message, headers }, signal).catch(own.reject);
+      return await own.reply;
+    } finally {
+      signal.removeEventListener('abort', abort);
+      line?.pending.delete(correlationId);
+      this.closeSpareLines();
+    }
+  }
+
+  private async send(line: Line, message: Envelope, signal: AbortSignal): Promise<void> {
+    const connection = await line.connection;
+    signal.throwIfAborted();
+    // A failure ends the connection, and that rejects every request on the line.
+    await connection.confirm([sendFrame(message, this.link)]).catch(() => {});
+  }
+
+  private openLine(destination: string): Line {
+    const { link } = this;
+    const name = `mdb.${link.options.clientName.replace(/[^\w-]/g, '_').slice(0, 64)}.${randomUUID()}`;
+    const { replyTo, headers } = link.profile.replyQueue(name);
+    const fail = (error: MdbError): MdbError => {
+      if (this.lines.get(destination) === line) this.lines.delete(destination);
+      for (const request of line.pending.values()) request.reject(error);
+      return error;
+    };
+    const open = async (): Promise<Connection> => {
+      const connection = await link.open().catch((error: unknown) => Promise.reject(fail(unavailable(link, error))));
+      connection.onEnd((reason) => fail(sendFailure(link, destination, reason)));
+      connection.onMessage = (frame) => this.receive(line, frame);
+      if (headers) await connection.confirm([{ command: 'SUBSCRIBE', headers: { ...headers, id: 'replies' } }]);
+      return connection;
+    };
+    const line: Line = { replyTo, connection: open(), pending: new Map() };
+    this.lines.set(destination, line);
+    return line;
+  }
+
+  private receive(line: Line, frame: Frame): void {
+    const { headers, body, binary } = this.link.profile.decode(frame);
+    const request = line.pending.get(headers['correlation-id'] ?? '');
+    if (!request) this.link.options.log.debug('Dropped a reply that is late, or has no matching correlation-id');
+    else if (frame.defect) request.reject(new MdbError('MDB_UNDECODABLE', `The reply is unusable. ${frame.defect}`));
+    else request.resolve({ destination: line.replyTo, headers, body, binary });
+  }
+
+  private closeSpareLines(): void {
+    for (const [destination, line] of this.lines) {
+      if (this.lines.size <= LINES_KEPT) return;
+      if (line.pending.size > 0) continue;
+      this.lines.delete(destination);
+      line.connection.then((connection) => connection.close()).catch(() => {});
+    }
+  }
+}
+
+function pendingRequest(): PendingRequest {
+  const request = {} as PendingRequest;
+  request.reply = new Promise((resolve, reject) => Object.assign(request, { resolve, reject }));
+  return request;
+}
