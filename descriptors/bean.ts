@@ -1,0 +1,86 @@
+import type { CodeFinder } from './code';
+import type { Destinations } from './destinations';
+import { JavaClass, type Path, type Settings } from './layer';
+import { listenerModel } from './listener';
+import type { BeanModel, CodeRef, EnvEntries, SessionBeanModel } from './model';
+import type { Report } from './report';
+import { listenerKeys, type ValidBean } from './schema';
+
+/** What a bean takes from its module. */
+export interface ModuleScope {
+  env: EnvEntries;
+  interceptors: CodeRef[];
+  destinations: Destinations;
+  finder: CodeFinder;
+  report: Report;
+  checkSelector?: (expression: string) => void;
+}
+
+export interface BeanSource {
+  name: string;
+  bean: ValidBean;
+  /** The keys as written, which tell a stated value from a default. */
+  stated: Settings;
+}
+
+export function beanModel(source: BeanSource, scope: ModuleScope): BeanModel {
+  const { name, bean, stated } = source;
+  const { report, finder } = scope;
+  const at = (...keys: string[]): Path => ['beans', name, ...keys];
+  if (!/^\P{Cc}{1,128}$/u.test(name))
+    report.error(at(), 'the name is not valid', 'use 1 to 128 characters on one line');
+  const common: Omit<SessionBeanModel, 'kind'> = {
+    name,
+    id: bean.id ?? name,
+    module: finder.find(bean.module ?? new JavaClass(name), at('module')),
+    transactionType: bean.transactionType,
+    ...attributes(source, report),
+    ...interceptorChains(source, scope),
+    references: bean.references,
+    env: { ...scope.env, ...bean.env },
+    timeoutMs: bean.timeout,
+    origin: report.origin(at()),
+  };
+  if (bean.kind === 'message-driven') return listenerModel(common, source, scope);
+  for (const key of Object.keys(listenerKeys).filter((key) => key in stated)) {
+    report.error(at(key), `${key} is for message-driven beans, and this one is ${bean.kind}`, 'remove it');
+  }
+  return { kind: bean.kind, ...common };
+}
+
+function attributes(
+  { name, bean, stated }: BeanSource,
+  report: Report,
+): Pick<BeanModel, 'transactionAttribute' | 'methods'> {
+  const { '*': wildcard, ...methods } = bean.methods;
+  if (bean.transactionType === 'Bean') {
+    const key = 'transactionAttribute' in stated ? 'transactionAttribute' : 'methods';
+    if (key === 'transactionAttribute' || Object.keys(bean.methods).length > 0) {
+      const cause = 'a bean that manages its own transactions takes no transaction attribute';
+      report.error(['beans', name, key], cause, `remove ${key}, or set transactionType: Container`);
+    }
+    return { transactionAttribute: bean.transactionAttribute, methods: {} };
+  }
+  if (wildcard && 'transactionAttribute' in stated && wildcard !== bean.transactionAttribute) {
+    const cause = `methods gives '*' the attribute ${wildcard}, but transactionAttribute is ${bean.transactionAttribute}`;
+    report.error(['beans', name, 'methods', '*'], cause, 'keep one of the two');
+  }
+  return { transactionAttribute: wildcard ?? bean.transactionAttribute, methods };
+}
+
+function interceptorChains(
+  { name, bean }: BeanSource,
+  { interceptors, finder }: ModuleScope,
+): Pick<BeanModel, 'interceptors' | 'methodInterceptors'> {
+  const defaults = bean.excludeDefaultInterceptors ? [] : interceptors;
+  const own = finder.findAll(bean.interceptors, ['beans', name, 'interceptors']);
+  const byMethod = Object.entries(bean.methodInterceptors).map(([method, binding]): [string, CodeRef[]] => [
+    method,
+    [
+      ...(binding.excludeDefaultInterceptors ? [] : defaults),
+      ...(binding.excludeClassInterceptors ? [] : own),
+      ...finder.findAll(binding.interceptors, ['beans', name, 'methodInterceptors', method, 'interceptors']),
+    ],
+  ]);
+  return { interceptors: [...defaults, ...own], methodInterceptors: Object.fromEntries(byMethod) };
+}

@@ -1,0 +1,73 @@
+import { join } from 'node:path';
+import type { Knex } from 'knex';
+import { isSettings } from './layer';
+import type { DatasourceModel } from './model';
+import { quote } from './problems';
+import type { Report } from './report';
+import type { ValidModule } from './schema';
+
+const PATH = ['datasource'];
+const FORMS = 'write sqlite:FILE, better-sqlite3:FILE, postgres://user:password@host/database or a knex configuration';
+
+/** knex's client for each name of a driver or scheme. */
+const CLIENTS = new Map([
+  ['sqlite', 'sqlite3'],
+  ['sqlite3', 'sqlite3'],
+  ['better-sqlite3', 'better-sqlite3'],
+  ['pg', 'pg'],
+  ['postgres', 'pg'],
+  ['postgresql', 'pg'],
+]);
+
+export function datasourceModel(
+  { preparedStatements, lockTimeout, ...config }: ValidModule['datasource'],
+  module: { name: string; directory: string },
+  report: Report,
+): DatasourceModel {
+  const fallback = sqlite('sqlite3', join(module.directory, `${module.name.replace(/[\\/:*?"<>|]/g, '_')}.db`));
+  const given = config.client !== undefined || config.connection !== undefined;
+  if (!given && Object.keys(config).some((key) => key !== 'pool')) {
+    report.error(PATH, 'the datasource has no client and no connection', FORMS);
+  }
+  const knex = { ...config, ...((given && connect(config.client, config.connection, report)) || fallback) };
+  return {
+    dialect: knex.client === 'pg' ? 'postgres' : 'sqlite',
+    knex: knex as Knex.Config,
+    preparedStatements,
+    lockTimeoutMs: lockTimeout,
+    origin: report.origin(PATH),
+  };
+}
+
+function connect(driver: string | undefined, connection: unknown, report: Report): Knex.Config | undefined {
+  const refuse = (cause: string, remedy = FORMS): undefined =>
+    void report.error([...PATH, 'connection'], cause, remedy);
+  const url = typeof connection === 'string' ? connection.trim() : undefined;
+  const [prefix = '', scheme] = /^([a-z][a-z\d+-]+):(?:\/\/)?/i.exec(url ?? '') ?? [];
+  if (scheme?.toLowerCase() === 'jdbc') return refuse('the datasource is a JDBC URL');
+  const dialect = driver ?? scheme;
+  if (!dialect) return refuse(url === undefined ? 'the datasource has no client' : 'the datasource is not a URL');
+  const client = CLIENTS.get(dialect.toLowerCase());
+  if (!client) return refuse(`the database ${quote(dialect)} is not supported`, 'use PostgreSQL or SQLite');
+  if (scheme && (CLIENTS.get(scheme.toLowerCase()) === 'pg') !== (client === 'pg')) {
+    return refuse(`the datasource's client is ${client}, but its URL starts with ${scheme}:`, 'make them agree');
+  }
+
+  if (client === 'pg') {
+    if (connection === undefined) return refuse('the datasource has no connection');
+    if (url === undefined) return { client, connection: connection as Knex.Config['connection'] };
+    // libpq allows a login with no host, for a Unix socket; the URL standard does not.
+    if (prefix.endsWith('//') && URL.canParse(url.replace('@/', '@localhost/')) && !url.includes('#')) {
+      return { client, connection: `${scheme!.toLowerCase()}${url.slice(scheme!.length)}` };
+    }
+    const remedy = 'check its host and port, and percent-encode any / ? # or % in the password (%2F %3F %23 %25)';
+    return refuse('the datasource is not a valid postgres:// URL', remedy);
+  }
+  const options = isSettings(connection) ? connection : { filename: url?.slice(prefix.length).trim() };
+  if (typeof options.filename !== 'string' || !options.filename) return refuse('the datasource names no SQLite file');
+  return sqlite(client, options.filename === ':memory:' ? ':memory:' : report.resolve(PATH, options.filename), options);
+}
+
+function sqlite(client: string, filename: string, options: object = {}): Knex.Config {
+  return { client, connection: { ...options, filename }, useNullAsDefault: true };
+}

@@ -1,0 +1,107 @@
+import type { Knex } from 'knex';
+import type { Duration } from '../beans/duration';
+import type { EnvEntries, TransactionAttribute } from './model';
+
+/** A file such as `./orders.ts` or `./beans.ts#Orders`, or the class, function or object itself. */
+export type CodeSetting = string | object;
+
+export interface BrokerOptions {
+  url?: string | string[];
+  profile?: 'activemq' | 'artemis' | 'rabbitmq' | 'embedded';
+  virtualHost?: string;
+  queueType?: 'classic' | 'quorum' | 'existing';
+  heartbeat?: Duration;
+  connectTimeout?: Duration;
+  /** Bytes, or text such as `'16MB'`. */
+  maxMessageSize?: number | string;
+  /** `ca`, `cert` and `key` are paths of PEM files. */
+  tls?: { ca?: string; cert?: string; key?: string; passphrase?: string; servername?: string };
+}
+
+/** `embedded`, a `stomp://` or `stomp+ssl://` URL, several in failover order, or these with options. */
+export type BrokerSetting = string | string[] | BrokerOptions;
+
+/** `sqlite:FILE`, `better-sqlite3:FILE`, a `postgres://` URL, or a knex configuration. */
+export type DatasourceSetting = string | (Knex.Config & { preparedStatements?: boolean; lockTimeout?: Duration });
+
+export interface BeanSetting {
+  kind?: 'message-driven' | 'stateless' | 'singleton';
+  module?: CodeSetting;
+  id?: string;
+  enabled?: boolean;
+  transactionType?: 'Container' | 'Bean';
+  transactionAttribute?: TransactionAttribute;
+  methods?: Record<string, TransactionAttribute>;
+  timeout?: Duration;
+  env?: EnvEntries;
+  references?: Record<string, string>;
+  interceptors?: CodeSetting[];
+  excludeDefaultInterceptors?: boolean;
+  methodInterceptors?: Record<
+    string,
+    | CodeSetting[]
+    | { interceptors?: CodeSetting[]; excludeDefaultInterceptors?: boolean; excludeClassInterceptors?: boolean }
+  >;
+  destination?: string | string[];
+  selector?: string;
+  subscription?: { name?: string; durable?: boolean; scope?: 'module' | 'instance' };
+  concurrency?: number;
+  prefetch?: number;
+  redelivery?: {
+    maxDeliveries?: number;
+    delay?: Duration;
+    multiplier?: number;
+    maxDelay?: Duration;
+    maxAge?: Duration;
+    maxHops?: number;
+  };
+  maxTimeout?: Duration;
+  idempotencyKey?: string;
+  sendTo?: string;
+  deadLetterTo?: string;
+  acknowledge?: 'always' | 'onSuccess';
+  exceptionHandler?: CodeSetting;
+  pauseAfter?: { failures?: number; probeEvery?: Duration };
+  paused?: boolean;
+  batch?: { size?: number; maxWait?: Duration };
+  ordering?: {
+    key?: string | string[];
+    sequence?: string;
+    first?: number;
+    gapTimeout?: Duration;
+    gapPolicy?: 'wait' | 'skip' | 'deadLetter';
+  };
+}
+
+/** The keys of `mdb.yaml`, which docs/descriptor.md explains. Paths are relative to the working directory. */
+export interface Descriptor {
+  name?: string;
+  extends?: string | string[];
+  broker?: BrokerSetting;
+  datasource?: DatasourceSetting;
+  migrations?: string;
+  migrate?: 'auto' | 'verify';
+  resources?: Record<string, CodeSetting>;
+  env?: EnvEntries;
+  destinations?: Record<string, string>;
+  interceptors?: CodeSetting[];
+  applicationErrors?: Record<string, { rollback?: boolean; inherited?: boolean }>;
+  shutdownTimeout?: Duration;
+  retention?: Duration;
+  beans?: Record<string, BeanSetting>;
+}
+
+export interface ReadOptions {
+  /** What `${VAR}` stands for; `process.env` by default. */
+  variables?: Record<string, string | undefined>;
+  /** Replaces the descriptor's own, which is then not looked at. */
+  broker?: BrokerSetting;
+  /** Replaces the descriptor's own, which is then not looked at. */
+  datasource?: DatasourceSetting;
+  /** Keys laid over those of the descriptor's beans, by name. */
+  beans?: Record<string, BeanSetting>;
+  /** Throws on a selector that does not parse. */
+  checkSelector?: (expression: string) => void;
+  /** With `false`, the files of beans, resources, interceptors and migrations need not exist. */
+  modules?: boolean;
+}

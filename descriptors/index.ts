@@ -1,0 +1,3 @@
+export type { BeanSetting, BrokerSetting, DatasourceSetting, Descriptor, ReadOptions } from './descriptor';
+export { DescriptorError, formatProblem } from './problems';
+export { inspectDescriptor, readDescriptor, type Inspection } from './read';

@@ -1,0 +1,146 @@
+import type { BeanSource, ModuleScope } from './bean';
+import { valueAt, type Path } from './layer';
+import type { ListenerModel, SessionBeanModel } from './model';
+
+const FIVE_MINUTES_MS = 300_000;
+
+type Complain = (keys: string[], cause: string, remedy: string) => void;
+
+export function listenerModel(
+  common: Omit<SessionBeanModel, 'kind'>,
+  source: BeanSource,
+  { destinations, finder, report, checkSelector }: ModuleScope,
+): ListenerModel {
+  const { name, bean } = source;
+  const { redelivery, ordering, batch, pauseAfter } = bean;
+  const at = (...keys: Path): Path => ['beans', name, ...keys];
+  const resolved = (bean.destination ?? []).flatMap((to, i) => destinations.resolve(to, at('destination', i)) ?? []);
+  const listener: ListenerModel = {
+    kind: 'message-driven',
+    ...common,
+    transactionAttribute: common.methods.onMessage ?? common.methods.onMessages ?? common.transactionAttribute,
+    destinations: [...new Set(resolved)],
+    concurrency: bean.concurrency,
+    prefetch: bean.prefetch,
+    selector: bean.selector || undefined,
+    subscription: bean.subscription,
+    redelivery: {
+      maxDeliveries: redelivery.maxDeliveries,
+      delayMs: redelivery.delay,
+      multiplier: redelivery.multiplier,
+      maxDelayMs: redelivery.maxDelay ?? Math.max(FIVE_MINUTES_MS, redelivery.delay),
+      maxAgeMs: redelivery.maxAge,
+      maxHops: redelivery.maxHops,
+    },
+    maxTimeoutMs: bean.maxTimeout ?? Math.max(FIVE_MINUTES_MS, bean.timeout),
+    idempotencyKey: bean.idempotencyKey,
+    sendTo: bean.sendTo && destinations.resolve(bean.sendTo, at('sendTo')),
+    deadLetterTo: bean.deadLetterTo && destinations.resolve(bean.deadLetterTo, at('deadLetterTo')),
+    acknowledge: bean.acknowledge,
+    exceptionHandler: bean.exceptionHandler ? finder.find(bean.exceptionHandler, at('exceptionHandler')) : undefined,
+    pauseAfter: pauseAfter && { failures: pauseAfter.failures, probeEveryMs: pauseAfter.probeEvery },
+    startPaused: bean.paused,
+    batch: batch && { size: batch.size, maxWaitMs: batch.maxWait },
+    ordering: ordering && {
+      key: ordering.key ?? [],
+      sequence: ordering.sequence,
+      first: ordering.first,
+      gapTimeoutMs: ordering.gapPolicy === 'wait' ? undefined : ordering.gapTimeout,
+      gapPolicy: ordering.gapPolicy,
+    },
+  };
+
+  const error: Complain = (keys, cause, remedy) => report.error(at(...keys), cause, remedy);
+  const warn: Complain = (keys, cause, remedy) => report.warn(at(...keys), cause, remedy);
+  if (!report.isRefused(at('kind'))) checkDestinations(listener, source, error, warn);
+  if (!report.isRefused(at('transactionType'))) checkTransactions(listener, source, error);
+  checkLimits(listener, error, warn);
+  checkOrdering(listener, source, error, warn);
+  try {
+    if (listener.selector) checkSelector?.(listener.selector);
+  } catch (failure) {
+    error(['selector'], `the selector is not valid (${(failure as Error).message})`, 'correct it, or remove it');
+  }
+  return listener;
+}
+
+function checkDestinations(listener: ListenerModel, { bean }: BeanSource, error: Complain, warn: Complain): void {
+  const { destinations, subscription, deadLetterTo } = listener;
+  if (!bean.destination?.length) {
+    error(
+      ['destination'],
+      'the bean has no destination',
+      'give it one in mdb.yaml, such as destination: /queue/orders',
+    );
+  }
+  if (deadLetterTo && destinations.includes(deadLetterTo)) {
+    error(['deadLetterTo'], 'dead letters would come straight back to this bean', 'send them to another destination');
+  }
+  if (destinations.length > 0 && destinations.every((name) => /^\/(amq\/)?queue\//.test(name))) {
+    if (subscription.scope === 'instance') {
+      error(['subscription', 'scope'], 'a queue cannot give each container a copy', 'use a topic, or remove scope');
+    } else if (subscription.durable || subscription.name) {
+      warn(['subscription'], 'subscription has no effect on a queue, which keeps its messages anyway', 'remove it');
+    }
+  } else if (subscription.durable && subscription.scope === 'instance') {
+    const cause = 'a subscription with scope instance ends with its container, so it cannot be durable';
+    error(['subscription', 'durable'], cause, 'use scope: module, or remove durable');
+  } else if (subscription.durable && !subscription.name) {
+    error(['subscription', 'name'], 'a durable subscription needs a name', 'set subscription.name');
+  }
+}
+
+function checkTransactions(listener: ListenerModel, { bean, stated }: BeanSource, error: Complain): void {
+  const { transactionType, transactionAttribute: attribute } = listener;
+  if (transactionType === 'Container' && attribute !== 'Required' && attribute !== 'NotSupported') {
+    const method = ['onMessage', 'onMessages', '*'].find((key) => key in bean.methods);
+    const cause = `a listener has no caller, so it cannot have the attribute ${attribute}`;
+    return error(method ? ['methods', method] : ['transactionAttribute'], cause, 'use Required or NotSupported');
+  }
+  for (const method of Object.keys(listener.methods).filter((key) => key !== 'onMessage' && key !== 'onMessages')) {
+    error(['methods', method], `a listener's ${method} has no attribute of its own`, 'name onMessage, or remove it');
+  }
+  const transactional = transactionType === 'Container' && attribute === 'Required';
+  if (transactional && 'acknowledge' in stated) {
+    const cause = 'acknowledge is for BMT and NotSupported listeners; this one acknowledges when it commits';
+    error(['acknowledge'], cause, 'remove it, or set transactionType: Bean');
+  }
+  if (!transactional && listener.batch) {
+    error(['batch'], "a batch needs the container's transaction", 'use Container and Required, or remove batch');
+  }
+}
+
+function checkLimits(listener: ListenerModel, error: Complain, warn: Complain): void {
+  const { redelivery, prefetch, batch } = listener;
+  if (listener.maxTimeoutMs < listener.timeoutMs) {
+    error(['maxTimeout'], 'maxTimeout is shorter than timeout', 'raise it, or lower timeout');
+  }
+  if (redelivery.maxDelayMs < redelivery.delayMs) {
+    warn(['redelivery', 'maxDelay'], 'maxDelay is shorter than delay, so every wait is maxDelay', 'lower delay');
+  }
+  const capacity = listener.concurrency * (batch?.size ?? 1);
+  if (prefetch !== undefined && prefetch < capacity) {
+    const cause = `prefetch is ${prefetch}, but the bean could handle ${capacity} messages at once`;
+    warn(['prefetch'], cause, 'raise it, or remove it');
+  }
+}
+
+function checkOrdering(listener: ListenerModel, { stated }: BeanSource, error: Complain, warn: Complain): void {
+  const { ordering } = listener;
+  if (!ordering) return;
+  const has = (key: string): boolean => valueAt(stated, ['ordering', key]) !== undefined;
+  if (ordering.key.length === 0)
+    error(['ordering', 'key'], 'ordering has no key', 'name a field, such as body.account');
+  if (listener.subscription.scope === 'instance') {
+    const cause = "order is kept for the whole module, so it cannot be combined with a subscription's scope instance";
+    error(['ordering'], cause, 'use scope: module, or remove ordering');
+  }
+  const numbered = ['first', 'gapTimeout', 'gapPolicy'].find(has);
+  if (!ordering.sequence && numbered) {
+    error(['ordering', 'sequence'], `ordering.${numbered} needs a sequence`, 'set ordering.sequence, or remove it');
+  } else if (ordering.gapPolicy !== 'wait' && ordering.gapTimeoutMs === undefined) {
+    error(['ordering', 'gapTimeout'], `gapPolicy ${ordering.gapPolicy} needs a gapTimeout`, 'set one, such as 5m');
+  } else if (ordering.gapPolicy === 'wait' && has('gapTimeout')) {
+    warn(['ordering', 'gapPolicy'], 'gapTimeout has no effect while gapPolicy is wait', 'use skip or deadLetter');
+  }
+}

@@ -1,0 +1,97 @@
+import { readFileSync, statSync } from 'node:fs';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
+import { GivenCode, isSettings, mapSettings, MAX_DEPTH, originOf, type Layer, type Path } from './layer';
+import type { Origin } from './model';
+import { DescriptorError, quote, unreadable } from './problems';
+import { Report } from './report';
+import { substitute, type Variables } from './variables';
+import { readYaml } from './yaml';
+
+const MAX_FILE_MB = 4;
+const MAX_FILES = 32;
+
+/** Where an object may hold code; `*` is any key and `#` any index. */
+const CODE_PATHS = [
+  ['resources', '*'],
+  ['interceptors', '*'],
+  ['beans', '*', 'module'],
+  ['beans', '*', 'exceptionHandler'],
+  ['beans', '*', 'interceptors', '*'],
+  ['beans', '*', 'methodInterceptors', '*', '#'],
+  ['beans', '*', 'methodInterceptors', '*', 'interceptors', '*'],
+];
+
+/** The descriptor and all that it extends, the most basic first. */
+export function loadLayers(top: Layer, variables: Variables): Layer[] {
+  let count = 0;
+  const load = (layer: Layer, descendants: string[]): Layer[] => {
+    const origin = originOf([layer], ['extends']);
+    const chain = [...descendants, resolve(layer.file)];
+    const bases = basesOf(layer, variables).flatMap((name) => {
+      const file = isAbsolute(name) ? name : join(dirname(layer.file), name);
+      if (chain.includes(resolve(file))) throw unreadable(origin, `${file} extends itself`, 'break the circle');
+      if (++count > MAX_FILES) throw unreadable(origin, `over ${MAX_FILES} files are extended`, 'merge some of them');
+      return load(fileLayer(file, origin), chain);
+    });
+    return [...bases, layer];
+  };
+  return load(top, []);
+}
+
+function basesOf(layer: Layer, variables: Variables): string[] {
+  const report = new Report([layer]);
+  const { settings } = substitute({ extends: layer.settings.extends }, variables, report);
+  if (report.problems.length > 0) throw new DescriptorError(report.problems);
+  return [settings.extends ?? []].flat().map((name) => {
+    if (typeof name === 'string' && name.trim()) return name.trim().replaceAll('\\', '/');
+    throw unreadable(report.origin(['extends']), `extends is ${quote(name)}`, 'name a file, such as ./ejb-jar.xml');
+  });
+}
+
+export function fileLayer(file: string, namedAt: Origin = { file }): Layer {
+  const bytes = readBytes(file, namedAt);
+  return readYaml(file, decode(file, bytes));
+}
+
+function readBytes(file: string, namedAt: Origin): Buffer {
+  let cause: string;
+  let remedy = 'check the path, or write a descriptor with mdb init';
+  try {
+    const stats = statSync(file);
+    if (stats.isFile() && stats.size <= MAX_FILE_MB * 2 ** 20) return readFileSync(file);
+    cause = stats.isFile() ? `is larger than ${MAX_FILE_MB} MB` : 'is not a file';
+    remedy = stats.isFile() ? 'split the module' : `name the descriptor itself, such as ${join(file, 'mdb.yaml')}`;
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    cause = code === 'ENOENT' ? 'does not exist' : `cannot be read (${code})`;
+  }
+  throw unreadable(namedAt, `${namedAt.file === file ? 'the descriptor' : file} ${cause}`, remedy);
+}
+
+function decode(file: string, bytes: Buffer): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw unreadable({ file }, 'the file is not UTF-8 text', 'save it with the encoding UTF-8');
+  }
+}
+
+/** `label` stands for the file in problems. It has no folder, so paths are relative to the working directory. */
+export function objectLayer(label: string, object: unknown): Layer {
+  if (!isSettings(object)) {
+    throw unreadable({ file: label }, `it is ${quote(object)}`, 'pass a path, or an object with the keys of mdb.yaml');
+  }
+  const wrap = (value: unknown, path: Path): unknown => {
+    if (path.length > MAX_DEPTH) throw unreadable({ file: label }, `keys nest over ${MAX_DEPTH} deep`, 'flatten them');
+    if (Object(value) === value && holdsCode(path)) return new GivenCode(value);
+    if (Array.isArray(value)) return value.map((item, index) => wrap(item, [...path, index]));
+    return isSettings(value) ? mapSettings(value, (item, key) => wrap(item, [...path, key])) : value;
+  };
+  return { file: label, settings: mapSettings(object, (item, key) => wrap(item, [key])), lines: new Map(), notes: [] };
+}
+
+function holdsCode(path: Path): boolean {
+  const matches = (key: string, index: number): boolean =>
+    key === '*' || key === (typeof path[index] === 'number' ? '#' : path[index]);
+  return CODE_PATHS.some((pattern) => pattern.length === path.length && pattern.every(matches));
+}

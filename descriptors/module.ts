@@ -1,0 +1,90 @@
+import { existsSync } from 'node:fs';
+import { basename } from 'node:path';
+import { beanModel, type ModuleScope } from './bean';
+import { brokerModel } from './broker';
+import { CodeFinder } from './code';
+import { datasourceModel } from './datasource';
+import type { ReadOptions } from './descriptor';
+import { Destinations } from './destinations';
+import { valueAt, type Settings } from './layer';
+import type { BeanModel, ModuleModel } from './model';
+import { quote } from './problems';
+import type { Report } from './report';
+import { validate } from './validate';
+
+/** Builds as much of the model as the settings allow, and reports the rest. */
+export function moduleModel(
+  settings: Settings,
+  { directory, files }: Pick<ModuleModel, 'directory' | 'files'>,
+  { modules = true, checkSelector }: ReadOptions,
+  report: Report,
+): ModuleModel {
+  const valid = validate(settings, report);
+  const name = valid.name ?? (basename(directory) || 'module');
+  if (!valid.name) {
+    const cause = `the module has no name, so its stored state is kept under its folder's, ${quote(name)}`;
+    report.warn(['name'], cause, 'set name in mdb.yaml, so that moving the folder loses nothing');
+  }
+  const finder = new CodeFinder(directory, modules, report);
+  const destinations = new Destinations(valid.destinations, report);
+  const interceptors = finder.findAll(valid.interceptors, ['interceptors']);
+  const scope: ModuleScope = { env: valid.env, interceptors, destinations, finder, report, checkSelector };
+  const beans = Object.entries(valid.beans).map(([name, bean]) =>
+    beanModel({ name, bean, stated: valueAt(settings, ['beans', name]) as Settings }, scope),
+  );
+  checkAcrossBeans(beans, report);
+
+  const migrations = valid.migrations && report.resolve(['migrations'], valid.migrations.replaceAll('\\', '/'));
+  if (migrations && modules && !existsSync(migrations)) {
+    const cause = `migrations names the folder ${quote(valid.migrations)}, which does not exist`;
+    report.error(['migrations'], cause, 'check the path, which is relative to the descriptor');
+  }
+  return {
+    name,
+    directory,
+    files,
+    broker: brokerModel(valid.broker, report),
+    datasource: datasourceModel(valid.datasource, { name, directory }, report),
+    migrations: migrations ? { directory: migrations, origin: report.origin(['migrations']) } : undefined,
+    migrate: valid.migrate,
+    resources: Object.fromEntries(
+      Object.entries(valid.resources).map(([key, code]) => [key, finder.find(code, ['resources', key])]),
+    ),
+    env: valid.env,
+    destinations: destinations.aliases,
+    applicationErrors: valid.applicationErrors,
+    shutdownTimeoutMs: valid.shutdownTimeout,
+    retentionMs: valid.retention,
+    beans,
+    warnings: [],
+  };
+}
+
+function checkAcrossBeans(beans: BeanModel[], report: Report): void {
+  const sessionBeans = new Set(beans.filter(({ kind }) => kind !== 'message-driven').map(({ name }) => name));
+  const ids = new Map<string, string>();
+  const subscriptions = new Map<string, string>();
+  for (const bean of beans) {
+    const twin = ids.get(bean.id);
+    if (twin) {
+      const cause = `its id ${quote(bean.id)} is also that of ${twin}, so they would share stored state`;
+      report.error(['beans', bean.name, 'id'], cause, 'give each bean its own id');
+    }
+    ids.set(bean.id, bean.name);
+
+    for (const [reference, target] of Object.entries(bean.references)) {
+      if (sessionBeans.has(target)) continue;
+      const cause = `the reference ${reference} leads to ${quote(target)}, which is not a deployed session bean`;
+      report.warn(['beans', bean.name, 'references', reference], cause, 'point it at one, or looking it up will fail');
+    }
+
+    if (bean.kind !== 'message-driven' || !bean.subscription.durable || !bean.subscription.name) continue;
+    if (!bean.destinations.some((destination) => destination.startsWith('/topic/'))) continue;
+    const rival = subscriptions.get(bean.subscription.name);
+    if (rival) {
+      const cause = `${rival} has the same durable subscription, so each would miss messages`;
+      report.error(['beans', bean.name, 'subscription', 'name'], cause, 'give each bean its own subscription.name');
+    }
+    subscriptions.set(bean.subscription.name, bean.name);
+  }
+}
