@@ -44,7 +44,8 @@ export class FileJournal implements Journal {
   private writing: Group | undefined;
   private timer: NodeJS.Timeout | undefined;
   private drained = Promise.resolve();
-  private failed = false;
+  /** After a failed write, or once closed. */
+  private stopped = false;
 
   private constructor(
     private readonly file: BrokerFile,
@@ -86,7 +87,7 @@ export class FileJournal implements Journal {
   }
 
   whenWritten(act: () => void): void {
-    if (this.failed) return;
+    if (this.stopped) return;
     const group = this.gathering ?? this.writing;
     if (!group) return act();
     if (group.waiting.push(act) === 1) setImmediate(() => this.startWriting());
@@ -97,13 +98,14 @@ export class FileJournal implements Journal {
       do {
         this.startWriting();
         await this.drained;
-      } while (this.gathering && !this.failed);
-      if (this.failed) return;
+      } while (this.gathering && !this.stopped);
+      if (this.stopped) return;
       await this.file.write([
         onMessages('UPDATE messages SET redelivered = 1', delivered),
         ['UPDATE broker SET running = 0'],
       ]);
     } finally {
+      this.stopped = true;
       clearTimeout(this.timer);
       await this.file.close();
     }
@@ -118,7 +120,7 @@ export class FileJournal implements Journal {
   }
 
   private startWriting(): void {
-    if (this.gathering && !this.writing && !this.failed) this.drained = this.drain();
+    if (this.gathering && !this.writing && !this.stopped) this.drained = this.drain();
   }
 
   private async drain(): Promise<void> {
@@ -128,7 +130,7 @@ export class FileJournal implements Journal {
       try {
         await this.file.write(this.writing.statements());
       } catch (cause) {
-        this.failed = true;
+        this.stopped = true;
         return this.onFailure(cause as Error);
       }
       for (const act of this.writing.waiting) act();

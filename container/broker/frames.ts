@@ -62,8 +62,9 @@ export function decodeHeaders(lines: string, version: Version): Headers {
   for (const line of lines.split(/\r?\n/)) {
     if (line === '') continue;
     const colon = line.indexOf(':');
-    if (colon < 1) throw new ProtocolError(`The header line ${quote(line)} is not of the form name:value`);
-    headers[decodeText(line.slice(0, colon), version)] ??= decodeText(line.slice(colon + 1), version);
+    const name = colon < 0 ? '' : decodeText(line.slice(0, colon), version);
+    if (name === '') throw new ProtocolError(`The header line ${quote(line)} is not of the form name:value`);
+    headers[name] ??= decodeText(line.slice(colon + 1), version);
   }
   return headers;
 }

@@ -23,12 +23,23 @@ const JMS_HEADERS = new Map<string, (headers: Headers) => Value>([
 function convert(value: Known, other: Known): Known {
   if (typeof value !== 'string' || typeof other === 'string') return value;
   if (typeof other === 'boolean') return value.toLowerCase() === 'true';
-  if (typeof other === 'bigint') return asLong(value) ?? value;
-  return DOUBLE.test(value.trim()) ? Number(value) : value;
+  if (typeof other === 'number') return DOUBLE.test(value.trim()) ? Number(value) : value;
+  const whole = asLong(value);
+  // A literal that fits an int is one there, so the text must fit an int too.
+  const bits = BigInt.asIntN(32, other) === other ? 32 : 64;
+  return whole !== undefined && BigInt.asIntN(bits, whole) === whole ? whole : value;
 }
 
 /** STOMP's headers, which are all text. */
 export const stompHeaders: Dialect<Headers> = {
   reader: (name) => JMS_HEADERS.get(name) ?? ((headers) => (Object.hasOwn(headers, name) ? headers[name] : undefined)),
-  compare: (left, operator, right) => compare(convert(left, right), operator, convert(right, left)),
+  compare(left, operator, right) {
+    // ActiveMQ orders two texts as a dictionary does, even if both are digits.
+    if (typeof left === 'string' && typeof right === 'string') {
+      return compare(Number(left > right) - Number(left < right), operator, 0);
+    }
+    const [first, second] = [convert(left, right), convert(right, left)];
+    // For ActiveMQ, unlike JMS, whatever is not equal is different.
+    return operator === '<>' ? !compare(first, '=', second) : compare(first, operator, second);
+  },
 };

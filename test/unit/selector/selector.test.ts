@@ -132,3 +132,30 @@ test('S4: JMS headers are read from their STOMP names', () => {
   expect(matches(headers)).toBe(false);
   expect(compileHeaderSelector('JMSPriority = 4 AND JMSType IS NULL AND constructor IS NULL')({})).toBe(true);
 });
+
+describe('over STOMP, the texts that match are those that ActiveMQ 5.17 was seen to deliver', () => {
+  const texts = ['5', '05', '+5', '5.0', '5.5', '5e0', ' 5', '3000000000', 'abc', 'true', 'TRUE', 'false', ''];
+  const fives = ['5', '05', '+5'];
+  const allBut = (excluded) => texts.filter((text) => !excluded.includes(text));
+
+  test.each([
+    ['v = 5', fives],
+    ['5 = v', fives],
+    ['v <> 5', allBut(fives)],
+    ["v = '5'", ['5']],
+    ['v > 4', fives],
+    ['NOT (v > 4)', allBut(fives)],
+    ['v BETWEEN 4 AND 6', fives],
+    ['v < 5000000000', [...fives, '3000000000']],
+    ['v = 5.0', [...fives, '5.0', '5e0', ' 5']],
+    ['v > 4.0', [...fives, '5.0', '5.5', '5e0', ' 5', '3000000000']],
+    ['v = TRUE', ['true', 'TRUE']],
+    ['v = FALSE', allBut(['true', 'TRUE'])],
+    ['v', []],
+    ['v + 1 = 6', []],
+    ['v > w', allBut(['05', '+5', ' 5', ''])],
+  ])('%s', (expression, expected) => {
+    const matches = compileHeaderSelector(expression);
+    expect(texts.filter((v) => matches({ v, w: '10' }))).toEqual(expected);
+  });
+});
