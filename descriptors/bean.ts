@@ -57,13 +57,23 @@ function attributes(
     const key = 'transactionAttribute' in stated ? 'transactionAttribute' : 'methods';
     if (key === 'transactionAttribute' || Object.keys(bean.methods).length > 0) {
       const cause = 'a bean that manages its own transactions takes no transaction attribute';
-      report.error(['beans', name, key], cause, `remove ${key}, or set transactionType: Container`);
+      report.error(
+        ['beans', name, key],
+        cause,
+        `remove it (over a file that you extend, write ${key}: null), or set transactionType: Container`,
+      );
     }
     return { transactionAttribute: bean.transactionAttribute, methods: {} };
   }
+  const [star, single] = [
+    ['beans', name, 'methods', '*'],
+    ['beans', name, 'transactionAttribute'],
+  ];
   if (wildcard && 'transactionAttribute' in stated && wildcard !== bean.transactionAttribute) {
+    if (report.overrides(single, star)) return { transactionAttribute: bean.transactionAttribute, methods };
+    if (report.overrides(star, single)) return { transactionAttribute: wildcard, methods };
     const cause = `methods gives '*' the attribute ${wildcard}, but transactionAttribute is ${bean.transactionAttribute}`;
-    report.error(['beans', name, 'methods', '*'], cause, 'keep one of the two');
+    report.error(star, cause, 'keep one of the two');
   }
   return { transactionAttribute: wildcard ?? bean.transactionAttribute, methods };
 }

@@ -5,9 +5,9 @@ export type Path = readonly (string | number)[];
 
 export type Settings = Record<string, unknown>;
 
-/** A problem met in reading a file. It lapses if a later layer sets `path` or disables the bean. */
+/** A problem met in reading a file. It lapses if a later layer sets one of `settledBy` or disables the bean. */
 export interface Note extends Problem {
-  path?: Path;
+  settledBy: Path[];
 }
 
 /** One file or object in the keys of mdb.yaml, not yet validated. */

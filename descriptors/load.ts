@@ -1,13 +1,13 @@
-import { readFileSync, statSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
+import { readEjbJar } from './ejb-jar';
 import { GivenCode, isSettings, mapSettings, MAX_DEPTH, originOf, type Layer, type Path } from './layer';
 import type { Origin } from './model';
 import { DescriptorError, quote, unreadable } from './problems';
 import { Report } from './report';
+import { decode, readBytes } from './text';
 import { substitute, type Variables } from './variables';
 import { readYaml } from './yaml';
 
-const MAX_FILE_MB = 4;
 const MAX_FILES = 32;
 
 /** Where an object may hold code; `*` is any key and `#` any index. */
@@ -31,7 +31,7 @@ export function loadLayers(top: Layer, variables: Variables): Layer[] {
       const file = isAbsolute(name) ? name : join(dirname(layer.file), name);
       if (chain.includes(resolve(file))) throw unreadable(origin, `${file} extends itself`, 'break the circle');
       if (++count > MAX_FILES) throw unreadable(origin, `over ${MAX_FILES} files are extended`, 'merge some of them');
-      return load(fileLayer(file, origin), chain);
+      return load(fileLayer(file, variables, origin), chain);
     });
     return [...bases, layer];
   };
@@ -48,32 +48,9 @@ function basesOf(layer: Layer, variables: Variables): string[] {
   });
 }
 
-export function fileLayer(file: string, namedAt: Origin = { file }): Layer {
+export function fileLayer(file: string, variables: Variables, namedAt: Origin = { file }): Layer {
   const bytes = readBytes(file, namedAt);
-  return readYaml(file, decode(file, bytes));
-}
-
-function readBytes(file: string, namedAt: Origin): Buffer {
-  let cause: string;
-  let remedy = 'check the path, or write a descriptor with mdb init';
-  try {
-    const stats = statSync(file);
-    if (stats.isFile() && stats.size <= MAX_FILE_MB * 2 ** 20) return readFileSync(file);
-    cause = stats.isFile() ? `is larger than ${MAX_FILE_MB} MB` : 'is not a file';
-    remedy = stats.isFile() ? 'split the module' : `name the descriptor itself, such as ${join(file, 'mdb.yaml')}`;
-  } catch (error) {
-    const { code } = error as NodeJS.ErrnoException;
-    cause = code === 'ENOENT' ? 'does not exist' : `cannot be read (${code})`;
-  }
-  throw unreadable(namedAt, `${namedAt.file === file ? 'the descriptor' : file} ${cause}`, remedy);
-}
-
-function decode(file: string, bytes: Buffer): string {
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch {
-    throw unreadable({ file }, 'the file is not UTF-8 text', 'save it with the encoding UTF-8');
-  }
+  return /\.xml$/i.test(file) ? readEjbJar(file, bytes, variables) : readYaml(file, decode(file, bytes));
 }
 
 /** `label` stands for the file in problems. It has no folder, so paths are relative to the working directory. */

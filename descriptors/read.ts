@@ -15,6 +15,8 @@ export interface Inspection {
   model: ModuleModel;
   /** The beans with `enabled: false`. */
   disabled: string[];
+  /** The layers merged, with their variables still in them. */
+  written: Settings;
   problems: Problem[];
 }
 
@@ -29,7 +31,7 @@ export function readDescriptor(source: string | Descriptor, options: ReadOptions
 /** Reads what it can. It throws only for a file that is missing or not well formed. */
 export function inspectDescriptor(source: string | Descriptor, options: ReadOptions = {}): Inspection {
   const variables = options.variables ?? process.env;
-  const top = typeof source === 'string' ? fileLayer(source) : objectLayer('(descriptor)', source);
+  const top = typeof source === 'string' ? fileLayer(source, variables) : objectLayer('(descriptor)', source);
   const own = loadLayers(top, variables);
   const { broker, datasource, beans } = options;
   const overrides = objectLayer('(overrides)', { broker, datasource, beans });
@@ -53,7 +55,7 @@ export function inspectDescriptor(source: string | Descriptor, options: ReadOpti
     (a, b) => order(a) - order(b) || (a.line ?? 0) - (b.line ?? 0),
   );
   model.warnings = problems.filter(({ severity }) => severity === 'warning');
-  return { model, disabled: [...disabled], problems };
+  return { model, disabled: [...disabled], written: merged, problems };
 }
 
 function checkOverriddenBeans(base: Settings, { settings }: Layer, report: Report): void {
@@ -82,8 +84,9 @@ function takeDisabled(settings: Settings, variables: Variables): Set<string> {
 
 function standingNotes(layers: Layer[], disabled: Set<string>): Problem[] {
   return layers.flatMap(({ notes }, index) =>
-    notes.flatMap(({ path, ...problem }) => {
-      const settled = path && layers.slice(index + 1).some(({ settings }) => valueAt(settings, path) !== undefined);
+    notes.flatMap(({ settledBy, ...problem }) => {
+      const later = layers.slice(index + 1);
+      const settled = settledBy.some((path) => later.some(({ settings }) => valueAt(settings, path) !== undefined));
       return settled || (problem.bean && disabled.has(problem.bean)) ? [] : [problem];
     }),
   );

@@ -1,5 +1,5 @@
 import { dirname, resolve } from 'node:path';
-import { keyOf, originOf, type Layer, type Path } from './layer';
+import { keyOf, originOf, valueAt, type Layer, type Path } from './layer';
 import type { Origin, Problem } from './model';
 
 /** Collects problems by the setting they concern, and knows which file and line that is. */
@@ -11,6 +11,13 @@ export class Report {
 
   origin(path: Path): Origin {
     return originOf(this.layers, path);
+  }
+
+  /** Whether `path` is stated by a layer above every one that states `other`. */
+  overrides(path: Path, other: Path): boolean {
+    const height = (of: Path): number =>
+      this.layers.findLastIndex(({ settings }) => valueAt(settings, of) !== undefined);
+    return height(path) > height(other);
   }
 
   /** A file's name is relative to the descriptor that states it. */

@@ -9,7 +9,7 @@ import { nearest } from './suggest';
 /** How the JSON Schema and the reference present a kind of value. */
 export interface Presentation {
   label: string;
-  json?: z.core.JSONSchema.BaseSchema;
+  json: z.core.JSONSchema.BaseSchema;
 }
 
 export const presentations = z.registry<Presentation>();

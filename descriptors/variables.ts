@@ -45,6 +45,12 @@ export function substitute(settings: Settings, variables: Variables, report: Rep
   return { settings: visit(settings, []) as Settings, defaulted };
 }
 
+/** For a reader that must look at a value early. What is unset is left for `substitute` to report. */
+export function substituteEarly(source: string, variables: Variables): string {
+  const { text, unset, malformed } = expand(source, variables, 0);
+  return malformed || unset.length > 0 ? source : text.replaceAll('${', () => '$${');
+}
+
 function expand(source: string, variables: Variables, depth: number): Expansion {
   const result: Expansion = { text: '', unset: [] };
   const opening = /\$?\$\{/g;

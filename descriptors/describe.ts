@@ -1,0 +1,93 @@
+import { relative, sep } from 'node:path';
+import { valueAt, type Settings } from './layer';
+import type { BeanModel, CodeRef, ListenerModel } from './model';
+import type { Inspection } from './read';
+
+const SECRET_NAME = /pass|pwd|secret|token|credential|key|auth|private/i;
+const UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 });
+
+/** The beans in the keys of mdb.yaml, with defaults filled in and no secrets. What is not set is null. */
+export function describeBeans({ model, disabled, written }: Inspection): Record<string, Settings> {
+  const file = (code: CodeRef): string | null => {
+    if (!('path' in code)) return null;
+    const path = relative(model.directory, code.path).replaceAll(sep, '/');
+    return `${path.startsWith('../') ? '' : './'}${path}${code.exportName ? `#${code.exportName}` : ''}`;
+  };
+  const describe = (bean: BeanModel): Settings => ({
+    kind: bean.kind,
+    module: file(bean.module),
+    id: bean.id,
+    enabled: true,
+    transactionType: bean.transactionType,
+    transactionAttribute: bean.transactionType === 'Container' ? bean.transactionAttribute : null,
+    methods: bean.methods,
+    timeout: duration(bean.timeoutMs),
+    env: mapValues(bean.env, (value, name) => {
+      const source = valueAt(written, ['beans', bean.name, 'env', name]) ?? valueAt(written, ['env', name]);
+      return withoutSecrets(name, typeof source === 'string' ? source : value);
+    }),
+    references: bean.references,
+    interceptors: bean.interceptors.map(file),
+    methodInterceptors: mapValues(bean.methodInterceptors, (chain) => chain.map(file)),
+    ...(bean.kind === 'message-driven' ? describeListener(bean, file) : {}),
+  });
+  return Object.fromEntries([
+    ...model.beans.map((bean) => [bean.name, describe(bean)] as const),
+    ...disabled.map((name) => [name, { enabled: false }] as const),
+  ]);
+}
+
+function describeListener(bean: ListenerModel, file: (code: CodeRef) => string | null): Settings {
+  const { destinations, redelivery, pauseAfter, batch, ordering } = bean;
+  const transactional = bean.transactionType === 'Container' && bean.transactionAttribute === 'Required';
+  return {
+    destination: destinations.length > 1 ? destinations : (destinations[0] ?? null),
+    selector: bean.selector ?? null,
+    subscription: { name: null, ...bean.subscription },
+    concurrency: bean.concurrency,
+    prefetch: bean.prefetch ?? null,
+    redelivery: {
+      maxDeliveries: redelivery.maxDeliveries,
+      delay: duration(redelivery.delayMs),
+      multiplier: redelivery.multiplier,
+      maxDelay: duration(redelivery.maxDelayMs),
+      maxAge: duration(redelivery.maxAgeMs),
+      maxHops: redelivery.maxHops,
+    },
+    maxTimeout: duration(bean.maxTimeoutMs),
+    idempotencyKey: bean.idempotencyKey ?? null,
+    sendTo: bean.sendTo ?? null,
+    deadLetterTo: bean.deadLetterTo ?? null,
+    acknowledge: transactional ? null : bean.acknowledge,
+    exceptionHandler: bean.exceptionHandler ? file(bean.exceptionHandler) : null,
+    pauseAfter: pauseAfter ? { failures: pauseAfter.failures, probeEvery: duration(pauseAfter.probeEveryMs) } : null,
+    paused: bean.startPaused,
+    batch: batch ? { size: batch.size, maxWait: duration(batch.maxWaitMs) } : null,
+    ordering: ordering
+      ? {
+          key: ordering.key,
+          sequence: ordering.sequence ?? null,
+          first: ordering.sequence ? ordering.first : null,
+          gapTimeout: ordering.gapTimeoutMs ? duration(ordering.gapTimeoutMs) : null,
+          gapPolicy: ordering.sequence ? ordering.gapPolicy : null,
+        }
+      : null,
+  };
+}
+
+/** An entry is shown as written, so a variable's value never is. */
+function withoutSecrets(name: string, value: unknown): unknown {
+  if (typeof value === 'boolean') return value;
+  const holdsLogin =
+    typeof value === 'string' && /@|(pass(word)?|pwd|secret|token|key)=/i.test(value) && /[:=]/.test(value);
+  return SECRET_NAME.test(name) || holdsLogin ? '***' : value;
+}
+
+function duration(milliseconds: number): string {
+  const [unit, size] = UNITS.find(([, size]) => milliseconds % size === 0 && milliseconds > 0) ?? ['ms', 1];
+  return `${milliseconds / size}${unit}`;
+}
+
+function mapValues<T>(record: Record<string, T>, change: (value: T, key: string) => unknown): Settings {
+  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
+}
