@@ -14,7 +14,7 @@ export interface Address {
 }
 
 export function addressesOf(broker: BrokerModel): Address[] {
-  return broker.urls.map((text) => {
+  return broker.urls.flatMap((text) => {
     const url = new URL(text);
     const secure = url.protocol === 'stomp+ssl:';
     const host = url.hostname.replace(/^\[|\]$/g, '');
@@ -25,7 +25,7 @@ export function addressesOf(broker: BrokerModel): Address[] {
       if (!/[\r\n\0]/.test(value)) return value || undefined;
       throw new MdbError('MDB_BROKER_REFUSED', `The login, password or virtual host for ${label} has a line break`);
     };
-    return {
+    const address: Address = {
       label,
       virtualHost: oneLine(broker.virtualHost ?? decodeURIComponent(url.pathname.slice(1))) ?? '/',
       login: oneLine(decodeURIComponent(url.username)),
@@ -33,6 +33,11 @@ export function addressesOf(broker: BrokerModel): Address[] {
       dial: (onOpen) =>
         secure ? tls.connect({ host, port, ...tlsOptions(host, broker.tls) }, onOpen) : net.connect(port, host, onOpen),
     };
+    // RabbitMQ undoes escapes in CONNECT, against the specification, and nothing tells it apart before that frame.
+    const [login, passcode] = [address.login, address.passcode].map((text) => text?.replaceAll('\\', '\\\\'));
+    return login === address.login && passcode === address.passcode
+      ? address
+      : [address, { ...address, login, passcode }];
   });
 }
 

@@ -38,6 +38,7 @@ export class Connection {
   ended: ConnectionEnded | undefined;
   onMessage: (frame: Frame) => void = () => {};
   onStall: (ms: number) => void = () => {};
+  readonly createdAt: number;
   /** Resolves at CONNECTED. */
   readonly opened: Promise<void>;
 
@@ -46,6 +47,7 @@ export class Connection {
   private readonly endListeners = new Set<(reason: ConnectionEnded) => void>();
   private readonly awaitedReceipts = new Map<string, () => void>();
   private lastReceipt = 0;
+  private connected = false;
   private heard = false;
 
   constructor(
@@ -55,6 +57,7 @@ export class Connection {
     private readonly clock: Clock,
   ) {
     const { login, passcode, virtualHost: host } = address;
+    this.createdAt = clock.now();
     const heartbeat = Math.ceil(broker.heartbeatMs);
     this.client = connect({
       connect: (_, onOpen) => address.dial(onOpen),
@@ -95,6 +98,7 @@ export class Connection {
         const { version, server = '', 'heart-beat': offered } = this.client.headers;
         if (version === '1.1' || version === '1.2') this.version = version;
         this.server = server;
+        this.connected = true;
         const stopHeartbeat = startHeartbeat(heartbeatMs, offered, this.clock, {
           beat: () => this.socket.writableLength > 0 || this.write('\n'),
           heard: () => {
@@ -141,7 +145,15 @@ export class Connection {
     if (!this.ended) this.socket.write(frames);
   }
 
-  /** Writes the frames in one piece and awaits a receipt for each. Rejects with `ConnectionEnded`. */
+  send(frames: OutgoingFrame[]): void {
+    const pieces: Buffer[] = [];
+    for (const { command, headers, body = NO_BODY } of frames) {
+      pieces.push(Buffer.from(frameHead(command, headers, this.version)), body, END_OF_FRAME);
+    }
+    this.write(Buffer.concat(pieces));
+  }
+
+  /** Sends the frames and awaits a receipt for each. Rejects with `ConnectionEnded`. */
   confirm(frames: OutgoingFrame[], limitMs = 3 * this.broker.connectTimeoutMs): Promise<void> {
     return new Promise((resolve, reject) => {
       if (this.ended) return reject(this.ended);
@@ -153,7 +165,7 @@ export class Connection {
         reject(reason);
       });
       let missing = frames.length;
-      const pieces = frames.flatMap(({ command, headers, body = NO_BODY }) => {
+      const withReceipts = frames.map((frame) => {
         const receipt = String(++this.lastReceipt);
         this.awaitedReceipts.set(receipt, () => {
           this.awaitedReceipts.delete(receipt);
@@ -162,9 +174,9 @@ export class Connection {
           forget();
           resolve();
         });
-        return [Buffer.from(frameHead(command, { ...headers, receipt }, this.version)), body, END_OF_FRAME];
+        return { ...frame, headers: { ...frame.headers, receipt } };
       });
-      this.write(Buffer.concat(pieces));
+      this.send(withReceipts);
     });
   }
 
@@ -190,7 +202,7 @@ export class Connection {
     this.onMessage = () => {};
     this.resume();
     const limitMs = Math.min(this.broker.connectTimeoutMs, 5000);
-    await this.confirm([{ command: 'DISCONNECT', headers: {} }], limitMs).catch(() => {});
+    if (this.connected) await this.confirm([{ command: 'DISCONNECT', headers: {} }], limitMs).catch(() => {});
     this.destroy('the connection was closed');
   }
 

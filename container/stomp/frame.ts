@@ -24,7 +24,7 @@ export function headersWithout(headers: Headers, unwanted: ReadonlySet<string>):
 }
 
 const ESCAPES: Headers = { '\\': '\\\\', '\n': '\\n', '\r': '\\r', ':': '\\c' };
-const UNESCAPES: Headers = { '\\\\': '\\', '\\n': '\n', '\\r': '\r', '\\c': ':' };
+const UNESCAPES: Headers = { '\\': '\\', n: '\n', r: '\r', c: ':' };
 const SPECIAL = { '1.1': /[\\\n:]/g, '1.2': /[\\\n\r:]/g };
 
 export function escapeHeader(text: string, version: Version): string {
@@ -33,7 +33,14 @@ export function escapeHeader(text: string, version: Version): string {
 
 /** Leaves an undefined escape as it is: ActiveMQ passes header names on unescaped. */
 export function unescapeHeader(text: string): string {
-  return text.includes('\\') ? text.replace(/\\[\\nrc]/g, (escape) => UNESCAPES[escape]!) : text;
+  let plain = '';
+  let from = 0;
+  // A loop, since this runs for every header received and a replace with a callback takes several times as long.
+  for (let at = text.indexOf('\\'); at >= 0; at = text.indexOf('\\', from)) {
+    plain += text.slice(from, at) + (UNESCAPES[text.charAt(at + 1)] ?? text.slice(at, at + 2));
+    from = at + 2;
+  }
+  return from === 0 ? text : plain + text.slice(from);
 }
 
 /** Everything before the body. */

@@ -4,7 +4,7 @@ import { Publisher } from './publisher';
 import { Requester } from './requester';
 import { objectionToHeaders, sendFrame } from './sendable';
 import { BrokerSubscription } from './subscription';
-import type { Envelope, Transport } from './transport';
+import type { Transport } from './transport';
 
 /** Tries each address once, and rejects if none answers. After that the transport reconnects until it is closed. */
 export async function connectTransport(options: TransportOptions): Promise<Transport> {
@@ -18,10 +18,6 @@ export async function connectTransport(options: TransportOptions): Promise<Trans
     const objection = objectionToHeaders(link.profile.subscription(request, 1).headers, link.version);
     if (objection) throw unsupported(`The subscription to ${request.destination} cannot be made: ${objection}.`);
   };
-  const expired = ({ headers }: Envelope): boolean => {
-    const expires = Number(headers.expires);
-    return expires > 0 && expires <= options.clock.now();
-  };
 
   return {
     checkSubscription,
@@ -33,10 +29,7 @@ export async function connectTransport(options: TransportOptions): Promise<Trans
       return subscription;
     },
     checkSendable: (message) => void sendFrame(message, link),
-    async publish(messages) {
-      const frames = messages.filter((message) => !expired(message)).map((message) => sendFrame(message, link));
-      if (frames.length > 0) await publisher.publish(messages[0]!.destination, frames);
-    },
+    publish: (messages) => publisher.publish(messages),
     request: (message, signal) => requester.request(message, signal),
     health: () => link.health(),
     async close() {

@@ -31,6 +31,7 @@ export class Link {
   private readonly addresses: Address[];
   private address: Address;
   private outage: string | undefined = 'not connected yet';
+  private sentinel: Connection | undefined;
   private closed = false;
   private readonly connections = new Set<Connection>();
   private readonly recoveryListeners = new Set<() => void>();
@@ -58,7 +59,8 @@ export class Link {
     const [code, remedy] = refused
       ? ['MDB_BROKER_REFUSED', 'Check the login, the password and the virtual host']
       : ['MDB_BROKER_UNAVAILABLE', 'Check that the broker is running and takes STOMP at that address'];
-    throw new MdbError(code, `The broker at ${failures.join('; ')}. ${remedy}.`);
+    const secure = !refused && this.addresses.some(({ label }) => label.startsWith('stomp+ssl:'));
+    throw new MdbError(code, `The broker at ${failures.join('; ')}. ${remedy}${secure ? ', and broker.tls' : ''}.`);
   }
 
   /** Rejects at once during an outage. */
@@ -69,6 +71,12 @@ export class Link {
 
   assertUp(): void {
     if (this.outage !== undefined) throw new ConnectionEnded('lost', this.outage);
+  }
+
+  /** Whether the broker is still there, asked now rather than at the next heartbeat. */
+  async answers(): Promise<boolean> {
+    await this.sentinel?.roundTrip().catch(() => {});
+    return this.outage === undefined;
   }
 
   onRecovery(listener: () => void): Cancel {
@@ -112,12 +120,8 @@ export class Link {
     const { broker, log } = this.options;
     if (this.closed) return;
     const profile = chooseProfile(sentinel.server, broker);
-    if (profile.name === 'generic' && this.profile?.name !== 'generic') {
-      log.warn(
-        `The broker ${JSON.stringify(sentinel.server)} is not one that mdb-container knows, so selectors and durable or shared ` +
-          'subscriptions are refused. If it behaves like a known one, set broker.profile.',
-      );
-    }
+    if (profile.warning && profile.warning !== this.profile?.warning) log.warn(profile.warning);
+    this.sentinel = sentinel;
     this.profile = profile;
     this.version = sentinel.version;
     this.address = sentinel.address;
@@ -148,6 +152,9 @@ export class Link {
       await this.connect();
     } catch (error) {
       if (this.closed) return;
+      const refused = (error as MdbError).code === 'MDB_BROKER_REFUSED';
+      // Waiting may not cure a refusal, so it is worth a line of its own.
+      if (refused && this.outage !== describe(error)) log.error(describe(error));
       this.outage = describe(error);
       return this.retry(failures + 1);
     }

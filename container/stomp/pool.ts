@@ -1,5 +1,6 @@
 import type { Connection } from './connection';
 import type { Link } from './link';
+import { QUEUE_TRUST_MS } from './queue-check';
 
 const WORKING_CONNECTIONS = 8;
 const MAX_CONNECTIONS = 64;
@@ -10,7 +11,7 @@ const SLOW_MS = 250;
  * counting towards the working connections, so that destinations under flow control do not starve the others.
  */
 export class SendingPool {
-  private idle: Connection[] = [];
+  private readonly idle: Connection[] = [];
   private readonly waiting: (() => void)[] = [];
   private loans = 0;
   private slowLoans = 0;
@@ -29,17 +30,26 @@ export class SendingPool {
     });
     let connection: Connection | undefined;
     try {
-      this.idle = this.idle.filter(({ ended }) => !ended);
-      connection = this.idle.pop() ?? (await this.link.open());
+      connection = this.takeIdle() ?? (await this.link.open());
       await work(connection);
     } finally {
       cancel();
-      if (connection && this.idle.length < WORKING_CONNECTIONS) this.idle.push(connection);
+      if (connection && !connection.ended && this.idle.length < WORKING_CONNECTIONS) this.idle.push(connection);
       else void connection?.close();
       this.loans--;
       if (slow) this.slowLoans--;
       this.admitWaiting();
     }
+  }
+
+  private takeIdle(): Connection | undefined {
+    const { profile, options } = this.link;
+    for (let connection; (connection = this.idle.pop());) {
+      const stale = profile.declaresOncePerConnection && options.clock.now() - connection.createdAt >= QUEUE_TRUST_MS;
+      if (!stale && !connection.ended) return connection;
+      void connection.close();
+    }
+    return undefined;
   }
 
   private hasRoom(): boolean {

@@ -2,10 +2,18 @@ import { MdbError } from '../../beans/errors';
 import { type Connection, ConnectionEnded, describe, type OutgoingFrame } from './connection';
 import type { Link } from './link';
 import { SendingPool } from './pool';
+import { QueueCheck } from './queue-check';
+import { sendFailure, unavailable } from './send-failure';
+import { sendFrame } from './sendable';
+import type { Envelope } from './transport';
 
-/** Caps what waits in a socket, and keeps a transaction well under the memory at which ActiveMQ blocks producers. */
-const MAX_RUN_BYTES = 1024 * 1024;
-const MAX_RUN_FRAMES = 500;
+/**
+ * Caps what waits in a socket. It also keeps a transaction within what is free of a 1 MB ActiveMQ queue: uncommitted
+ * messages count against that memory, each with a kilobyte on top, so a larger transaction could block itself.
+ */
+const MAX_RUN_BYTES = 256 * 1024;
+const BYTES_PER_MESSAGE = 1024;
+const MAX_CRAMPED = 1000;
 
 interface Call {
   frames: OutgoingFrame[];
@@ -16,19 +24,36 @@ interface Call {
 /** Sends to each destination over one connection at a time. Calls that arrive meanwhile go out together next. */
 export class Publisher {
   private readonly pool: SendingPool;
+  private readonly queues: QueueCheck;
+  /** Destinations where a transaction failed, perhaps for its own size. They get none again. */
+  private readonly cramped = new Set<string>();
   private readonly waiting = new Map<string, Call[]>();
 
   constructor(private readonly link: Link) {
     this.pool = new SendingPool(link);
+    this.queues = new QueueCheck(link);
   }
 
-  publish(destination: string, frames: OutgoingFrame[]): Promise<void> {
+  publish(messages: Envelope[]): Promise<void> {
     return new Promise((resolve, reject) => {
+      const frames = this.framesFor(messages);
+      if (frames.length === 0) return resolve();
+      const { destination } = messages[0]!;
       const call = { frames, resolve, reject };
       const calls = this.waiting.get(destination);
       if (calls) calls.push(call);
       else void this.drain(destination, [call]);
     });
+  }
+
+  private framesFor(messages: Envelope[]): OutgoingFrame[] {
+    const now = this.link.options.clock.now();
+    const expired = ({ headers }: Envelope): boolean => Number(headers.expires) > 0 && Number(headers.expires) <= now;
+    try {
+      return messages.filter((message) => !expired(message)).map((message) => sendFrame(message, this.link));
+    } catch (cause) {
+      throw new MdbError('MDB_SEND_REFUSED', describe(cause), { cause });
+    }
   }
 
   private async drain(destination: string, waiting: Call[]): Promise<void> {
@@ -47,32 +72,49 @@ export class Publisher {
   }
 
   private async send(destination: string, frames: OutgoingFrame[]): Promise<void> {
+    const { link } = this;
     let connected = false;
     try {
-      this.link.assertUp();
+      link.assertUp();
       await this.pool.use(async (connection) => {
+        await this.queues.assertExists(destination);
         connected = true;
-        for (const run of runsOf(frames)) await this.sendRun(connection, run);
+        for (const run of runsOf(frames)) await this.sendRun(connection, destination, run);
       });
     } catch (error) {
-      if (!connected) throw unavailable(this.link, error);
-      if (!this.link.profile.requesterGone?.(destination, describe(error)))
-        throw sendFailure(this.link, destination, error);
+      if (error instanceof MdbError && error.code === 'MDB_SEND_REFUSED') throw error;
+      if (!connected || !(error instanceof ConnectionEnded)) throw unavailable(link, error);
+      if (!link.profile.requesterGone?.(destination, error.message)) throw await sendFailure(link, destination, error);
     }
   }
 
-  private async sendRun(connection: Connection, frames: OutgoingFrame[]): Promise<void> {
-    const { profile } = this.link;
-    if (frames.length === 1 || !profile.batchesInTransactions) {
-      await connection.confirm(frames);
-      if (profile.refusesAfterReceipt) await connection.roundTrip();
-      return;
+  private async sendRun(connection: Connection, destination: string, frames: OutgoingFrame[]): Promise<void> {
+    const { batchesInTransactions, refusesAfterReceipt } = this.link.profile;
+    if (frames.length > 1 && batchesInTransactions && !this.cramped.has(destination)) {
+      return this.sendTransaction(connection, destination, frames);
     }
-    // COMMIT waits for every receipt, because ActiveMQ commits the rest of a transaction in which one SEND failed.
+    await connection.confirm(frames);
+    if (refusesAfterReceipt) await connection.roundTrip();
+  }
+
+  /**
+   * A receipt for each SEND would cost a disk sync each. Without them, a SEND that ActiveMQ cannot parse brings an
+   * ERROR ahead of the round trip's receipt, and one that it cannot store dooms the transaction, so COMMIT fails.
+   */
+  private async sendTransaction(connection: Connection, destination: string, frames: OutgoingFrame[]): Promise<void> {
     const transaction = { transaction: 'mdb-send' };
     const sends = frames.map((frame) => ({ ...frame, headers: { ...frame.headers, ...transaction } }));
-    await connection.confirm([{ command: 'BEGIN', headers: transaction }, ...sends]);
-    await connection.confirm([{ command: 'COMMIT', headers: transaction }]);
+    try {
+      connection.send([{ command: 'BEGIN', headers: transaction }, ...sends]);
+      await connection.roundTrip();
+      await connection.confirm([{ command: 'COMMIT', headers: transaction }]);
+    } catch (error) {
+      if (connection.ended?.how !== 'lost') {
+        if (this.cramped.size >= MAX_CRAMPED) this.cramped.clear();
+        this.cramped.add(destination);
+      }
+      throw error;
+    }
   }
 }
 
@@ -80,23 +122,15 @@ function* runsOf(frames: OutgoingFrame[]): Generator<OutgoingFrame[]> {
   let run: OutgoingFrame[] = [];
   let bytes = 0;
   for (const frame of frames) {
-    bytes += frame.body?.length ?? 0;
-    if (run.push(frame) < MAX_RUN_FRAMES && bytes < MAX_RUN_BYTES) continue;
-    yield run;
-    run = [];
-    bytes = 0;
+    let size = BYTES_PER_MESSAGE + (frame.body?.length ?? 0);
+    for (const name in frame.headers) size += name.length + frame.headers[name]!.length;
+    if (run.length > 0 && bytes + size > MAX_RUN_BYTES) {
+      yield run;
+      run = [];
+      bytes = 0;
+    }
+    run.push(frame);
+    bytes += size;
   }
-  if (run.length > 0) yield run;
-}
-
-export function unavailable(link: Link, cause: unknown): MdbError {
-  const message = `No connection to the broker at ${link.health().address} (${describe(cause)})`;
-  return new MdbError('MDB_BROKER_UNAVAILABLE', message, { cause });
-}
-
-export function sendFailure(link: Link, destination: string, cause: unknown): MdbError {
-  if (!(cause instanceof ConnectionEnded) || cause.how === 'lost') return unavailable(link, cause);
-  const remedy = cause.how === 'stalled' ? 'The destination may be full.' : link.profile.remedyFor?.(cause.message);
-  const message = `The broker did not accept a message for ${destination} (${cause.message}). ${remedy ?? ''}`;
-  return new MdbError('MDB_SEND_REFUSED', message.trim(), { cause });
+  yield run;
 }

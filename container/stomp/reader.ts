@@ -17,6 +17,7 @@ const steps = IncomingFrameStream.prototype;
  * chunks, ends the connection at a header it dislikes, and makes each body a stream that blocks the frames behind it.
  */
 export class FrameReader {
+  private offset = 0;
   private partialLine: Buffer[] = [];
   private lineBytes = 0;
   private headerBytes = 0;
@@ -58,14 +59,15 @@ export class FrameReader {
   }
 
   private readLine(): string | null {
-    const chunk = this.parser._chunk;
-    const end = chunk.indexOf(LF);
-    const taken = end < 0 ? chunk.length : end + 1;
-    this.parser._chunk = chunk.subarray(taken);
-    this.lineBytes += taken;
+    const { parser, offset: start } = this;
+    const chunk = parser._chunk;
+    const end = chunk.indexOf(LF, start);
+    this.offset = end < 0 ? chunk.length : end + 1;
+    this.lineBytes += this.offset - start;
+    if (this.offset === chunk.length) this.consume();
     const fits = this.lineBytes <= MAX_HEADER_BYTES;
     if (end < 0) {
-      if (fits) this.partialLine.push(chunk);
+      if (fits) this.partialLine.push(chunk.subarray(start));
       return null;
     }
 
@@ -73,11 +75,18 @@ export class FrameReader {
     if (fits) {
       this.headerBytes += this.lineBytes;
       line = this.partialLine.length
-        ? Buffer.concat([...this.partialLine, chunk.subarray(0, end)]).toString()
-        : chunk.toString('utf8', 0, end);
+        ? Buffer.concat([...this.partialLine, chunk.subarray(start, end)]).toString()
+        : chunk.toString('utf8', start, end);
     } else this.tooManyHeaders();
-    this.partialLine.length = this.lineBytes = 0;
+    if (this.partialLine.length) this.partialLine = [];
+    this.lineBytes = 0;
     return line?.endsWith('\r') ? line.slice(0, -1) : line;
+  }
+
+  /** Once for all of a frame's headers: a new slice of the chunk for each line is the parser's main cost. */
+  private consume(): void {
+    this.parser._chunk = this.parser._chunk.subarray(this.offset);
+    this.offset = 0;
   }
 
   private tooManyHeaders(): void {
@@ -86,6 +95,7 @@ export class FrameReader {
 
   private beginBody(): void {
     const { parser } = this;
+    this.consume();
     if (parser._command === 'CONNECTED') {
       this.reset();
       return steps._beginBody.call(parser); // stompit completes the handshake
@@ -116,7 +126,7 @@ export class FrameReader {
       Object.defineProperty(headers, line.slice(0, colon), { value, enumerable: true, configurable: true });
     }
     if (this.bodyBytes > this.maxBodyBytes) {
-      this.defect = `The body has ${this.bodyBytes} bytes, over the broker.maxMessageBytes limit of ${this.maxBodyBytes}, and was cut there`;
+      this.defect = `The body has ${this.bodyBytes} bytes, over the broker.maxMessageSize limit of ${this.maxBodyBytes}, and was cut there`;
     }
     const body = this.pieces.length === 1 ? this.pieces[0]! : Buffer.concat(this.pieces);
     const size = Math.min(this.headerBytes, MAX_HEADER_BYTES) + body.length;

@@ -3,7 +3,7 @@ import { MdbError } from '../../beans/errors';
 import type { Connection } from './connection';
 import type { Frame } from './frame';
 import type { Link } from './link';
-import { sendFailure, unavailable } from './publisher';
+import { sendFailure, unavailable } from './send-failure';
 import { sendFrame } from './sendable';
 import type { Envelope } from './transport';
 
@@ -12,7 +12,8 @@ const LINES_KEPT = 8;
 /** A connection and the temporary queue that lives as long as it does. Brokers want requests sent over the same one. */
 interface Line {
   replyTo: string;
-  connection: Promise<Connection>;
+  /** Never rejects: a failure to connect, or the connection's end, rejects every pending request instead. */
+  connection: Promise<Connection | undefined>;
   /** By correlation id. */
   pending: Map<string, PendingRequest>;
 }
@@ -57,24 +58,30 @@ export class Requester {
   private async send(line: Line, message: Envelope, signal: AbortSignal): Promise<void> {
     const connection = await line.connection;
     signal.throwIfAborted();
-    // A failure ends the connection, and that rejects every request on the line.
-    await connection.confirm([sendFrame(message, this.link)]).catch(() => {});
+    await connection?.confirm([sendFrame(message, this.link)]).catch(() => {});
   }
 
   private openLine(destination: string): Line {
     const { link } = this;
     const name = `mdb.${link.options.clientName.replace(/[^\w-]/g, '_').slice(0, 64)}.${randomUUID()}`;
     const { replyTo, headers } = link.profile.replyQueue(name);
-    const fail = (error: MdbError): MdbError => {
+    const forget = (): void => {
       if (this.lines.get(destination) === line) this.lines.delete(destination);
-      for (const request of line.pending.values()) request.reject(error);
-      return error;
     };
-    const open = async (): Promise<Connection> => {
-      const connection = await link.open().catch((error: unknown) => Promise.reject(fail(unavailable(link, error))));
-      connection.onEnd((reason) => fail(sendFailure(link, destination, reason)));
+    const fail = async (failure: MdbError | Promise<MdbError>): Promise<void> => {
+      forget();
+      const error = await failure;
+      for (const request of line.pending.values()) request.reject(error);
+    };
+    const open = async (): Promise<Connection | undefined> => {
+      const connection = await link.open().catch((error: unknown) => void fail(unavailable(link, error)));
+      if (!connection) return undefined;
+      connection.onEnd((reason) =>
+        line.pending.size > 0 ? void fail(sendFailure(link, destination, reason)) : forget(),
+      );
       connection.onMessage = (frame) => this.receive(line, frame);
-      if (headers) await connection.confirm([{ command: 'SUBSCRIBE', headers: { ...headers, id: 'replies' } }]);
+      if (headers)
+        await connection.confirm([{ command: 'SUBSCRIBE', headers: { ...headers, id: 'replies' } }]).catch(() => {});
       return connection;
     };
     const line: Line = { replyTo, connection: open(), pending: new Map() };
@@ -95,7 +102,7 @@ export class Requester {
       if (this.lines.size <= LINES_KEPT) return;
       if (line.pending.size > 0) continue;
       this.lines.delete(destination);
-      line.connection.then((connection) => connection.close()).catch(() => {});
+      void line.connection.then((connection) => connection?.close());
     }
   }
 }

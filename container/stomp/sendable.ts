@@ -15,7 +15,7 @@ export function sendFrame(message: Envelope, { profile, version, options }: Link
   const { maxMessageBytes } = options.broker;
   const objection =
     body.length > maxMessageBytes
-      ? `its body has ${body.length} bytes, over the broker.maxMessageBytes limit of ${maxMessageBytes}`
+      ? `its body has ${body.length} bytes, over the broker.maxMessageSize limit of ${maxMessageBytes}`
       : (objectionToHeaders(headers, version) ?? profile.objection?.(headers, body));
   if (objection === undefined) return { command: 'SEND', headers, body };
   throw new MdbError('MDB_UNSENDABLE', `A message for ${quote(message.destination)} cannot be sent: ${objection}`);

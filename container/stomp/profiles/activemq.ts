@@ -5,7 +5,7 @@ import { escapeJson, fromJavaText, toJavaText, unescapeJson } from './java-text'
 import { HeaderFilter } from './portable';
 import { isTopic, type Profile } from './profile';
 
-const MAX_HEADER_LINE_BYTES = 10 * 1024;
+const MAX_HEADER_LINE_BYTES = 10_200;
 const MAX_HEADERS = 990;
 
 const filter = new HeaderFilter({
@@ -17,7 +17,6 @@ const filter = new HeaderFilter({
 
 /** ActiveMQ Classic. */
 export const activemq: Profile = {
-  name: 'activemq',
   batchesInTransactions: true,
 
   subscription({ destination, selector, topic }, prefetch) {
@@ -64,9 +63,7 @@ export const activemq: Profile = {
     const names = Object.keys(headers);
     if (names.length > MAX_HEADERS) return `ActiveMQ takes at most ${MAX_HEADERS} headers`;
     for (const name of names) {
-      // It delivers names unescaped, which would break the frame for the consumer.
-      if (/[:\\\r\n]/.test(name)) return `ActiveMQ cannot deliver the header name ${quote(name)}`;
-      if (Buffer.byteLength(`${name}:${escapeHeader(headers[name]!, '1.2')}`) >= MAX_HEADER_LINE_BYTES) {
+      if (Buffer.byteLength(escapeHeader(name + headers[name]!, '1.2')) > MAX_HEADER_LINE_BYTES) {
         return `the header ${quote(name)} is over ActiveMQ's limit of ${MAX_HEADER_LINE_BYTES} bytes; put it in the body`;
       }
     }

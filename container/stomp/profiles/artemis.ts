@@ -19,8 +19,6 @@ function route(destination: string): { address: string; type: string } {
 }
 
 export const artemis: Profile = {
-  name: 'artemis',
-
   subscription({ destination, selector, topic }, prefetch) {
     const { address, type } = route(destination);
     const headers: Headers = {
@@ -29,7 +27,8 @@ export const artemis: Profile = {
       'consumer-window-size': String(prefetch * WINDOW_BYTES_PER_MESSAGE),
     };
     if (selector) headers.selector = `convert_string_expressions:${selector}`;
-    if (!isTopic(destination) || !(topic.durable || topic.shared)) return { headers };
+    // Only durable subscriptions can be shared. Otherwise each container gets a copy, and the inbox picks one.
+    if (!isTopic(destination) || !topic.durable) return { headers };
     return {
       headers: { ...headers, 'durable-subscription-name': topic.name },
       connectHeaders: { 'client-id': `${encodeURIComponent(topic.name)}@${encodeURIComponent(address)}` },

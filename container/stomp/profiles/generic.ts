@@ -5,8 +5,6 @@ const filter = new HeaderFilter();
 
 /** Relies on nothing beyond the STOMP specification, not even on `message-id` surviving a redelivery. */
 export const generic: Profile = {
-  name: 'generic',
-
   subscription({ destination, selector, topic }, prefetch) {
     const refuse = (feature: string, remedy: string): never => {
       throw unsupported(
@@ -15,7 +13,6 @@ export const generic: Profile = {
     };
     if (selector) refuse('a selector', 'Remove the selector');
     if (isTopic(destination) && topic.durable) refuse('a durable subscription', 'Use a queue');
-    if (isTopic(destination) && topic.shared) refuse('a shared subscription', 'Set subscription.scope to instance');
     return { headers: { destination, 'prefetch-count': String(prefetch) } };
   },
 

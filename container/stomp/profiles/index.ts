@@ -14,6 +14,11 @@ const SERVERS: [RegExp, BrokerModel['profile']][] = [
 ];
 
 export function chooseProfile(server: string, broker: BrokerModel): Profile {
-  const name = broker.profile ?? SERVERS.find(([pattern]) => pattern.test(server))?.[1] ?? 'generic';
-  return name === 'rabbitmq' ? rabbitmq(server, broker.queueType) : { activemq, artemis, embedded, generic }[name];
+  const name = broker.profile ?? SERVERS.find(([pattern]) => pattern.test(server))?.[1];
+  if (name === 'rabbitmq') return rabbitmq(server, broker.queueType);
+  if (name) return { activemq, artemis, embedded }[name];
+  const warning =
+    `The broker ${JSON.stringify(server)} is not one that mdb-container knows, so selectors and durable subscriptions ` +
+    'are refused, and its message ids are not trusted. If it behaves like a known one, set broker.profile.';
+  return { ...generic, warning };
 }

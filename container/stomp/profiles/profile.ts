@@ -14,7 +14,8 @@ export interface SubscriptionPlan {
 
 /** Everything that differs between brokers. Profiles only translate: they hold no state and do no I/O. */
 export interface Profile {
-  name: 'activemq' | 'artemis' | 'rabbitmq' | 'embedded' | 'generic';
+  /** Logged once, on connecting. */
+  warning?: string;
   /** Throws `MDB_UNSUPPORTED` for what the broker cannot honour. */
   subscription(
     request: Pick<SubscriptionRequest, 'destination' | 'selector' | 'topic'>,
@@ -28,9 +29,13 @@ export interface Profile {
   replyQueue(name: string): { replyTo: string; headers?: Headers };
   /** Whether an ERROR only means that a reply's requester has left. */
   requesterGone?(destination: string, reason: string): boolean;
+  /** A SUBSCRIBE that takes no message, and whose refusal tells whether the queue exists. */
+  queueProbe?(destination: string): { headers: Headers; missing: RegExp } | undefined;
   remedyFor?(reason: string): string | undefined;
   /** The broker syncs its disk for each SEND, but only once for a transaction. */
   batchesInTransactions?: boolean;
+  /** Once a queue is deleted, a connection that had sent to it has its further messages dropped in silence. */
+  declaresOncePerConnection?: boolean;
   /** A RECEIPT proves nothing until a further round trip has brought no ERROR. */
   refusesAfterReceipt?: boolean;
 }

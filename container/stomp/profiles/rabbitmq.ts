@@ -41,7 +41,7 @@ const filter = new HeaderFilter({
 });
 
 export function rabbitmq(server: string, queueType: BrokerModel['queueType']): Profile {
-  const limitsFrames = !/^RabbitMQ\/3\./.test(server);
+  const since4 = !/^RabbitMQ\/3\./.test(server);
   const durableQueue: Headers = { durable: 'true', 'auto-delete': 'false', exclusive: 'false' };
   if (queueType === 'quorum') durableQueue['x-queue-type'] = 'quorum';
 
@@ -63,8 +63,13 @@ export function rabbitmq(server: string, queueType: BrokerModel['queueType']): P
   }
 
   return {
-    name: 'rabbitmq',
     refusesAfterReceipt: true,
+    declaresOncePerConnection: queueType !== 'existing',
+    warning:
+      since4 && queueType === 'quorum'
+        ? 'RabbitMQ 4 drops a message from a quorum queue after 21 deliveries, and each disconnection counts as one for ' +
+          'every prefetched message. Unless a policy does so already, set delivery-limit to -1 or add a dead-letter exchange.'
+        : undefined,
 
     subscription({ destination, selector, topic }, prefetch) {
       const headers = { ...route(destination), 'prefetch-count': String(Math.min(prefetch, 65_535)) };
@@ -118,12 +123,26 @@ export function rabbitmq(server: string, queueType: BrokerModel['queueType']): P
         }
         bytes += Buffer.byteLength(header + value) + 2;
       }
-      if (limitsFrames && bytes > MAX_FRAME_BYTES_SINCE_4 - 1024) return "it is over RabbitMQ's limit of 4 MiB";
+      if (since4 && bytes > MAX_FRAME_BYTES_SINCE_4 - 1024) return "it is over RabbitMQ's limit of 4 MiB";
       return undefined;
     },
 
     // RabbitMQ subscribes by itself when it sees this address, and refuses a SUBSCRIBE.
     replyQueue: (name) => ({ replyTo: `/temp-queue/${name}` }),
+
+    queueProbe(queue) {
+      const { destination } = route(queue);
+      if (!destination!.startsWith('/amq/queue/')) return undefined;
+      // STOMP cannot ask. Only streams take an offset, so any other queue refuses this, but not as NOT_FOUND.
+      const headers = {
+        destination: destination!,
+        id: 'probe',
+        ack: 'client',
+        'prefetch-count': '1',
+        'x-stream-offset': 'next',
+      };
+      return { headers, missing: /NOT_FOUND - no queue/ };
+    },
 
     remedyFor(reason) {
       if (/inequivalent arg/.test(reason)) {

@@ -119,7 +119,7 @@ export function transportSuite(url: () => string, settings: Partial<BrokerModel>
       await transport.publish([envelope(queue, 'z'.repeat(300_000)), envelope(queue, 'small')]);
       const listener = await listen(await open({ maxMessageBytes: 1000 }), queue, acknowledging);
       const [large, small] = await listener.received(2);
-      expect(large.defect).toMatch(/300000 bytes.*maxMessageBytes/);
+      expect(large.defect).toMatch(/300000 bytes.*maxMessageSize/);
       expect(large.body.toString()).toBe('z'.repeat(1000));
       expect(small).toMatchObject({ body: Buffer.from('small'), defect: undefined });
       await listener.subscription.close();
