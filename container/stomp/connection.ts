@@ -157,14 +157,20 @@ export class Connection {
   confirm(frames: OutgoingFrame[], limitMs = 3 * this.broker.connectTimeoutMs): Promise<void> {
     return new Promise((resolve, reject) => {
       if (this.ended) return reject(this.ended);
-      const cancel = this.clock.upkeep(limitMs, () =>
-        this.end(new ConnectionEnded('stalled', `no receipt in ${limitMs} ms`)),
-      );
+      let missing = frames.length;
+      let cancel: Cancel;
+      // A slow broker is not a stalled one, and no receipt can come while we are not reading.
+      const expectProgress = (before: number): void => {
+        cancel = this.clock.upkeep(limitMs, () => {
+          if (missing < before || this.socket.isPaused()) expectProgress(missing);
+          else this.end(new ConnectionEnded('stalled', `no receipt in ${limitMs} ms`));
+        });
+      };
+      expectProgress(missing);
       const forget = this.onEnd((reason) => {
         cancel();
         reject(reason);
       });
-      let missing = frames.length;
       const withReceipts = frames.map((frame) => {
         const receipt = String(++this.lastReceipt);
         this.awaitedReceipts.set(receipt, () => {

@@ -3,7 +3,7 @@ import type { Cancel } from '../clock';
 import { backoffMs } from './backoff';
 import { type Connection, ConnectionEnded, describe } from './connection';
 import type { Frame } from './frame';
-import { Intake, SUBSCRIPTION_ID } from './intake';
+import { PrefetchWindow, SUBSCRIPTION_ID } from './window';
 import type { Link } from './link';
 import type { SubscriptionPlan } from './profiles/profile';
 import type { Inbound, Receipt, Subscription, SubscriptionRequest } from './transport';
@@ -15,7 +15,7 @@ const STABLE_MS = 5000;
 export class BrokerSubscription implements Subscription {
   state: Subscription['state'] = 'reconnecting';
 
-  private intake: Intake | undefined;
+  private window: PrefetchWindow | undefined;
   private failures = 0;
   private reported = false;
   private cancelRetry: Cancel | undefined;
@@ -42,12 +42,12 @@ export class BrokerSubscription implements Subscription {
   }
 
   async flush(): Promise<void> {
-    await (this.closing ?? this.intake?.flush());
+    await (this.closing ?? this.window?.flush());
   }
 
   close(): Promise<void> {
     this.abandon();
-    return (this.closing ??= Promise.resolve(this.intake?.close()).then(this.onClosed));
+    return (this.closing ??= Promise.resolve(this.window?.close()).then(this.onClosed));
   }
 
   /** Stops reconnecting, and sends nothing. */
@@ -68,16 +68,14 @@ export class BrokerSubscription implements Subscription {
     }
     if (this.closed) return connection.close();
 
-    let delivered = false;
-    this.intake = new Intake(connection, request.prefetch, link.options.clock, (frame, receipt) => {
-      delivered = true;
-      this.deliver(frame, receipt, plan);
-    });
+    this.window = new PrefetchWindow(connection, request.prefetch, link.options.clock, (frame, receipt) =>
+      this.deliver(frame, receipt, plan),
+    );
     try {
       const headers = { ...plan.headers, id: SUBSCRIPTION_ID, ack: 'client-individual' };
-      await this.intake.subscribe(headers, link.profile.refusesAfterReceipt);
+      await this.window.subscribe(headers, link.profile.refusesAfterReceipt);
     } catch (error) {
-      if (delivered && !this.closed) request.onInterrupted();
+      if (plan.passingRefusal?.test(describe(error))) return this.retry(error);
       throw error;
     }
     if (!this.closed) this.activate(connection);

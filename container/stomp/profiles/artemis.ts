@@ -2,7 +2,7 @@ import type { Headers } from '../frame';
 import { HeaderFilter } from './portable';
 import { isTopic, type Profile } from './profile';
 
-/** Artemis counts its window in bytes. The intake still keeps to the number of messages. */
+/** Artemis counts its window in bytes. The prefetch window still keeps to the number of messages. */
 const WINDOW_BYTES_PER_MESSAGE = 4096;
 
 const filter = new HeaderFilter({

@@ -8,6 +8,8 @@ export interface SubscriptionPlan {
   connectHeaders?: Headers;
   /** Matches the broker's refusal when another connection has the subscription. */
   heldElsewhere?: RegExp;
+  /** Matches a refusal that another try will not meet. */
+  passingRefusal?: RegExp;
   /** A selector that the broker cannot apply. What it rejects is acknowledged unseen. */
   accepts?(headers: Headers): boolean;
 }

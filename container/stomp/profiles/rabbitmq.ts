@@ -75,7 +75,9 @@ export function rabbitmq(server: string, queueType: BrokerModel['queueType']): P
       const headers = { ...route(destination), 'prefetch-count': String(Math.min(prefetch, 65_535)) };
       if (/^\/(topic|exchange)\//.test(destination)) {
         const accepts = selector ? compileHeaderSelector(selector) : undefined;
-        return { headers: { ...headers, ...topicQueue(destination, topic) }, accepts };
+        // The queue of a container that has just left may delete itself between our declaration and our subscription.
+        const passingRefusal = /no queue 'mdb-live:/;
+        return { headers: { ...headers, ...topicQueue(destination, topic) }, accepts, passingRefusal };
       }
       if (!selector) return { headers };
       throw unsupported(

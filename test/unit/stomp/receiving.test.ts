@@ -204,6 +204,16 @@ describe('a broker that sends more than was asked for', () => {
   });
 });
 
+test('a subscription whose receipt lies behind a backlog starts without reading it all', async () => {
+  const script: PeerOptions['script'] = (frame, session) => {
+    if (frame.command === 'SUBSCRIBE') for (const text of numbers(10)) session.deliver(text);
+    return frame.command === 'SUBSCRIBE';
+  };
+  const { listener } = await subscribed({ prefetch: 2 }, { script });
+  await listener.received(2);
+  expect([listener.subscription.state, listener.texts()]).toEqual(['active', ['0', '1']]);
+});
+
 test('a refused subscription rejects with the reason and the remedy, even after its receipt', async () => {
   const peer = await startPeer({
     connected: { server: 'RabbitMQ/3.10.8' },

@@ -47,6 +47,18 @@ describe('a destination in trouble', () => {
     });
   });
 
+  test('that is slow but keeps answering is waited for', async () => {
+    const peer = await startPeer({
+      connected: RABBITMQ,
+      script(frame, session) {
+        if (frame.command === 'SEND') setTimeout(() => session.receipt(frame), 300 * Number(frame.body));
+        return frame.command === 'SEND';
+      },
+    });
+    const transport = await connect(peer.url, { connectTimeoutMs: 400 });
+    await expect(transport.publish(numbers(7).map((n) => envelope('/queue/slow', n)))).resolves.toBeUndefined();
+  });
+
   test('whose RECEIPT is followed by an ERROR has not accepted the message', async () => {
     const peer = await startPeer({
       connected: RABBITMQ,

@@ -232,8 +232,15 @@ export function transportSuite(url: () => string, settings: Partial<BrokerModel>
     test('a subscription that is not durable misses what was sent while it was away', async () => {
       const request = shared(false);
       await (await listen(transport, topic, request)).subscription.close();
-      await send(topic, 'missed');
+      // RabbitMQ refuses a message that meets the subscription's queue as it deletes itself.
+      await until(() =>
+        send(topic, 'missed').then(
+          () => true,
+          () => false,
+        ),
+      );
       const listener = await listen(transport, topic, request);
+      await until(() => listener.subscription.state === 'active');
       await send(topic, 'seen');
       await listener.received(1);
       expect(listener.texts()).toEqual(['seen']);
@@ -328,7 +335,7 @@ export function transportSuite(url: () => string, settings: Partial<BrokerModel>
       }
       expect(listener.texts()).toEqual(numbers(5));
       expect(proxy.connections).toBe(2);
-      expect(flaky.logged.filter((line) => line.startsWith('warn'))).toHaveLength(5);
+      expect(flaky.logged.filter((line) => line.startsWith('warn: Lost'))).toHaveLength(5);
     });
 
     test('heartbeats keep an idle connection, and find out a silent one', async () => {

@@ -12,7 +12,7 @@ const MAX_HELD_BYTES = 32 * 1024 * 1024;
  * The messages that one connection has delivered and not yet had acknowledged. It keeps them within the prefetch
  * window and a budget of bytes whatever the broker does, by not reading the socket, and writes ACKs in bunches.
  */
-export class Intake {
+export class PrefetchWindow {
   private readonly surplus: Frame[] = [];
   private unacknowledged = 0;
   private heldBytes = 0;
@@ -29,17 +29,23 @@ export class Intake {
     private readonly clock: Clock,
     private readonly deliver: (frame: Frame, receipt: Receipt) => void,
   ) {
-    connection.onMessage = (frame) => {
-      if (this.surplus.length === 0 && this.hasRoom()) return this.admit(frame);
-      this.surplus.push(frame);
-      this.regulate();
-    };
     connection.onEnd(() => this.stop());
   }
 
-  async subscribe(headers: Headers, refusesAfterReceipt = false): Promise<void> {
-    await this.readUntil(this.connection.confirm([{ command: 'SUBSCRIBE', headers }]));
-    if (refusesAfterReceipt && this.unacknowledged === 0) await this.readUntil(this.connection.roundTrip());
+  /** A first message is proof enough, and the receipt may lie behind more of them than fit in memory. */
+  subscribe(headers: Headers, refusesAfterReceipt = false): Promise<void> {
+    const { connection } = this;
+    return new Promise((resolve, reject) => {
+      connection.onMessage = (frame) => {
+        resolve();
+        connection.onMessage = (next) => this.receive(next);
+        this.receive(frame);
+      };
+      connection
+        .confirm([{ command: 'SUBSCRIBE', headers }])
+        .then(() => (refusesAfterReceipt ? connection.roundTrip() : undefined))
+        .then(resolve, reject);
+    });
   }
 
   /** Resolves once the broker has seen every acknowledgement so far, or the connection is gone. */
@@ -61,6 +67,12 @@ export class Intake {
     this.stopped = true;
     this.surplus.length = 0;
     this.cancelAckTimer?.();
+  }
+
+  private receive(frame: Frame): void {
+    if (this.surplus.length === 0 && this.hasRoom()) return this.admit(frame);
+    this.surplus.push(frame);
+    this.regulate();
   }
 
   private hasRoom(): boolean {
