@@ -30,14 +30,16 @@ export interface SendOptions {
   priority?: number;
 }
 
-/** A string is sent as text, a Buffer as bytes, anything else as JSON. Resolves with the message's id. */
-export type Send = (destination: string, body: unknown, options?: SendOptions) => Promise<string>;
+/** A string is sent as text, a Buffer as bytes, anything else as JSON. */
+export type Send = (destination: string, body: unknown, options?: SendOptions) => Promise<void>;
 
 /** A session bean as its callers see it: each method without `ctx`, and asynchronous. */
 export type BeanProxy<Bean> = {
-  [Name in keyof Bean as Bean[Name] extends (...args: never[]) => unknown
-    ? Exclude<Name, 'postConstruct' | 'preDestroy' | 'ejbCreate' | 'ejbRemove'>
-    : never]: Bean[Name] extends (ctx: never, ...args: infer Args) => infer Result
+  [
+    Name in keyof Bean as Bean[Name] extends (...args: never[]) => unknown
+      ? Exclude<Name, 'postConstruct' | 'preDestroy' | 'ejbCreate' | 'ejbRemove'>
+      : never
+  ]: Bean[Name] extends (ctx: never, ...args: infer Args) => infer Result
     ? (...args: Args) => Promise<Awaited<Result>>
     : never;
 };
@@ -85,9 +87,9 @@ export interface Context {
 
 export interface MessageDrivenContext extends Context {
   /** Sends to the message's `replyTo`, under its correlation id, or its id if it has none. */
-  reply(body: unknown, options?: SendOptions): Promise<string>;
+  reply(body: unknown, options?: SendOptions): Promise<void>;
   /** Sends this message on, under the same id, one hop further. */
-  forward(destination: string, options?: SendOptions): Promise<string>;
+  forward(destination: string, options?: SendOptions): Promise<void>;
   /** Rolls back, and has the message come back later with no attempt spent. Catching the throw changes nothing. */
   defer(duration: Duration): never;
   /** Rolls back, and makes the message a dead letter. Catching the throw changes nothing. */

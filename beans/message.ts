@@ -80,7 +80,10 @@ export class ReceivedMessage implements Message {
   readonly replyTo: string | undefined;
   readonly #body: Buffer;
 
-  constructor(content: { destination: string; headers: Record<string, string>; body: Buffer }, history: MessageHistory) {
+  constructor(
+    content: { destination: string; headers: Record<string, string>; body: Buffer },
+    history: MessageHistory,
+  ) {
     this.id = history.id;
     this.destination = content.destination;
     this.headers = Object.freeze(content.headers);

@@ -15,7 +15,7 @@ const LONGEST_CHAIN = 16;
 /** The error and its causes, outermost first. */
 export function causes(error: unknown): ErrorLike[] {
   const chain: ErrorLike[] = [];
-  for (let link = error; link && typeof link === 'object' && chain.length < LONGEST_CHAIN; ) {
+  for (let link = error; link && typeof link === 'object' && chain.length < LONGEST_CHAIN;) {
     chain.push(link);
     const { cause, errors } = link as ErrorLike;
     link = cause ?? (Array.isArray(errors) ? errors[0] : undefined);

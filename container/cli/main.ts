@@ -1,0 +1,44 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Command } from 'commander';
+import { MdbError } from '../../beans/errors';
+import { detailOf } from '../failures';
+import { withoutPasswords } from '../logging';
+import { registerBroker } from './broker';
+import { registerCheck } from './check';
+import { registerDead } from './dead';
+import { registerGaps } from './gaps';
+import { registerImport } from './import';
+import { registerInit } from './init';
+import { registerMigrate } from './migrate';
+import { registerPause } from './pause';
+import { registerRun } from './run';
+import { registerSend } from './send';
+
+const { version } = JSON.parse(readFileSync(join(__dirname, '../../../package.json'), 'utf8')) as { version: string };
+
+const program = new Command('mdb')
+  .description('Message-driven beans on STOMP brokers and SQL databases')
+  .version(version)
+  .showHelpAfterError('(add --help for the usage)');
+
+const commands = [
+  registerInit,
+  registerImport,
+  registerCheck,
+  registerRun,
+  registerSend,
+  registerDead,
+  registerGaps,
+  registerPause,
+  registerMigrate,
+  registerBroker,
+];
+for (const register of commands) register(program);
+
+program.parseAsync().catch((error: unknown) => {
+  const text = withoutPasswords(error instanceof MdbError ? error.message : detailOf(error));
+  // A bean that has loaded may have left a timer running.
+  process.stderr.write(`${text}\n`, () => process.exit(1));
+});

@@ -1,0 +1,54 @@
+import { Option, type Command } from 'commander';
+import type { ModuleModel } from '../../descriptors/model';
+import { systemClock } from '../clock';
+import type { Database } from '../database/database';
+import { openDatabase } from '../database/open';
+import { readModule } from '../deployment/blueprint';
+import { verifyContainerTables } from '../deployment/migrations';
+import { Operations } from '../deployment/operations';
+import { createLog, type ScopedLog } from '../logging';
+import { migrateContainerTables } from '../store/schema';
+
+export const DEFAULT_DESCRIPTOR = './mdb.yaml';
+
+export interface DescriptorFlag {
+  descriptor: string;
+}
+
+export function withDescriptor(command: Command): Command {
+  return command.addOption(
+    new Option('-d, --descriptor <file>', "the module's descriptor").default(DEFAULT_DESCRIPTOR),
+  );
+}
+
+/** Standard output is for a command's result. */
+export function commandLog(): ScopedLog {
+  return createLog({ stream: process.stderr, level: 'warn', format: 'text' });
+}
+
+/** The descriptor alone: a bean that does not load must not keep an operator from its dead letters. */
+export function readSettings(descriptor: string): ModuleModel {
+  return readModule(descriptor, {}, false);
+}
+
+export async function withDatabase<T>(model: ModuleModel, work: (database: Database) => Promise<T>): Promise<T> {
+  const database = await openDatabase(model, commandLog());
+  try {
+    return await work(database);
+  } finally {
+    await database.close();
+  }
+}
+
+/** A module that has never run has nothing stored, which is an answer and not an error, so `auto` makes the tables. */
+export async function ensureContainerTables(database: Database, model: ModuleModel): Promise<void> {
+  await (model.migrate === 'auto' ? migrateContainerTables(database) : verifyContainerTables(database, model));
+}
+
+export function withOperations<T>(descriptor: string, work: (operations: Operations) => Promise<T>): Promise<T> {
+  const model = readSettings(descriptor);
+  return withDatabase(model, async (database) => {
+    await ensureContainerTables(database, model);
+    return work(new Operations(model, database, systemClock));
+  });
+}

@@ -1,0 +1,89 @@
+import { readFileSync } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { InvalidArgumentError, type Command } from 'commander';
+import type { SendOptions } from '../../beans';
+import { MdbError } from '../../beans/errors';
+import { parseJson } from '../../beans/message';
+import { systemClock } from '../clock';
+import { write } from '../database/database';
+import { linkBroker } from '../deployment/broker-link';
+import { messageOf } from '../failures';
+import { Composer, ID_HEADER } from '../relay/composer';
+import { Outbox } from '../store/outbox';
+import {
+  commandLog,
+  ensureContainerTables,
+  readSettings,
+  withDatabase,
+  withDescriptor,
+  type DescriptorFlag,
+} from './module';
+import { print } from './output';
+
+interface SendFlags extends DescriptorFlag, Omit<SendOptions, 'headers'> {
+  header?: Record<string, string>;
+  file?: string;
+  bytes?: boolean;
+}
+
+function addHeader(text: string, headers: Record<string, string> = {}): Record<string, string> {
+  const [, name, value] = /^([^=:]+)[=:](.*)$/s.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError('Write it as NAME=VALUE.');
+  return { ...headers, [name]: value! };
+}
+
+async function readBody(text: string | undefined, file: string | undefined): Promise<Buffer> {
+  if (file === undefined) return text === undefined || text === '-' ? buffer(process.stdin) : Buffer.from(text);
+  if (text !== undefined) throw new MdbError('MDB_BAD_ARGUMENT', 'Give a body or --file, not both');
+  try {
+    return readFileSync(file);
+  } catch (cause) {
+    throw new MdbError('MDB_BAD_ARGUMENT', `Cannot read the body: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function contentTypeOf(body: Buffer): string {
+  try {
+    parseJson(body);
+    return 'application/json';
+  } catch {
+    return 'text/plain;charset=utf-8';
+  }
+}
+
+async function send(destination: string, text: string | undefined, flags: SendFlags): Promise<void> {
+  const model = readSettings(flags.descriptor);
+  const body = await readBody(text, flags.file);
+  const binary = flags.bytes ?? false;
+  const headers = { 'content-type': binary ? 'application/octet-stream' : contentTypeOf(body) };
+  const { transport, close } = await linkBroker(model, systemClock, commandLog());
+  try {
+    const composer = new Composer(model.destinations, transport, systemClock);
+    const message = composer.address(destination, { headers, body, binary }, { ...flags, headers: flags.header }, 0);
+    if (message.dueAt === 0) await transport.publish([message]);
+    else {
+      await withDatabase(model, async (database) => {
+        await ensureContainerTables(database, model);
+        await write(database, 0, [new Outbox(database, model.name).insert(message, systemClock.now())]);
+      });
+    }
+    print(message.headers[ID_HEADER]!);
+  } finally {
+    await close();
+  }
+}
+
+export function registerSend(program: Command): void {
+  withDescriptor(program.command('send <destination> [body]'))
+    .description("send one message through the module's broker and print its id; with no body, read standard input")
+    .option('--file <path>', 'read the body from a file')
+    .option('--bytes', 'send it as bytes rather than text')
+    .option('-H, --header <name=value>', 'add a header; may be repeated', addHeader)
+    .option('--id <id>', "the message's id")
+    .option('--correlation-id <id>', 'the correlation id')
+    .option('--reply-to <destination>', 'where a reply should go')
+    .option('--delay <duration>', 'leave it in the outbox for a running container to send later')
+    .option('--ttl <duration>', 'how long until it expires')
+    .option('--priority <0-9>', 'its priority', Number)
+    .action(send);
+}

@@ -1,0 +1,57 @@
+import { stoppedError } from '../database/database';
+import { Call, timeoutError } from '../transactions/call';
+import { ambient, Scope, type Role } from '../transactions/scope';
+import { BeanContext } from './context';
+import type { Runtime } from './runtime';
+
+export const APPLICATION: Role = { mayDoom: false, depth: 0 };
+
+/** Work that does not start with a message, such as a web handler's: timed, and waited for at shutdown. */
+export class Calls {
+  private readonly running = new Map<Call, Promise<unknown>>();
+
+  constructor(private readonly runtime: Runtime) {}
+
+  get idle(): boolean {
+    return this.running.size === 0;
+  }
+
+  /** The scope of the bean or transaction that the running code is in, if it is one of this module's. */
+  enclosing(): Scope | undefined {
+    const scope = ambient.getStore();
+    return scope?.datasource === this.runtime.datasource ? scope : undefined;
+  }
+
+  /** A scope with no transaction. Whatever the running code has open, in any module, is suspended. */
+  detached(name: string, role = APPLICATION): Scope {
+    const outer = ambient.getStore()?.innermost;
+    return new Scope(this.runtime.datasource, new Call(() => name), role, outer?.open ? outer : undefined);
+  }
+
+  async run<T>(
+    name: string,
+    role: Role,
+    timeoutMs: number,
+    work: (scope: Scope, ctx: BeanContext) => T,
+  ): Promise<Awaited<T>> {
+    const scope = this.detached(name, role);
+    const { call } = scope;
+    const ctx = new BeanContext(this.runtime, () => scope.current());
+    const cancelTimeout = this.runtime.clock.deadline(timeoutMs, () => call.interrupt(timeoutError(timeoutMs)));
+    const result = call.race(ambient.run(scope, async () => work(scope, ctx))).finally(async () => {
+      cancelTimeout();
+      await call.end();
+      this.running.delete(call);
+    });
+    this.running.set(call, result);
+    return await result;
+  }
+
+  async drain(): Promise<void> {
+    while (this.running.size > 0) await Promise.allSettled(this.running.values());
+  }
+
+  abandon(): void {
+    for (const call of this.running.keys()) call.interrupt(stoppedError());
+  }
+}

@@ -1,0 +1,202 @@
+import type { Knex } from 'knex';
+import type {
+  Context,
+  Env,
+  Lookup,
+  MessageDrivenContext,
+  Resources,
+  Send,
+  SendOptions,
+  UserTransaction,
+} from '../../beans/context';
+import { toMilliseconds, type Duration } from '../../beans/duration';
+import { IllegalStateError } from '../../beans/errors';
+import type { Log } from '../../beans/log';
+import { isTransient } from '../database/transient';
+import { hasCode } from '../failures';
+import { ID_HEADER } from '../relay/composer';
+import type { Outgoing } from '../store/outbox';
+import { Call, type Delivered } from '../transactions/call';
+import { once } from '../transactions/once';
+import type { Scope } from '../transactions/scope';
+import type { Transaction } from '../transactions/transaction';
+import { userTransaction } from '../transactions/user-transaction';
+import type { Runtime } from './runtime';
+
+/** An object whose every method calls `invoke`. It is not thenable, so that it can be awaited or returned. */
+export function beanProxy(invoke: (method: string, args: unknown[]) => Promise<unknown>): object {
+  return new Proxy(
+    {},
+    {
+      get: (target, method) =>
+        typeof method === 'symbol' || method === 'then' || method === 'toJSON' || method in target
+          ? (Reflect.get(target, method) as unknown)
+          : (...args: unknown[]) => invoke(method, args),
+    },
+  );
+}
+
+/** Methods are bound, so that a bean may destructure its context. */
+export class BeanContext implements MessageDrivenContext {
+  readonly #runtime: Runtime;
+  readonly #scope: () => Scope;
+  #db: Knex | undefined;
+
+  constructor(runtime: Runtime, scope: () => Scope) {
+    this.#runtime = runtime;
+    this.#scope = scope;
+  }
+
+  get db(): Knex {
+    return (this.#db ??= this.#runtime.knex.for(this.#scope));
+  }
+
+  get send(): Send {
+    return async (destination, body, options) => {
+      const scope = this.#scope();
+      await scope.send(this.#compose(scope, destination, body, options));
+    };
+  }
+
+  get outside(): Context['outside'] {
+    const detached = (): Scope => {
+      const scope = this.#scope();
+      return scope.suspend(scope.role, new Call(scope.call.describe));
+    };
+    return {
+      db: this.#runtime.knex.for(detached),
+      send: async (destination, body, options) => {
+        const message = this.#compose(this.#scope(), destination, body, options);
+        try {
+          await detached().send(message);
+        } catch (error) {
+          // The outbox is behind the caller's own write lock, and this send has no transaction to wait for.
+          if (!hasCode(error, 'MDB_SQLITE_ONE_WRITER') || message.dueAt > 0) throw error;
+          await this.#runtime.transport.publish([message]);
+          this.#runtime.datasource.dispatch.release([message]);
+        }
+      },
+    };
+  }
+
+  get lookup(): Lookup {
+    return ((name: string) => {
+      const references = this.#scope().role.bean?.references ?? {};
+      const bean = this.#runtime.sessionBean(Object.hasOwn(references, name) ? references[name]! : name);
+      return beanProxy((method, args) => bean.call(this.#scope(), method, args));
+    }) as Lookup;
+  }
+
+  get once(): Context['once'] {
+    const { model, clock } = this.#runtime;
+    return (name, work) => once(this.#scope(), { module: model.name, name, now: clock.now() }, work);
+  }
+
+  get resources(): Resources {
+    return this.#runtime.resources;
+  }
+
+  get env(): Env {
+    return this.#scope().role.bean?.env ?? this.#runtime.model.env;
+  }
+
+  get log(): Log {
+    const { role, call } = this.#scope();
+    return this.#runtime.log.child({ bean: role.bean?.name, messageId: call.delivered?.current?.id });
+  }
+
+  get signal(): AbortSignal {
+    return this.#scope().call.signal;
+  }
+
+  get isTransient(): Context['isTransient'] {
+    return isTransient;
+  }
+
+  get setRollbackOnly(): () => void {
+    return () => this.#managed('setRollbackOnly').setRollbackOnly();
+  }
+
+  get getRollbackOnly(): () => boolean {
+    return () => this.#managed('getRollbackOnly').doom !== undefined;
+  }
+
+  get userTransaction(): UserTransaction {
+    const { bean } = this.#scope().role;
+    if (bean?.transactionType === 'Bean') return userTransaction(this.#scope);
+    throw new IllegalStateError(
+      `${bean?.name ?? 'This code'} is container-managed, so it has no userTransaction; ` +
+        'use ctx.setRollbackOnly(), or declare transactionType: Bean',
+    );
+  }
+
+  get reply(): MessageDrivenContext['reply'] {
+    return async (body, options) => {
+      const { id, content } = this.#message('reply');
+      const { 'reply-to': replyTo, 'correlation-id': correlationId = id } = content.headers;
+      if (!replyTo) throw new IllegalStateError('The message has no replyTo; check message.replyTo before replying');
+      await this.send(replyTo, body, { correlationId, ...options });
+    };
+  }
+
+  get forward(): MessageDrivenContext['forward'] {
+    return async (destination, options) => {
+      const { composer } = this.#runtime;
+      const { id, content } = this.#message('forward');
+      const hop = this.#delivered('forward').hopTo(composer.resolve(destination), true);
+      const identity = options?.id ?? (content.headers[ID_HEADER] || id);
+      await this.#scope().send(composer.address(destination, content, { ...options, id: identity }, hop));
+    };
+  }
+
+  get defer(): (duration: Duration) => never {
+    return (duration) => this.#delivered('defer').defer(toMilliseconds(duration));
+  }
+
+  get deadLetter(): (reason: string) => never {
+    return (reason) => this.#delivered('deadLetter').deadLetter(reason);
+  }
+
+  get timeout(): number {
+    return this.#delivered('timeout').timeoutMs;
+  }
+
+  #compose(scope: Scope, destination: string, body: unknown, options?: SendOptions): Outgoing {
+    const { composer } = this.#runtime;
+    return composer.compose(
+      destination,
+      body,
+      options,
+      scope.call.delivered?.hopTo(composer.resolve(destination), false),
+    );
+  }
+
+  #managed(member: string): Transaction {
+    const scope = this.#scope();
+    const { bean, mayDoom } = scope.role;
+    if (bean?.transactionType === 'Bean') {
+      throw new IllegalStateError(
+        `${bean.name} is bean-managed, so it cannot call ctx.${member}(); use ctx.userTransaction`,
+      );
+    }
+    scope.assertLive();
+    if (mayDoom && scope.transaction) return scope.transaction;
+    throw new IllegalStateError(`ctx.${member}() needs a method whose attribute is Required, RequiresNew or Mandatory`);
+  }
+
+  #delivered(member: string): Delivered {
+    const scope = this.#scope();
+    const { delivered } = scope.call;
+    if (!delivered || scope.role.depth > 0) {
+      throw new IllegalStateError(`ctx.${member} is for a listener, while it handles a message`);
+    }
+    if (member !== 'timeout') scope.assertLive();
+    return delivered;
+  }
+
+  #message(member: string): NonNullable<Delivered['current']> {
+    const { current } = this.#delivered(member);
+    if (!current) throw new IllegalStateError(`ctx.${member} needs one message, and onMessages was given several`);
+    return current;
+  }
+}

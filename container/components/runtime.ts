@@ -1,0 +1,26 @@
+import type { Resources } from '../../beans/context';
+import type { ModuleModel } from '../../descriptors/model';
+import type { Clock } from '../clock';
+import type { ScopedLog } from '../logging';
+import type { Composer } from '../relay/composer';
+import type { Transport } from '../stomp/transport';
+import type { Datasource, Scope } from '../transactions/scope';
+import type { ScopedKnex } from '../transactions/scoped-knex';
+
+/** What a deployed module provides to the code of its beans. */
+export interface Runtime {
+  readonly model: ModuleModel;
+  readonly datasource: Datasource;
+  readonly knex: ScopedKnex;
+  readonly composer: Composer;
+  readonly transport: Transport;
+  readonly resources: Resources;
+  readonly clock: Clock;
+  readonly log: ScopedLog;
+  /** Throws `NoSuchBeanError` unless a session bean has this name. */
+  sessionBean(name: string): Callable;
+}
+
+export interface Callable {
+  call(caller: Scope, method: string, args: unknown[]): Promise<unknown>;
+}

@@ -1,0 +1,124 @@
+import { BeanError, NoSuchBeanError, TransactionRequiredError, TransactionRolledBackError } from '../../beans/errors';
+import type { SessionBeanModel } from '../../descriptors/model';
+import { hasCode, messageOf } from '../failures';
+import { demarcate, mayDoom, type Demarcation } from '../transactions/attributes';
+import { classify } from '../transactions/error-classes';
+import { ambient, type Scope } from '../transactions/scope';
+import { BeanContext } from './context';
+import { isLifecycleMethod, leftOpenError, type BeanCode, type Instance } from './instance';
+import { InstancePool, SingletonPool } from './pool';
+import type { Callable, Runtime } from './runtime';
+
+const DEEPEST_CALL = 200;
+
+/** Puts each call in the transaction that its attribute asks for, and applies the exception tables to what it throws. */
+export class SessionBean implements Callable {
+  readonly pool: InstancePool;
+
+  constructor(
+    private readonly runtime: Runtime,
+    readonly model: SessionBeanModel,
+    code: BeanCode,
+  ) {
+    this.pool = new (model.kind === 'singleton' ? SingletonPool : InstancePool)(runtime, model, code);
+  }
+
+  async call(caller: Scope, method: string, args: unknown[]): Promise<unknown> {
+    const { model } = this;
+    const name = `${model.name}.${method}`;
+    caller.assertLive();
+    const depth = caller.role.depth + 1;
+    if (depth > DEEPEST_CALL)
+      throw new BeanError(`${name} is ${DEEPEST_CALL} calls deep; look for a bean that calls itself`);
+
+    const attribute = Object.hasOwn(model.methods, method) ? model.methods[method]! : model.transactionAttribute;
+    const managed = model.transactionType === 'Container';
+    const demarcation = managed ? demarcate(attribute, caller.transaction !== undefined) : 'none';
+    if (demarcation === 'missing')
+      throw new TransactionRequiredError(`${name} is Mandatory, so call it inside a transaction`);
+    if (demarcation === 'forbidden') throw new BeanError(`${name} is Never, so call it outside any transaction`);
+
+    const role = { bean: model, mayDoom: managed && mayDoom(attribute), depth };
+    const scope = demarcation === 'join' ? caller.join(role) : caller.suspend(role);
+    const joined = scope.transaction;
+    if (joined) joined.unfinished++;
+    try {
+      return await this.invoke(scope, demarcation, await this.instanceFor(scope, method), method, args);
+    } finally {
+      if (joined) joined.unfinished--;
+    }
+  }
+
+  private async instanceFor(scope: Scope, method: string): Promise<Instance> {
+    const { name } = this.model;
+    const instance = await this.pool.take(scope.innermost).catch((cause: unknown) => {
+      if (hasCode(cause, 'MDB_NO_SUCH_BEAN')) throw cause;
+      throw new BeanError(`An instance of ${name} could not be made: ${messageOf(cause)}`, { cause });
+    });
+    if (typeof instance.target[method] === 'function' && !isLifecycleMethod(method)) return instance;
+    this.pool.giveBack(instance);
+    throw new NoSuchBeanError(`${name} has no business method ${method}`);
+  }
+
+  private async invoke(
+    scope: Scope,
+    demarcation: Demarcation,
+    instance: Instance,
+    method: string,
+    args: unknown[],
+  ): Promise<unknown> {
+    const name = `${this.model.name}.${method}`;
+    let outcome: { value: unknown } | { error: unknown };
+    try {
+      if (demarcation === 'begin') scope.begin();
+      const ctx = new BeanContext(this.runtime, () => scope.current());
+      outcome = { value: await ambient.run(scope, () => instance.invoke(method, args, ctx)) };
+    } catch (error) {
+      outcome = { error };
+    }
+    scope.closed = true;
+
+    const errorClass = 'error' in outcome ? classify(outcome.error, this.runtime.model.applicationErrors) : undefined;
+    const thrown = 'error' in outcome ? outcome.error : undefined;
+    if (errorClass === 'system') throw await this.systemFailure(scope, demarcation, name, thrown);
+    if (demarcation === 'none' && scope.transaction) {
+      throw await this.systemFailure(scope, demarcation, name, Object.assign(leftOpenError(name), { cause: thrown }));
+    }
+    this.pool.giveBack(instance);
+
+    if (errorClass === 'application-rollback') scope.transaction?.fail(`${name} threw`, thrown);
+    if (demarcation === 'begin') await this.complete(scope, name, errorClass !== undefined);
+    if ('error' in outcome) throw outcome.error;
+    return outcome.value;
+  }
+
+  /** Ends the transaction that the container began for this call. */
+  private async complete(scope: Scope, name: string, threw: boolean): Promise<void> {
+    const transaction = scope.transaction!;
+    await transaction.settled();
+    // A rollback that the bean asked for is no error. One that it does not know of must not pass for a success.
+    const knowingly = transaction.rollbackOnly || (threw && transaction.doom !== undefined);
+    try {
+      await scope.finish(!knowingly);
+    } catch (cause) {
+      throw new BeanError(`${name} could not commit: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  private async systemFailure(
+    scope: Scope,
+    demarcation: Demarcation,
+    name: string,
+    cause: unknown,
+  ): Promise<BeanError> {
+    const message = `${name} failed: ${messageOf(cause)}`;
+    const messageId = scope.call.delivered?.current?.id;
+    if (!scope.call.interruption) this.runtime.log.error(message, { bean: this.model.name, messageId, error: cause });
+    if (demarcation === 'join') {
+      scope.transaction!.fail(`${name} failed`, cause);
+      return new TransactionRolledBackError(message, { cause });
+    }
+    await scope.finish(false);
+    return new BeanError(message, { cause });
+  }
+}

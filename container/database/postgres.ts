@@ -1,0 +1,169 @@
+import type { Duplex } from 'node:stream';
+import type { Knex } from 'knex';
+import type { Log } from '../../beans/log';
+import type { DatasourceModel } from '../../descriptors/model';
+import { hasCode } from '../failures';
+import {
+  stoppedError,
+  type CompiledQuery,
+  type Connection,
+  type Database,
+  type Lane,
+  type Result,
+  type Statement,
+} from './database';
+import { Pipeline, shortHash } from './pipeline';
+import { clientOf, openPool, type KnexClient } from './pools';
+import { isConnectionLost } from './transient';
+
+interface PgClient {
+  query(pipeline: Pipeline): void;
+  connection: { stream: Duplex };
+  /** knex's pool replaces a connection that has this set. */
+  __knex__disposed?: unknown;
+}
+
+const BEGIN: Statement[] = [{ sql: 'begin', prepare: true }];
+const UPKEEP_CONNECTIONS = 3;
+const DEEP_CONNECTIONS = 2;
+const MOST_PREPARED = 200;
+const LONGEST_PREPARED = 16_384;
+
+const preparedOn = new WeakMap<PgClient, Set<string>>();
+
+/** Names the application's statements from their second use, so that each connection plans them once. */
+class RepeatedQueries {
+  private readonly names = new Map<string, string>();
+  private seenOnce = new Set<string>();
+
+  nameOf(sql: string): string | undefined {
+    const known = this.names.get(sql);
+    if (known || this.names.size >= MOST_PREPARED || sql.length > LONGEST_PREPARED) return known;
+    // A prepared `select *` fails once a column is added.
+    if (/(?<!\()\*/.test(sql)) return undefined;
+    if (this.seenOnce.delete(sql)) this.names.set(sql, `app_${shortHash(sql)}`);
+    else if (this.seenOnce.add(sql).size > MOST_PREPARED) this.seenOnce = new Set();
+    return undefined;
+  }
+}
+
+class PostgresConnection implements Connection {
+  constructor(
+    private readonly database: PostgresDatabase,
+    private readonly client: KnexClient,
+    readonly driver: PgClient,
+  ) {
+    database.inUse.add(this);
+  }
+
+  run(statements: Statement[]): Promise<Result[]> {
+    let prepared = preparedOn.get(this.driver);
+    if (!prepared && this.database.repeated) preparedOn.set(this.driver, (prepared = new Set()));
+    return new Promise((resolve, reject) => {
+      this.driver.query(
+        new Pipeline(statements, prepared, (error, results) => (error ? reject(this.noted(error)) : resolve(results!))),
+      );
+    });
+  }
+
+  query<T>(query: CompiledQuery, perform: () => Promise<T>): Promise<T> {
+    const name = query.bindings?.length ? this.database.repeated?.nameOf(query.sql) : undefined;
+    if (name) query.options = { name, ...query.options };
+    return perform().catch((error: unknown) => Promise.reject(this.noted(error)));
+  }
+
+  interrupt(): void {
+    // The server would not notice a closed socket until the statement ends.
+    this.database.track(this.client.cancelQuery(this.driver));
+    this.driver.__knex__disposed = 'interrupted';
+    this.driver.connection.stream.destroy();
+  }
+
+  release(): void {
+    this.database.inUse.delete(this);
+    this.client.pool?.release(this.driver);
+  }
+
+  private noted(error: unknown): unknown {
+    const stalePlan = hasCode(error, '0A000') || hasCode(error, '26000');
+    if (stalePlan || isConnectionLost(error)) this.driver.__knex__disposed = error;
+    return error;
+  }
+}
+
+/** Without these, a server that goes silent holds a connection for ever. */
+function withLiveness(connection: Knex.Config['connection']): Knex.Config['connection'] {
+  if (typeof connection === 'function') return connection;
+  const given = typeof connection === 'string' ? { connectionString: connection } : connection;
+  return { keepAlive: true, keepAliveInitialDelayMillis: 10_000, connectionTimeoutMillis: 10_000, ...given };
+}
+
+export class PostgresDatabase implements Database {
+  readonly dialect = 'postgres';
+  readonly writeLock = undefined;
+  readonly eachOf = 'jsonb_array_elements(?::jsonb)';
+  readonly skipLocked = 'for update skip locked';
+  readonly knex: Knex;
+  readonly inUse = new Set<PostgresConnection>();
+  readonly repeated: RepeatedQueries | undefined;
+  private readonly reserved = new Map<Lane, Knex>();
+  private readonly cancellations = new Set<Promise<unknown>>();
+  private readonly beginInner: Statement[];
+  private closed = false;
+
+  constructor(
+    private readonly model: DatasourceModel,
+    private readonly borrowed: Knex | undefined,
+    poolSize: number,
+    private readonly log: Log,
+  ) {
+    const { connection, pool } = model.knex;
+    this.knex =
+      borrowed ??
+      openPool({ ...model.knex, connection: withLiveness(connection), pool: { min: 0, max: poolSize, ...pool } }, log);
+    this.repeated = model.preparedStatements ? new RepeatedQueries() : undefined;
+    // An inner transaction that waits for its own caller's lock is a deadlock which the server cannot see.
+    this.beginInner = [...BEGIN, { sql: `set local lock_timeout = ${Math.ceil(model.lockTimeoutMs)}`, prepare: true }];
+  }
+
+  begin(lane: Lane): Statement[] {
+    return lane === 0 || lane === 'upkeep' ? BEGIN : this.beginInner;
+  }
+
+  needsLock(): boolean {
+    return false;
+  }
+
+  async connect(lane: Lane): Promise<Connection> {
+    if (this.closed) throw stoppedError();
+    const client = clientOf(lane === 0 ? this.knex : this.reservedPool(lane));
+    return new PostgresConnection(this, client, (await client.acquireConnection()) as PgClient);
+  }
+
+  interruptAll(): void {
+    for (const connection of this.inUse) connection.interrupt();
+  }
+
+  track(cancellation: Promise<unknown>): void {
+    const settled: Promise<unknown> = cancellation.catch(() => {}).then(() => this.cancellations.delete(settled));
+    this.cancellations.add(settled);
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    this.interruptAll();
+    const pools = [...this.reserved.values(), ...(this.borrowed ? [] : [this.knex])];
+    await Promise.all([...pools.map((pool) => pool.destroy()), ...this.cancellations]);
+  }
+
+  private reservedPool(lane: Lane): Knex {
+    let pool = this.reserved.get(lane);
+    if (!pool) {
+      const { config, pool: main } = clientOf(this.knex);
+      const max = lane === 'upkeep' ? UPKEEP_CONNECTIONS : lane === 1 ? main?.max : DEEP_CONNECTIONS;
+      pool = openPool({ ...config, pool: { ...this.model.knex.pool, min: 0, max } }, this.log);
+      this.reserved.set(lane, pool);
+    }
+    return pool;
+  }
+}

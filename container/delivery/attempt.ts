@@ -1,0 +1,187 @@
+import { MdbError } from '../../beans/errors';
+import type { Message } from '../../beans/message';
+import type { ListenerModel } from '../../descriptors/model';
+import { BeanContext } from '../components/context';
+import { leftOpenError, type Instance } from '../components/instance';
+import type { Runtime } from '../components/runtime';
+import { causes, hasCode, messageOf } from '../failures';
+import { Call, type Delivered } from '../transactions/call';
+import { classify } from '../transactions/error-classes';
+import { ambient, Scope } from '../transactions/scope';
+import type { Savepoint, Transaction } from '../transactions/transaction';
+import type { Entry } from './entry';
+import type { Facts } from './machine';
+
+export function isTransacted(bean: ListenerModel): boolean {
+  return bean.transactionType === 'Container' && bean.transactionAttribute === 'Required';
+}
+
+/** Thrown to stop the bean where it stands. The verdict is already recorded, so catching this changes nothing. */
+function verdictSignal(what: string): MdbError {
+  return new MdbError('MDB_VERDICT', `The message is ${what}, which ends its delivery`);
+}
+
+/** One run of a bean's code on a message or batch, and what came of it. */
+export class Attempt implements Delivered {
+  readonly call: Call;
+  readonly transaction: Transaction | undefined;
+  current: Entry | undefined;
+  /** The reason for a dead letter that the bean asked for. */
+  condemnation: string | undefined;
+  deferMs: number | undefined;
+  failure: { error: unknown } | undefined;
+  /** The instance threw a system error, or is still running. */
+  spoiled = false;
+  private readonly scope: Scope;
+  private savepoint: Savepoint | undefined;
+  private listenerReturned = false;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly bean: ListenerModel,
+    private readonly instance: Instance,
+    private readonly entries: Entry[],
+    private readonly messages: Message[],
+    readonly timeoutMs: number,
+  ) {
+    const transacted = isTransacted(bean);
+    const subject = (): string => (entries.length > 1 ? `a batch of ${entries.length}` : `message ${entries[0]!.id}`);
+    this.call = new Call(() => `bean ${bean.name}, ${subject()}`);
+    this.call.delivered = this;
+    this.scope = new Scope(runtime.datasource, this.call, { bean, mayDoom: transacted, depth: 0 });
+    this.transaction = transacted ? this.scope.begin() : undefined;
+  }
+
+  /** What has happened so far, for the machine. */
+  get facts(): Facts {
+    const { failure, call } = this;
+    return {
+      batch: this.entries.length > 1,
+      transacted: this.transaction !== undefined,
+      threw: failure !== undefined,
+      tolerated: failure && classify(failure.error, this.runtime.model.applicationErrors) === 'application',
+      handled: failure && !this.listenerReturned && this.instance.callback('onException') !== undefined,
+      doomed: this.transaction?.doom !== undefined,
+      timedOut: hasCode(call.interruption, 'MDB_TIMEOUT'),
+      shuttingDown: hasCode(call.interruption, 'MDB_STOPPED'),
+      condemned: this.condemnation !== undefined,
+      deferred: this.deferMs !== undefined,
+    };
+  }
+
+  get undecodable(): boolean {
+    return causes(this.failure?.error).some((error) => hasCode(error, 'MDB_UNDECODABLE'));
+  }
+
+  /** The error behind a failed attempt, if there was one. */
+  get error(): unknown {
+    return this.call.interruption ?? this.failure?.error ?? this.transaction?.doom?.cause;
+  }
+
+  get reason(): string {
+    const { condemnation, deferMs, failure, call, transaction } = this;
+    if (condemnation !== undefined) return condemnation;
+    if (deferMs !== undefined) return `deferred for ${deferMs} ms`;
+    return call.interruption || failure ? messageOf(this.error) : (transaction?.doom?.reason ?? 'it did not commit');
+  }
+
+  invoke(): Promise<void> {
+    return this.run(async () => {
+      const { instance, entries, messages, transaction } = this;
+      if (entries.length === 1 && instance.callback('onException')) this.savepoint = await transaction?.savepoint();
+      if (instance.target.onMessages && (this.bean.batch || !instance.target.onMessage)) return this.invokeOnAll();
+      for (let index = 0; index < entries.length && this.goingWell; index++) {
+        this.listenerReturned = false;
+        const ctx = this.turnTo(entries[index]);
+        await this.conclude(await instance.invoke('onMessage', [messages[index]], ctx), ctx);
+        if (instance.callback('onSuccess')) await this.succeed(index, ctx);
+      }
+    });
+  }
+
+  /** Gives the failure to `onException`, once the work that it spoiled is undone. */
+  handle(): Promise<void> {
+    const { error } = this.failure!;
+    const keepWork = this.facts.tolerated && !this.transaction?.doom;
+    this.failure = undefined;
+    this.scope.closed = true;
+    // The listener's stray work stays shut out, in a scope of its own.
+    const scope = this.scope.join(this.scope.role);
+    scope.savepointTurn = undefined;
+    return this.run(async () => {
+      if (!keepWork) await this.savepoint?.rollback();
+      const ctx = new BeanContext(this.runtime, () => scope.current());
+      await this.instance.callback('onException')!(error, this.messages[0], ctx);
+    }, scope);
+  }
+
+  hopTo(destination: string, forwarded: boolean): number {
+    if (!forwarded && !this.bean.destinations.includes(destination)) return 0;
+    const hop = (this.current?.hop ?? Math.max(...this.entries.map((entry) => entry.hop))) + 1;
+    const { maxHops } = this.bean.redelivery;
+    if (hop <= maxHops) return hop;
+    this.deadLetter(`It has been passed on ${maxHops} times, the limit of redelivery.maxHops; use ctx.defer to wait`);
+  }
+
+  defer(ms: number): never {
+    this.deferMs = ms;
+    throw verdictSignal('deferred');
+  }
+
+  deadLetter(reason: string): never {
+    this.condemnation ??= messageOf(reason ?? 'The bean called deadLetter');
+    throw verdictSignal('a dead letter');
+  }
+
+  private get goingWell(): boolean {
+    return !this.call.ended && this.condemnation === undefined && this.deferMs === undefined && !this.transaction?.doom;
+  }
+
+  private async invokeOnAll(): Promise<void> {
+    const { instance, entries, messages } = this;
+    const ctx = this.turnTo(entries.length === 1 ? entries[0] : undefined);
+    const result = await instance.invoke('onMessages', [[...messages]], ctx);
+    for (const value of Array.isArray(result) ? (result as unknown[]) : [result]) await this.conclude(value, ctx);
+    if (!instance.callback('onSuccess')) return;
+    for (const [index, entry] of entries.entries()) await this.succeed(index, this.turnTo(entry));
+  }
+
+  private conclude(result: unknown, ctx: BeanContext): Promise<void> | undefined {
+    if (!this.transaction && this.scope.transaction) throw leftOpenError(`${this.bean.name}.onMessage`);
+    this.listenerReturned = true;
+    const { sendTo } = this.bean;
+    if (!sendTo || result === undefined || result === null || !this.goingWell) return undefined;
+    const correlationId = this.current?.content.headers['correlation-id'] ?? this.current?.id;
+    return ctx.send(sendTo, result, { correlationId });
+  }
+
+  private async succeed(index: number, ctx: BeanContext): Promise<void> {
+    this.listenerReturned = true;
+    if (this.goingWell) await this.instance.callback('onSuccess')!(this.messages[index], ctx);
+  }
+
+  private turnTo(entry: Entry | undefined): BeanContext {
+    this.current = entry;
+    this.call.messageKeys = (entry ? [entry] : this.entries).map(({ key }) => key);
+    return new BeanContext(this.runtime, () => this.scope.current());
+  }
+
+  private async run(work: () => Promise<void>, scope = this.scope): Promise<void> {
+    const { call, transaction } = this;
+    try {
+      await call.race(ambient.run(scope, work));
+      if (!transaction && scope.transaction) throw leftOpenError(this.bean.name);
+      scope.closed = true;
+      if (transaction) await call.race(transaction.settled());
+    } catch (error) {
+      scope.closed = true;
+      if (hasCode(error, 'MDB_VERDICT') && (this.condemnation !== undefined || this.deferMs !== undefined)) return;
+      this.failure = { error };
+      const system = classify(error, this.runtime.model.applicationErrors) === 'system' && !this.undecodable;
+      const leftOpen = transaction ? undefined : scope.transaction;
+      this.spoiled ||= system || leftOpen !== undefined;
+      scope.transaction = transaction;
+      await leftOpen?.abort();
+    }
+  }
+}

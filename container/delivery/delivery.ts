@@ -1,0 +1,355 @@
+import type { Message } from '../../beans/message';
+import type { Cancel } from '../clock';
+import type { Instance } from '../components/instance';
+import { stoppedError } from '../database/database';
+import { hasCode, messageOf } from '../failures';
+import { timeoutError } from '../transactions/call';
+import { Attempt } from './attempt';
+import type { Entry } from './entry';
+import type { Listener } from './listener';
+import { Step, type DeliveryEvent, type DeliveryState, type Outcome } from './machine';
+import type { DeliveryView } from './observer';
+import { deferralDelay, divide, killsTheProcess, outOfTime, redeliveryDelay, timeoutAfter } from './policies';
+
+type Effect = () => DeliveryEvent | Promise<DeliveryEvent>;
+type Effects = Record<Exclude<DeliveryState, 'waiting' | 'done'>, Effect>;
+
+const DONE: DeliveryEvent = { type: 'DONE' };
+
+/**
+ * One message, or one batch, through the machine. Each method is the effect of the state that it is named after: it
+ * does the work and reports what happened, and the machine says what comes next.
+ */
+export class Delivery implements Effects, DeliveryView {
+  readonly states: DeliveryState[] = [];
+  readonly startedAt = performance.now();
+  outcome: Outcome | undefined;
+  reason: string | undefined;
+  error: unknown;
+  /** What goes back to the front of the backlog. */
+  resumed: Entry[][] = [];
+  /** When the inbox next has something for this bean because of this delivery. */
+  dueAt: number | undefined;
+  attempt: Attempt | undefined;
+  private built: Message[] | undefined;
+  private instance: Instance | undefined;
+  private cancelTimeout: Cancel | undefined;
+  /** What each entry of a mixed batch turned out to be. */
+  private kinds: string[] | undefined;
+  private abandoned = false;
+
+  constructor(
+    private readonly listener: Listener,
+    readonly entries: Entry[],
+  ) {}
+
+  get bean(): string {
+    return this.listener.bean.name;
+  }
+
+  get messages(): Message[] {
+    return this.built ?? this.entries.map((entry) => entry.message());
+  }
+
+  /** The only entry, in the states that a batch never reaches. */
+  private get entry(): Entry {
+    return this.entries[0]!;
+  }
+
+  async run(): Promise<void> {
+    const { observer } = this.listener.services;
+    try {
+      for (let step = Step.first; ;) {
+        this.states.push(step.state);
+        this.outcome = step.outcome ?? this.outcome;
+        observer.entered?.(this, step.state);
+        if (step.final || this.listener.halted) break;
+        const event = this[step.state as keyof Effects]();
+        step = step.after('type' in event ? event : await event.catch((error: unknown) => this.databaseDown(error)));
+      }
+    } finally {
+      this.cancelTimeout?.();
+      await this.attempt?.call.end();
+      if (this.instance && !this.attempt?.spoiled) this.listener.pool.giveBack(this.instance);
+    }
+    if (!this.listener.halted) observer.finished?.(this);
+  }
+
+  /** Gives up on the bean, for a shutdown that can wait no longer. */
+  abandon(): void {
+    this.abandoned = true;
+    this.attempt?.call.interrupt(stoppedError());
+  }
+
+  received(): DeliveryEvent {
+    return {
+      type: 'DONE',
+      seenBefore: this.entries.some(({ stored, redelivered, marked }) => !marked && (stored || redelivered)),
+    };
+  }
+
+  async marking(): Promise<DeliveryEvent> {
+    const won = await this.listener.ledger.mark(this.entries);
+    return this.unanimous(won.map((mine) => (mine ? 'DONE' : 'DUPLICATE')));
+  }
+
+  async screening(): Promise<DeliveryEvent> {
+    const { bean, pool } = this.listener;
+    for (const entry of this.entries) {
+      if (!killsTheProcess(bean.redelivery, entry.tally.orphanings)) continue;
+      entry.defect = `The process died ${entry.tally.orphanings - 1} times while this message was running alone`;
+    }
+    if (this.entries.some(({ defect }) => defect)) {
+      return this.unanimous(this.entries.map(({ defect }) => (defect ? 'UNUSABLE' : 'DONE')));
+    }
+    try {
+      this.instance = await pool.take();
+    } catch (error) {
+      this.listener.cannotInstantiate(error);
+      return this.blame(error, { type: 'NO_INSTANCE' });
+    }
+    this.built = this.messages;
+    if (this.entries.length > 1 && this.instance.target.runsAlone) {
+      this.kinds = this.built.map((message) => (this.runsAlone(message) ? 'ALONE' : 'DONE'));
+      if (this.kinds.includes('ALONE')) return { type: 'MIXED' };
+      this.kinds = undefined;
+    }
+    return { type: 'DONE', ordered: bean.ordering !== undefined };
+  }
+
+  async sequencing(): Promise<DeliveryEvent> {
+    const sequencer = this.listener.sequencer!;
+    return this.unanimous(await Promise.all(this.entries.map((entry) => sequencer.judge(entry))));
+  }
+
+  async parking(): Promise<DeliveryEvent> {
+    const parking = await this.listener.ledger.park(this.entry);
+    if (parking.result === 'parked') this.dueAt = parking.skipped ? 0 : (parking.dueAt ?? undefined);
+    return {
+      type: ({ parked: 'DONE', 'in-turn': 'IN_TURN', duplicate: 'DUPLICATE', expired: 'UNUSABLE' } as const)[
+        parking.result
+      ],
+    };
+  }
+
+  async claiming(): Promise<DeliveryEvent> {
+    const { bean, ledger, services } = this.listener;
+    const timeouts = this.entries.reduce((most, { tally }) => Math.max(most, tally.timeouts), 0);
+    const timeoutMs = timeoutAfter(bean, timeouts);
+    this.attempt = new Attempt(services.runtime, bean, this.instance!, this.entries, this.messages, timeoutMs);
+    if (this.abandoned) this.abandon();
+    const won = await ledger.claim(this.entries, this.attempt.transaction);
+    if (won.includes(false)) await this.attempt.call.end();
+    this.attempt.call.throwIfInterrupted();
+    return this.unanimous(won.map((mine) => (mine ? 'DONE' : 'DUPLICATE')));
+  }
+
+  async invoking(): Promise<DeliveryEvent> {
+    const attempt = this.attempt!;
+    const { timeoutMs, call } = attempt;
+    this.cancelTimeout = this.listener.services.runtime.clock.deadline(timeoutMs, () =>
+      call.interrupt(timeoutError(timeoutMs)),
+    );
+    await this.observed(() => attempt.invoke());
+    if (attempt.failure) this.blame(attempt.error, DONE);
+    return { type: 'DONE', ...attempt.facts };
+  }
+
+  async handling(): Promise<DeliveryEvent> {
+    await this.observed(() => this.attempt!.handle());
+    return { type: 'DONE', ...this.attempt!.facts };
+  }
+
+  async committing(): Promise<DeliveryEvent> {
+    const attempt = this.attempt!;
+    try {
+      const { won, woke } = await this.listener.ledger.commit(this.entries, attempt.transaction!);
+      if (!won) return { type: 'OVERTAKEN' };
+      return this.succeeded(woke);
+    } catch (error) {
+      attempt.failure = { error };
+      if (!hasCode(error, 'MDB_COMMIT_IN_DOUBT')) return { type: 'REFUSED' };
+      const doubtedBefore = this.entries.some(({ doubted }) => doubted);
+      for (const entry of this.entries) entry.doubted = true;
+      return this.blame(error, { type: 'IN_DOUBT', doubtedBefore });
+    }
+  }
+
+  async recording(): Promise<DeliveryEvent> {
+    this.cancelTimeout?.();
+    await this.attempt!.call.end();
+    return this.succeeded((await this.patiently(() => this.listener.ledger.record(this.entries))).woke);
+  }
+
+  async rollingBack(): Promise<DeliveryEvent> {
+    const { bean, breaker, polling, services } = this.listener;
+    const attempt = this.attempt!;
+    const { tally, key } = this.entry;
+    this.cancelTimeout?.();
+    const { facts } = attempt;
+    [this.reason, this.error] = [attempt.reason, attempt.error];
+    await attempt.call.end();
+
+    const condemned = facts.condemned || attempt.undecodable;
+    if (facts.timedOut && facts.batch) for (const entry of this.entries) entry.tally.timeouts++;
+    if (!(facts.batch || facts.shuttingDown || facts.deferred || condemned)) breaker.failed(key, this.reason);
+    const exhausted = facts.deferred
+      ? services.runtime.clock.now() - tally.receivedAt >= bean.redelivery.maxAgeMs
+      : tally.attempts + 1 >= bean.redelivery.maxDeliveries || (facts.timedOut && outOfTime(bean, tally.timeouts));
+    if (facts.deferred && exhausted && !condemned)
+      this.reason = `It was still being deferred after the maxAge of ${bean.redelivery.maxAgeMs} ms`;
+    const alwaysAcknowledged = !facts.transacted && (bean.acknowledge === 'always' || facts.tolerated);
+    return {
+      type: 'DONE',
+      ...facts,
+      condemned,
+      exhausted,
+      alwaysAcknowledged,
+      excused: breaker.tripped,
+      polling: polling !== undefined,
+    };
+  }
+
+  retrying(): Promise<DeliveryEvent> {
+    const { tally } = this.entry;
+    const attempts = tally.attempts + 1;
+    const timeouts = tally.timeouts + Number(this.attempt!.facts.timedOut);
+    return this.wait(redeliveryDelay(this.listener.bean.redelivery, attempts), { attempts, timeouts });
+  }
+
+  excusing(): Promise<DeliveryEvent> {
+    return this.wait(redeliveryDelay(this.listener.bean.redelivery, this.entry.tally.attempts), {});
+  }
+
+  deferring(): Promise<DeliveryEvent> {
+    const { bean, services } = this.listener;
+    const { receivedAt, deferrals } = this.entry.tally;
+    const timeLeft = receivedAt + bean.redelivery.maxAgeMs - services.runtime.clock.now();
+    return this.wait(Math.min(deferralDelay(this.attempt!.deferMs!, deferrals), timeLeft), {
+      deferrals: deferrals + 1,
+    });
+  }
+
+  async returning(): Promise<DeliveryEvent> {
+    const { ledger, polling } = this.listener;
+    const stored = await ledger.leave(this.entry, polling!.leaveOnBroker(this.entry), this.reason);
+    return { type: stored ? 'DONE' : 'DUPLICATE' };
+  }
+
+  async deadLettering(): Promise<DeliveryEvent> {
+    const { entry, attempt } = this;
+    this.reason = entry.defect ?? this.reason;
+    const attempts = entry.tally.attempts + Number(attempt !== undefined);
+    const bury = (): Promise<boolean> => this.listener.ledger.bury(entry, attempts, this.reason!, this.error);
+    const stored = await (attempt && !attempt.transaction ? this.patiently(bury) : bury());
+    if (entry.place) this.dueAt = 0;
+    return { type: stored ? 'DONE' : 'DUPLICATE' };
+  }
+
+  keepingCopy(): Promise<DeliveryEvent> {
+    return this.deadLettering();
+  }
+
+  async duplicate(): Promise<DeliveryEvent> {
+    if (await this.listener.ledger.rejoin(this.entries)) this.dueAt = 0;
+    return DONE;
+  }
+
+  splitting(): DeliveryEvent {
+    this.resumed = divide(this.entries, this.kinds);
+    return DONE;
+  }
+
+  suspended(): DeliveryEvent {
+    this.resumed = [this.entries];
+    return DONE;
+  }
+
+  acknowledging(): DeliveryEvent {
+    this.listener.ledger.acknowledge(this.entries, this.outcome !== 'duplicate');
+    const succeeded = this.states.at(-2) === 'committing' || this.states.at(-2) === 'recording';
+    return { type: 'DONE', afterCommit: succeeded && this.instance!.target.afterCommit !== undefined };
+  }
+
+  async notifying(): Promise<DeliveryEvent> {
+    const { bean, pool, services } = this.listener;
+    try {
+      if (this.attempt!.spoiled) this.instance = await pool.take();
+      this.attempt!.spoiled = false;
+      await services.calls.run(
+        `afterCommit of ${bean.name}`,
+        { bean, mayDoom: false, depth: 0 },
+        bean.timeoutMs,
+        (_, ctx) => this.instance!.target.afterCommit!(this.messages, ctx),
+      );
+    } catch (error) {
+      this.attempt!.spoiled ||= hasCode(error, 'MDB_TIMEOUT') || hasCode(error, 'MDB_STOPPED');
+      this.listener.log.error(`afterCommit failed, which undoes nothing: ${messageOf(error)}`, {
+        messageId: this.entry.id,
+        error,
+      });
+    }
+    return DONE;
+  }
+
+  private observed(work: () => Promise<void>): Promise<void> {
+    return this.listener.services.observer.around?.(this, work) ?? work();
+  }
+
+  private succeeded(wokeSuccessor: boolean): DeliveryEvent {
+    this.cancelTimeout?.();
+    this.listener.breaker.succeeded();
+    if (wokeSuccessor) this.dueAt = 0;
+    return DONE;
+  }
+
+  private async wait(ms: number, change: Partial<Entry['tally']>): Promise<DeliveryEvent> {
+    const { ledger, services } = this.listener;
+    const dueAt = Math.ceil(services.runtime.clock.now() + ms);
+    if (!(await ledger.keep(this.entry, dueAt, change, this.reason, this.error))) return { type: 'DUPLICATE' };
+    this.dueAt = dueAt;
+    return DONE;
+  }
+
+  /** The bean has run and must not run again, so its record waits for the database. */
+  private async patiently<T>(store: () => Promise<T>): Promise<T> {
+    const { availability } = this.listener.services;
+    for (;;) {
+      try {
+        return await store();
+      } catch (error) {
+        availability.report(error);
+        await availability.whenUp();
+        if (availability.stopped) throw error;
+      }
+    }
+  }
+
+  private runsAlone(message: Message): boolean {
+    try {
+      return Boolean(this.instance!.target.runsAlone!(message));
+    } catch {
+      // Alone, the message meets the same fault in the listener, where it has a proper outcome.
+      return true;
+    }
+  }
+
+  private unanimous(kinds: DeliveryEvent['type'][]): DeliveryEvent {
+    const first = kinds[0]!;
+    const together = kinds.length === 1 || first === 'DONE' || first === 'DUPLICATE';
+    if (together && kinds.every((kind) => kind === first)) return { type: first };
+    this.kinds = kinds;
+    return { type: 'MIXED' };
+  }
+
+  /** A bean's errors end in its attempt, so any other comes from one of the container's own statements. */
+  private databaseDown(error: unknown): DeliveryEvent {
+    this.listener.services.availability.report(error);
+    return this.blame(error, { type: 'DATABASE_DOWN' });
+  }
+
+  private blame(error: unknown, event: DeliveryEvent): DeliveryEvent {
+    [this.reason, this.error] = [messageOf(error), error];
+    return event;
+  }
+}

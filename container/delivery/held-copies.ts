@@ -1,0 +1,49 @@
+import type { Receipt } from '../stomp/transport';
+import type { Inbox } from '../store/inbox';
+import type { Entry } from './entry';
+
+const LONGEST_HOLD_MS = 30_000;
+
+/**
+ * The broker's copies of messages that wait in the inbox. They stay unacknowledged, as JMS teaches. The inbox row
+ * is what comes back, so letting a copy go early loses nothing, and keeps the prefetch window open for good messages.
+ */
+export class HeldCopies {
+  private readonly copies = new Map<string, { receipt: Receipt; since: number }>();
+
+  constructor(
+    private readonly inbox: Inbox,
+    private readonly capacity: number,
+  ) {}
+
+  /** Takes over the entry's receipt, now that its row is stored. */
+  hold(entry: Entry, dueAt: number | null, now: number): void {
+    const { key, receipt } = entry;
+    entry.receipt = undefined;
+    if (receipt) {
+      this.letGo(key);
+      this.copies.set(key, { receipt, since: now });
+      receipt.unload?.();
+    }
+    const since = this.copies.get(key)?.since ?? now;
+    // With no id, a redelivered copy could not be matched with the row.
+    if (entry.id === undefined || (dueAt ?? now) - since > LONGEST_HOLD_MS) this.letGo(key);
+    if (this.copies.size > this.capacity) this.letGo(this.copies.keys().next().value!);
+  }
+
+  letGo(key: string): void {
+    if (this.copies.size === 0) return;
+    this.copies.get(key)?.receipt.acknowledge();
+    this.copies.delete(key);
+  }
+
+  /** Lets go of copies that have waited too long, or whose rows another container has finished. */
+  async review(now: number): Promise<void> {
+    const keys = [...this.copies.keys()];
+    const states = await this.inbox.states(keys, 'upkeep');
+    for (const key of keys) {
+      const since = this.copies.get(key)?.since ?? now;
+      if (states.get(key) !== 'waiting' || now - since > LONGEST_HOLD_MS) this.letGo(key);
+    }
+  }
+}

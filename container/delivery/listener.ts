@@ -1,0 +1,330 @@
+import type { Log } from '../../beans/log';
+import type { ListenerModel } from '../../descriptors/model';
+import type { Cancel } from '../clock';
+import type { Calls } from '../components/calls';
+import type { BeanCode } from '../components/instance';
+import { InstancePool } from '../components/pool';
+import type { Runtime } from '../components/runtime';
+import type { Availability } from '../database/availability';
+import { messageOf } from '../failures';
+import type { Inbound } from '../stomp/transport';
+import { Inbox } from '../store/inbox';
+import type { Presence } from '../store/presence';
+import { Sequences } from '../store/sequences';
+import { Backlog } from './backlog';
+import { Breaker } from './breaker';
+import { Delivery } from './delivery';
+import { DueMessages } from './due-messages';
+import { Entry } from './entry';
+import type { Gate } from './gate';
+import { HeldCopies } from './held-copies';
+import { Intake, prefetchOf } from './intake';
+import { Ledger } from './ledger';
+import type { Observer } from './observer';
+import { Sequencer } from './sequencer';
+
+/** What a module shares among its listeners. */
+export interface DeliveryServices {
+  runtime: Runtime;
+  calls: Calls;
+  availability: Availability;
+  presence: Presence;
+  gate: Gate;
+  observer: Observer;
+}
+
+/** Makes a listener serve `forEachMessage`. */
+export interface Polling {
+  /** Whether an aborted message can stay unacknowledged until the call ends. */
+  leaveOnBroker(entry: Entry): boolean;
+}
+
+export interface BeanHealth {
+  /** `standby`: another container is consuming. `probing`: paused by `pauseAfter`. `failing`: no instance can be made. */
+  state: 'running' | 'standby' | 'paused' | 'probing' | 'failing' | 'waiting-for-database' | 'reconnecting' | 'stopped';
+  paused: boolean;
+  inFlight: number;
+  /** Received, and not yet started. */
+  buffered: number;
+  error?: string;
+}
+
+/** A broker may take back, or even drop, a message that stays unacknowledged for long. */
+const UPKEEPS_BEFORE_RESTING = 300;
+const INSTANCE_RETRY = { firstMs: 100, slowestMs: 10_000 };
+
+/** One message-driven bean at work: it decides which messages start, and when. */
+export class Listener {
+  readonly log: Log;
+  readonly pool: InstancePool;
+  readonly ledger: Ledger;
+  readonly breaker: Breaker;
+  readonly sequencer: Sequencer | undefined;
+  readonly inbox: Inbox;
+  readonly intake: Intake;
+  readonly due: DueMessages;
+  /** Set by a simulated crash: nothing more may happen. */
+  halted = false;
+  /** Messages received from the broker so far. */
+  receivedCount = 0;
+  private readonly backlog = new Backlog();
+  private readonly held: HeldCopies;
+  private readonly running = new Set<Delivery>();
+  private readonly audience: string;
+  private phase: 'new' | 'started' | 'stopping' = 'new';
+  private paused: boolean;
+  private idleUpkeeps = 0;
+  private cancelBatchWait: Cancel | undefined;
+  private batchRipe = false;
+  private instanceTrouble: { error: string; failures: number; cancelWait: Cancel | undefined } | undefined;
+  private warnedOfNoId = false;
+  private drained: Promise<void> | undefined;
+  private onDrained: (() => void) | undefined;
+
+  constructor(
+    readonly services: DeliveryServices,
+    readonly bean: ListenerModel,
+    code: BeanCode,
+    readonly polling?: Polling,
+  ) {
+    const { runtime, presence, availability } = services;
+    const { model, clock, datasource } = runtime;
+    const owner = { module: model.name, bean: bean.id };
+    const { ordering, subscription } = bean;
+    const inbox = (this.inbox = new Inbox(datasource.database, owner, presence.id));
+    this.log = runtime.log.child({ bean: bean.name });
+    this.paused = bean.startPaused;
+    this.audience =
+      subscription.scope === 'module' ? '' : `\n${subscription.durable ? subscription.name : presence.id}`;
+    this.pool = new InstancePool(runtime, bean, code);
+    this.held = new HeldCopies(inbox, Math.floor(prefetchOf(bean) / 2));
+    this.sequencer =
+      ordering && new Sequencer(ordering, new Sequences(datasource.database, owner, !ordering.sequence), inbox, clock);
+    this.ledger = new Ledger(runtime, bean, inbox, this.held, this.sequencer);
+    this.breaker = new Breaker(bean.pauseAfter, clock, this.log, () => this.pump());
+    this.intake = new Intake(runtime.transport, bean, model.name, presence.id, {
+      onMessage: (source, message) => this.receive(source, message),
+      onInterrupted: (source) => this.backlog.drop(source),
+    });
+    this.due = new DueMessages({
+      inbox,
+      availability,
+      clock,
+      pageSize: Math.max(bean.concurrency * (bean.batch?.size ?? 1), 100),
+      sources: polling && bean.destinations,
+      wanted: () => this.willing && this.backlog.storedCount === 0,
+      onDue: (rows) => {
+        for (const row of rows) this.backlog.add(Entry.due(bean, owner, row));
+        this.pump();
+      },
+    });
+  }
+
+  /** Nothing is running, and nothing will until a message arrives or time passes. */
+  get idle(): boolean {
+    return this.running.size === 0 && !this.due.busy;
+  }
+
+  /** In arrival order only one container may consume, or a later message could overtake through another. */
+  private get lease(): string | undefined {
+    const { ordering, id } = this.bean;
+    return ordering && !ordering.sequence ? `consume ${id}` : undefined;
+  }
+
+  private get willing(): boolean {
+    const { availability, presence } = this.services;
+    const { lease } = this;
+    return this.phase === 'started' && !this.paused && availability.up && (!lease || presence.holds(lease));
+  }
+
+  async start(): Promise<void> {
+    const { bean, inbox } = this;
+    await this.pool.take().then(
+      (instance) => this.pool.giveBack(instance),
+      (error: unknown) => this.cannotInstantiate(error),
+    );
+    // These wait with no time: what the last call aborted, and what was parked while the gap policy was `wait`.
+    const afterMs = this.polling ? 0 : bean.ordering?.gapPolicy === 'wait' ? undefined : bean.ordering?.gapTimeoutMs;
+    if (afterMs !== undefined) for (const source of bean.destinations) await inbox.schedule(source, afterMs);
+    this.phase = 'started';
+    const consuming = await this.mayConsume();
+    // Stored messages are older than anything on the broker, so they line up first.
+    this.due.look();
+    await this.due.settled();
+    if (consuming) await this.intake.open();
+  }
+
+  /** Called about once a second while the database is up. */
+  async tend(): Promise<void> {
+    if (this.phase !== 'started') return;
+    await this.held.review(this.services.runtime.clock.now());
+    await this.mayConsume();
+    this.wake();
+  }
+
+  /** Called about once a second. Gives messages back to the broker when this container should not be holding them. */
+  async adjustIntake(): Promise<void> {
+    if (this.phase !== 'started') return;
+    const { lease, intake } = this;
+    this.idleUpkeeps = this.willing ? 0 : this.idleUpkeeps + 1;
+    const entitled = !lease || this.services.presence.holds(lease);
+    const wanted = entitled && !(this.idleUpkeeps > UPKEEPS_BEFORE_RESTING && intake.canRest);
+    if (wanted === intake.isOpen) return;
+    await (wanted ? intake.open() : intake.close()).catch((error: unknown) => this.log.error(messageOf(error)));
+  }
+
+  wake(): void {
+    this.due.look();
+    this.pump();
+  }
+
+  setPaused(paused: boolean): void {
+    if (paused === this.paused) return;
+    this.paused = paused;
+    this.log.info(paused ? 'Paused' : 'Resumed');
+    this.resumeNow();
+  }
+
+  /** Ends a pause that the bean imposed on itself. */
+  resumeNow(): void {
+    this.breaker.reset();
+    this.wake();
+  }
+
+  cannotInstantiate(error: unknown): void {
+    if (this.instanceTrouble?.cancelWait || this.phase === 'stopping') return;
+    const failures = (this.instanceTrouble?.failures ?? 0) + 1;
+    const waitMs = Math.min(INSTANCE_RETRY.firstMs * 2 ** (failures - 1), INSTANCE_RETRY.slowestMs);
+    const cancelWait = this.services.runtime.clock.after(waitMs, () => {
+      this.instanceTrouble!.cancelWait = undefined;
+      this.pump();
+    });
+    this.instanceTrouble = { error: messageOf(error), failures, cancelWait };
+  }
+
+  health(): BeanHealth {
+    const { state } = this.intake;
+    const conditions: [boolean, BeanHealth['state']][] = [
+      [this.phase !== 'started', 'stopped'],
+      [this.paused, 'paused'],
+      [!this.services.availability.up, 'waiting-for-database'],
+      [state === 'reconnecting', 'reconnecting'],
+      [this.instanceTrouble !== undefined, 'failing'],
+      [this.breaker.tripped, 'probing'],
+      [state === 'standby', 'standby'],
+    ];
+    return {
+      state: conditions.find(([holds]) => holds)?.[1] ?? 'running',
+      paused: this.paused || this.breaker.tripped,
+      inFlight: this.running.size,
+      buffered: this.backlog.size,
+      ...(this.instanceTrouble && { error: this.instanceTrouble.error }),
+    };
+  }
+
+  /** Starts nothing more, and resolves when what is running has finished. */
+  async drain(): Promise<void> {
+    this.phase = 'stopping';
+    this.due.stop();
+    this.cancelBatchWait?.();
+    this.instanceTrouble?.cancelWait?.();
+    if (this.running.size > 0) await (this.drained ??= new Promise<void>((resolve) => (this.onDrained = resolve)));
+    this.breaker.reset();
+  }
+
+  abandon(): void {
+    for (const delivery of this.running) delivery.abandon();
+  }
+
+  private async mayConsume(): Promise<boolean> {
+    const { lease } = this;
+    return !lease || this.services.presence.acquire(lease);
+  }
+
+  private receive(source: string, message: Inbound): void {
+    this.receivedCount++;
+    const entry = Entry.received(
+      this.bean,
+      this.inbox.owner,
+      source,
+      this.audience,
+      message,
+      this.services.runtime.clock.now(),
+    );
+    if (entry.id === undefined && !entry.defect && !this.warnedOfNoId) {
+      this.warnedOfNoId = true;
+      this.log.warn(
+        `A message on ${source} has no stable id, so after a crash or a lost connection it may take effect twice. ` +
+          'Have its producer set an mdb-id header, or give this bean an idempotencyKey',
+      );
+    }
+    this.backlog.add(entry);
+    this.pump();
+  }
+
+  private pump(): void {
+    const { backlog, breaker, bean } = this;
+    if (!this.willing || !breaker.admits || this.instanceTrouble?.cancelWait) return;
+    const size = breaker.tripped ? 1 : (bean.batch?.size ?? 1);
+    while (this.running.size < (breaker.tripped ? 1 : bean.concurrency) && (size === 1 || this.batchIsReady(size))) {
+      const entries = backlog.take(size, breaker.wary);
+      if (entries.length === 0) break;
+      void this.deliver(new Delivery(this, entries));
+    }
+    if (backlog.storedCount === 0) this.due.refill();
+  }
+
+  private batchIsReady(size: number): boolean {
+    const { backlog } = this;
+    const { maxWaitMs } = this.bean.batch!;
+    const count = backlog.size;
+    if (count >= size || backlog.urgent || this.batchRipe) {
+      this.cancelBatchWait?.();
+      [this.cancelBatchWait, this.batchRipe] = [undefined, false];
+      return true;
+    }
+    if (count > 0) {
+      this.cancelBatchWait ??= this.services.runtime.clock.after(maxWaitMs, () => {
+        this.batchRipe = true;
+        this.pump();
+      });
+    }
+    return false;
+  }
+
+  private async deliver(delivery: Delivery): Promise<void> {
+    const { gate, availability } = this.services;
+    const { entries } = delivery;
+    this.running.add(delivery);
+    const admission = gate.enter(entries[0]!.suspect);
+    try {
+      if (admission) await admission;
+      if (this.phase === 'started') await delivery.run();
+    } catch (error) {
+      // A fault of the container's own. The message is safe, and goes round again at the pace of an outage.
+      this.log.error(`A delivery broke off: ${messageOf(error)}`, { error });
+      availability.report(error);
+      delivery.resumed = [entries];
+    } finally {
+      gate.leave();
+    }
+    this.finish(delivery);
+  }
+
+  private finish(delivery: Delivery): void {
+    const { entries, resumed, dueAt } = delivery;
+    this.running.delete(delivery);
+    if (this.phase === 'stopping') return this.running.size === 0 ? this.onDrained?.() : undefined;
+    if (this.instanceTrouble && !this.instanceTrouble.cancelWait && delivery.states.includes('invoking'))
+      this.instanceTrouble = undefined;
+    if (resumed.length > 0) this.backlog.resume(resumed);
+    else {
+      for (const entry of entries) {
+        this.backlog.passTurn(entry);
+        if (entry.stored) this.due.finished(entry.key);
+      }
+    }
+    if (dueAt !== undefined) this.due.expect(dueAt);
+    this.pump();
+  }
+}

@@ -1,0 +1,92 @@
+import type { Knex } from 'knex';
+import type { Env, Resources } from '../../beans';
+import { MdbError } from '../../beans/errors';
+import {
+  readDescriptor,
+  type BeanSetting,
+  type BrokerSetting,
+  type DatasourceSetting,
+  type Descriptor,
+} from '../../descriptors';
+import type { DatasourceModel, EnvEntries, ModuleModel } from '../../descriptors/model';
+import { clientOf } from '../database/pools';
+import type { Logger } from '../logging';
+import { compileSelector } from '../selector';
+import { loadCode, type ModuleCode } from './code';
+import type { Importer } from './importer';
+
+export interface Overrides {
+  broker?: BrokerSetting;
+  /** A knex instance stays yours to destroy. While a bean is running, its queries join that bean's transaction. */
+  datasource?: DatasourceSetting | Knex;
+  /** Used as they are, in place of what the descriptor's factories would make, and not disposed. */
+  resources?: Partial<Resources>;
+  /** Replaces `env` entries, and supplies `${VAR}` ahead of the process's environment. */
+  env?: Partial<Env>;
+  /** By bean name: a class or an object with methods to use instead, or descriptor keys to lay over the bean's. */
+  beans?: Record<string, BeanSetting | object>;
+  /** With `false` nothing is consumed: for a web process that only sends and calls session beans. */
+  listeners?: boolean;
+  /** A winston logger, or anything with its `log`. */
+  logger?: Logger;
+  /** Logs each state of each delivery as it is entered. */
+  trace?: boolean;
+}
+
+/** Everything that can be checked without connecting. It can be deployed any number of times. */
+export interface Blueprint {
+  model: ModuleModel;
+  code: ModuleCode;
+  borrowed: Knex | undefined;
+}
+
+function isKnex(datasource: Overrides['datasource']): datasource is Knex {
+  return typeof datasource === 'function';
+}
+
+function describeKnex(instance: Knex, base: DatasourceModel): DatasourceModel {
+  const { driverName, config } = clientOf(instance);
+  if (driverName === 'pg') return { ...base, dialect: 'postgres', knex: config };
+  if (driverName === 'sqlite3' || driverName === 'better-sqlite3') return { ...base, dialect: 'sqlite', knex: config };
+  throw new MdbError('MDB_UNSUPPORTED', `The database driver ${driverName} is not supported; use PostgreSQL or SQLite`);
+}
+
+function asSetting(replacement: object): BeanSetting {
+  const plain =
+    typeof replacement === 'object' &&
+    Object.getPrototypeOf(Object.getPrototypeOf(replacement) ?? replacement) === null;
+  const hasMethods = Object.entries(replacement).some(
+    ([key, value]) => typeof value === 'function' && key !== 'module' && key !== 'exceptionHandler',
+  );
+  return plain && !hasMethods ? replacement : { module: replacement };
+}
+
+/** Reads a descriptor as `overrides` would have it. With `modules: false` its code need not be there. */
+export function readModule(descriptor: string | Descriptor, overrides: Overrides = {}, modules = true): ModuleModel {
+  const { broker, datasource, beans = {} } = overrides;
+  const env = Object.fromEntries(
+    Object.entries(overrides.env ?? {}).filter(([, value]) => value !== undefined),
+  ) as EnvEntries;
+  const variables = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, String(value)]));
+  const model = readDescriptor(descriptor, {
+    variables: { ...process.env, ...variables },
+    broker,
+    datasource: isKnex(datasource) ? 'sqlite::memory:' : datasource,
+    beans: Object.fromEntries(Object.entries(beans).map(([name, replacement]) => [name, asSetting(replacement)])),
+    checkSelector: compileSelector,
+    modules,
+  });
+  if (isKnex(datasource)) model.datasource = describeKnex(datasource, model.datasource);
+  for (const owner of [model, ...model.beans]) owner.env = Object.freeze({ ...owner.env, ...env });
+  return model;
+}
+
+export async function prepare(
+  descriptor: string | Descriptor,
+  overrides: Overrides,
+  importer?: Importer,
+): Promise<Blueprint> {
+  const model = readModule(descriptor, overrides);
+  const code = await loadCode(model, { replaced: Object.keys(overrides.resources ?? {}), importer });
+  return { model, code, borrowed: isKnex(overrides.datasource) ? overrides.datasource : undefined };
+}

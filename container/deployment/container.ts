@@ -1,0 +1,263 @@
+import type { Knex } from 'knex';
+import { NoSuchBeanError } from '../../beans/errors';
+import { formatProblem } from '../../descriptors';
+import type { ModuleModel } from '../../descriptors/model';
+import { systemClock, type Clock } from '../clock';
+import { Calls } from '../components/calls';
+import type { Runtime } from '../components/runtime';
+import { SessionBean } from '../components/session-bean';
+import { Availability } from '../database/availability';
+import type { Database } from '../database/database';
+import { openDatabase } from '../database/open';
+import { processGate, type Gate } from '../delivery/gate';
+import { Listener, type DeliveryServices } from '../delivery/listener';
+import { combineObservers, type Observer } from '../delivery/observer';
+import { failureReporter, tracer } from '../delivery/reporting';
+import { messageOf } from '../failures';
+import { createLogger, ScopedLog } from '../logging';
+import { Composer } from '../relay/composer';
+import { Relay } from '../relay/relay';
+import { Outbox } from '../store/outbox';
+import { Presence } from '../store/presence';
+import { ambient } from '../transactions/scope';
+import { ScopedKnex } from '../transactions/scoped-knex';
+import type { Blueprint, Overrides } from './blueprint';
+import { linkBroker, type BrokerLink } from './broker-link';
+import { migrate, verifyMigrations } from './migrations';
+import { Operations } from './operations';
+import { ResourceSet } from './resources';
+import { Upkeep } from './upkeep';
+
+export interface ContainerOptions extends Pick<Overrides, 'resources' | 'listeners' | 'logger' | 'trace'> {
+  clock?: Clock;
+  gate?: Gate;
+  observers?: Observer[];
+}
+
+/** After the shutdown timeout, each step that is left gets this long. */
+const GRACE_MS = 2000;
+
+/** One deployed module: it wires the parts together, starts them, and stops them in the right order. */
+export class Container {
+  readonly model: ModuleModel;
+  readonly runtime: Runtime;
+  readonly services: DeliveryServices;
+  readonly operations: Operations;
+  readonly relay: Relay;
+  readonly upkeep: Upkeep;
+  readonly listeners = new Set<Listener>();
+  /** Follows the transaction of whichever bean is running. */
+  readonly db: Knex;
+  private readonly sessionBeans = new Map<string, SessionBean>();
+  private readonly resources: ResourceSet;
+  private readonly disown: (() => void) | undefined;
+  private stopping: Promise<void> | undefined;
+
+  private constructor(
+    private readonly blueprint: Blueprint,
+    options: ContainerOptions,
+    private readonly database: Database,
+    private readonly broker: BrokerLink,
+    private readonly clock: Clock,
+    private readonly log: ScopedLog,
+  ) {
+    const { model, code, borrowed } = blueprint;
+    const { transport } = broker;
+    const observer = combineObservers(
+      [...(options.trace ? [tracer(log)] : []), failureReporter(log, clock), ...(options.observers ?? [])],
+      (error) => log.warn(`An observer failed: ${messageOf(error)}`, { error }),
+    );
+    const presence = new Presence(database, model.name);
+    const availability = new Availability(
+      () => this.upkeep.beat(),
+      () => this.wake(),
+      clock,
+      log,
+    );
+    const outbox = new Outbox(database, model.name);
+    this.model = model;
+    this.resources = new ResourceSet(options.resources);
+    this.operations = new Operations(model, database, clock);
+    this.relay = new Relay({
+      outbox,
+      transport,
+      presence,
+      availability,
+      clock,
+      log,
+      onCommitted: (sends) => observer.sent?.(sends),
+    });
+    this.runtime = {
+      model,
+      datasource: { database, dispatch: this.relay },
+      knex: new ScopedKnex(database),
+      composer: new Composer(model.destinations, transport, clock),
+      transport,
+      resources: this.resources.byName,
+      clock,
+      log,
+      sessionBean: (name) => this.sessionBean(name),
+    };
+    const calls = new Calls(this.runtime);
+    this.services = {
+      runtime: this.runtime,
+      calls,
+      availability,
+      presence,
+      gate: options.gate ?? processGate,
+      observer,
+    };
+    this.upkeep = new Upkeep(this.services, this.relay, this.listeners);
+    this.db = this.runtime.knex.for(() => calls.enclosing() ?? calls.detached('app.db'));
+    this.disown = borrowed && this.runtime.knex.adopt();
+    for (const [bean, beanCode] of code.beans) {
+      if (bean.kind !== 'message-driven')
+        this.sessionBeans.set(bean.name, new SessionBean(this.runtime, bean, beanCode));
+      else if (options.listeners !== false) this.listeners.add(new Listener(this.services, bean, beanCode));
+    }
+  }
+
+  /** On failure, nothing is left open. */
+  static start(blueprint: Blueprint, options: ContainerOptions = {}): Promise<Container> {
+    // A bean may deploy a module, whose timers and sockets must not inherit that bean's transaction.
+    return ambient.exit(async () => {
+      const { model, code, borrowed } = blueprint;
+      const { clock = systemClock, logger = createLogger() } = options;
+      const log = new ScopedLog(logger, { module: model.name });
+      for (const warning of model.warnings) log.warn(formatProblem(warning));
+
+      const database = await openDatabase(model, log, borrowed);
+      let container: Container | undefined;
+      try {
+        if (model.migrate === 'verify') await verifyMigrations(database, model);
+        else for (const applied of await migrate(database, model, code.importer)) log.info(`Migrated ${applied}`);
+        container = new Container(blueprint, options, database, await linkBroker(model, clock, log), clock, log);
+        await container.open();
+        return container;
+      } catch (error) {
+        await (container ? container.stop() : database.close());
+        throw error;
+      }
+    });
+  }
+
+  get stopped(): boolean {
+    return this.stopping !== undefined;
+  }
+
+  /** Looks at once for work that has appeared in the database. */
+  wake(): void {
+    for (const listener of this.listeners) listener.wake();
+    this.relay.survey();
+  }
+
+  /** Lets running work finish, up to the shutdown timeout, and rolls back the rest. Never rejects. */
+  stop(): Promise<void> {
+    return (this.stopping ??= ambient.exit(() => this.shutDown()));
+  }
+
+  /** Ends as if the process had been killed: nothing more is committed, acknowledged or cleaned up by a bean. */
+  crash(): Promise<void> {
+    for (const listener of this.listeners) listener.halted = true;
+    this.runtime.transport.sever();
+    this.relay.stop();
+    const drained = this.drain();
+    const upkeepStopped = this.upkeep.stop();
+    this.abandon();
+    return (this.stopping ??= ambient.exit(async () => {
+      await Promise.all([drained, upkeepStopped, this.relay.flush()]);
+      // What the next container would conclude from the dead process, which here lives on.
+      await this.services.presence.strikeOff(this.services.presence.id);
+      await this.disconnect();
+    }));
+  }
+
+  private async open(): Promise<void> {
+    const { model, log, listeners, upkeep } = this;
+    for (const { intake } of listeners) intake.check();
+    await this.resources.make(model, this.blueprint.code.resources, { db: this.db, env: model.env, log });
+    await upkeep.beat();
+    await upkeep.syncPauses();
+    upkeep.start();
+    for (const { model: bean, pool } of this.sessionBeans.values()) {
+      // Its pool has logged a failure, and callers will be told of it.
+      if (bean.kind === 'singleton') await pool.take().catch(() => {});
+    }
+    for (const listener of listeners) await listener.start();
+    this.relay.survey();
+    const consumers = [...listeners].map(({ bean }) => `${bean.name} on ${bean.destinations.join(', ')}`);
+    log.info(`Deployed${consumers.length > 0 ? `: ${consumers.join('; ')}` : ''}`);
+  }
+
+  private sessionBean(name: string): SessionBean {
+    const bean = this.sessionBeans.get(name);
+    if (bean) return bean;
+    const known = [...this.sessionBeans.keys()].join(', ') || 'none';
+    throw new NoSuchBeanError(`${this.model.name} has no session bean named ${name}; it has: ${known}`);
+  }
+
+  private drain(): Promise<unknown> {
+    return Promise.all([...[...this.listeners].map((listener) => listener.drain()), this.services.calls.drain()]);
+  }
+
+  private abandon(): void {
+    this.services.availability.stop();
+    for (const listener of this.listeners) listener.abandon();
+    this.services.calls.abandon();
+  }
+
+  private async shutDown(): Promise<void> {
+    const { log, model, relay, services } = this;
+    const deadline = performance.now() + model.shutdownTimeoutMs;
+    const inTime = (work: Promise<unknown>): Promise<boolean> =>
+      this.within(Math.max(deadline - performance.now(), GRACE_MS), work);
+
+    const drained = this.drain();
+    if (!(await this.within(model.shutdownTimeoutMs, drained))) {
+      log.warn(`Work still running after the shutdownTimeout of ${model.shutdownTimeoutMs} ms is rolled back`);
+      this.abandon();
+      await inTime(drained);
+    }
+    await inTime(Promise.all([...this.listeners].map(({ intake }) => intake.close())));
+    await inTime(Promise.all([...this.listeners].map(({ pool }) => pool.destroy())));
+    // Stateless beans before singletons, which they may still call.
+    for (const kind of ['stateless', 'singleton']) {
+      await inTime(
+        Promise.all(
+          [...this.sessionBeans.values()].filter((bean) => bean.model.kind === kind).map(({ pool }) => pool.destroy()),
+        ),
+      );
+    }
+    await inTime(
+      this.resources.dispose((name, error) =>
+        log.error(`The resource ${name} was not disposed: ${messageOf(error)}`, { error }),
+      ),
+    );
+    await inTime(relay.flush());
+    relay.stop();
+    services.availability.stop();
+    await this.within(GRACE_MS, this.upkeep.stop());
+    if (services.availability.up) await this.within(GRACE_MS, services.presence.leave());
+    await this.disconnect();
+    log.info('Stopped');
+  }
+
+  private async disconnect(): Promise<void> {
+    this.disown?.();
+    if (!(await this.within(GRACE_MS * 2, this.broker.close()))) this.runtime.transport.sever();
+    await this.within(GRACE_MS, this.database.close());
+  }
+
+  /** Resolves with whether `work` ended in time. A step of the shutdown that fails must not hold up the next. */
+  private within(ms: number, work: Promise<unknown>): Promise<boolean> {
+    return new Promise((resolve) => {
+      const cancel = this.clock.upkeep(ms, () => resolve(false));
+      void work
+        .catch((error: unknown) => this.log.warn(`A step of the shutdown failed: ${messageOf(error)}`))
+        .then(() => {
+          cancel();
+          resolve(true);
+        });
+    });
+  }
+}

@@ -1,0 +1,116 @@
+import type { Duration, Message, MessageDrivenContext } from '../../beans';
+import { toMilliseconds } from '../../beans/duration';
+import { MdbError } from '../../beans/errors';
+import { readDescriptor } from '../../descriptors';
+import type { ListenerModel } from '../../descriptors/model';
+import type { Target } from '../components/instance';
+import { stoppedError } from '../database/database';
+import type { Entry } from '../delivery/entry';
+import { Listener } from '../delivery/listener';
+import { combineObservers, type DeliveryView } from '../delivery/observer';
+import { compileSelector } from '../selector';
+import type { Container } from './container';
+
+export type MessageVisitor = (message: Message, ctx: MessageDrivenContext) => boolean | Promise<boolean>;
+
+export interface ForEachOptions {
+  /** Scopes the inbox rows and dead letters of these calls, as a bean's name does. `forEachMessage` by default. */
+  name?: string;
+  /** The call returns when nothing has arrived for this long. 500 ms by default. */
+  idle?: Duration;
+  concurrency?: number;
+  selector?: string;
+  timeout?: Duration;
+}
+
+export interface ForEachCounts {
+  committed: number;
+  /** Left for the next call: the function returned `false` or threw, or the database refused the commit. */
+  aborted: number;
+  deadLettered: number;
+}
+
+const PREFETCH = 1000;
+const LOOK_EVERY_MS = 10;
+
+function modelOf(
+  container: Container,
+  destinations: string[],
+  visit: MessageVisitor,
+  options: ForEachOptions,
+): ListenerModel {
+  const { name = 'forEachMessage', concurrency, selector, timeout } = options;
+  const { model } = container;
+  if (model.beans.some(({ id }) => id === name)) {
+    throw new MdbError('MDB_BAD_ARGUMENT', `forEachMessage cannot be named ${name}, as a bean is; choose another name`);
+  }
+  const bean = { module: visit, destination: destinations, prefetch: PREFETCH, concurrency, selector, timeout };
+  const descriptor = { name: model.name, destinations: model.destinations, beans: { [name]: bean } };
+  const elsewhere = { broker: 'embedded', datasource: 'sqlite::memory:', checkSelector: compileSelector };
+  return { ...(readDescriptor(descriptor, elsewhere).beans[0] as ListenerModel), env: model.env };
+}
+
+/** Drains queues through a listener that lives for one call, with the same machine, inbox and outbox as a bean. */
+export async function forEachMessage(
+  container: Container,
+  destinations: string[],
+  visit: MessageVisitor,
+  options: ForEachOptions,
+): Promise<ForEachCounts> {
+  const { services, runtime, listeners } = container;
+  const idleMs = toMilliseconds(options.idle ?? 500);
+  const bean = modelOf(container, destinations, visit, options);
+  const counts: ForEachCounts = { committed: 0, aborted: 0, deadLettered: 0 };
+  const leftOn = new Map<string, number>();
+
+  const onMessage = async (message: Message, ctx: MessageDrivenContext): Promise<void> => {
+    const verdict = await visit(message, ctx);
+    if (typeof verdict !== 'boolean')
+      throw new TypeError('The function of forEachMessage must return true to commit, or false to abort');
+    if (!verdict) ctx.setRollbackOnly();
+  };
+  const finished = ({ outcome }: DeliveryView): void => {
+    if (outcome === 'committed') counts.committed++;
+    else if (outcome === 'rolled-back') counts.aborted++;
+    else if (outcome === 'dead-lettered') counts.deadLettered++;
+  };
+  const polling = {
+    // Past half the window, aborted messages move to the inbox, or they would hide those behind them.
+    leaveOnBroker({ receipt, source }: Entry): boolean {
+      const count = leftOn.get(source) ?? 0;
+      if (!receipt || count >= PREFETCH / 2) return false;
+      leftOn.set(source, count + 1);
+      return true;
+    },
+  };
+  const observer = combineObservers([services.observer, { finished }], () => {});
+  const code = { create: () => ({ onMessage }) as Target, interceptors: new Map() };
+  const listener = new Listener({ ...services, observer }, bean, code, polling);
+
+  listeners.add(listener);
+  try {
+    listener.intake.check();
+    await listener.start();
+    for (let quietMs = 0, seen = -1; quietMs < idleMs || seen !== listener.receivedCount || !listener.idle;) {
+      await new Promise<void>((resolve) => runtime.clock.upkeep(LOOK_EVERY_MS, resolve));
+      assertReachable(container, listener);
+      quietMs = listener.health().inFlight === 0 && seen === listener.receivedCount ? quietMs + LOOK_EVERY_MS : 0;
+      seen = listener.receivedCount;
+    }
+    return counts;
+  } finally {
+    await listener.drain();
+    await listener.intake.close();
+    listeners.delete(listener);
+  }
+}
+
+/** Quiet during an outage does not mean that the queues are empty. */
+function assertReachable(container: Container, listener: Listener): void {
+  if (container.stopped) throw stoppedError();
+  const { state } = listener.health();
+  const lost = state === 'reconnecting' ? 'broker' : state === 'waiting-for-database' ? 'database' : undefined;
+  if (!lost) return;
+  const message = `forEachMessage lost the ${lost}. What it committed stays, and the rest is there for the next call`;
+  throw new MdbError(`MDB_${lost.toUpperCase()}_UNAVAILABLE`, message);
+}

@@ -1,0 +1,34 @@
+import type { BeanHealth } from '../delivery/listener';
+import type { Container } from './container';
+
+export interface Health {
+  /** `down`: the broker or the database is out of reach. `degraded`: a bean or a destination is held up. */
+  status: 'up' | 'degraded' | 'down' | 'stopped';
+  /** Connected to both the broker and the database. */
+  ready: boolean;
+  broker: { connected: boolean; address: string; error?: string };
+  database: { connected: boolean; error?: string };
+  beans: Record<string, BeanHealth>;
+  /** Destinations whose messages wait in the outbox because the broker is not accepting them. */
+  outbox: { blocked: { destination: string; error: string }[] };
+}
+
+export function healthOf({ runtime, services, relay, listeners, stopped }: Container): Health {
+  const broker = runtime.transport.health();
+  const { up, error } = services.availability;
+  const beans = [...listeners]
+    .filter(({ polling }) => !polling)
+    .map((listener) => [listener.bean.name, listener.health()] as const);
+  const states = beans.map(([, { state }]) => state);
+  const { blocked } = relay;
+  const ready = !stopped && up && broker.connected && !states.includes('reconnecting');
+  const heldUp = blocked.length > 0 || states.some((state) => state !== 'running' && state !== 'standby');
+  return {
+    status: stopped ? 'stopped' : !ready ? 'down' : heldUp ? 'degraded' : 'up',
+    ready,
+    broker,
+    database: { connected: up, ...(error && { error }) },
+    beans: Object.fromEntries(beans),
+    outbox: { blocked },
+  };
+}

@@ -1,0 +1,110 @@
+import { Chore } from '../chore';
+import type { Cancel } from '../clock';
+import type { DeliveryServices, Listener } from '../delivery/listener';
+import { messageOf } from '../failures';
+import type { Relay } from '../relay/relay';
+import { readPauses } from '../store/pauses';
+import { prune } from '../store/pruning';
+
+const TICK_MS = 1000;
+/** Counted in ticks rather than by a timer, so that a blocked event loop is not taken for a silent server. */
+const SILENT_TICKS = 15;
+const PRUNE_EVERY_MS = 10 * 60_000;
+
+/** What a container does every second: shows that it lives, and catches up with what others have changed. */
+export class Upkeep {
+  private readonly round = new Chore(() => this.catchUp().catch((error) => this.services.availability.report(error)));
+  private readonly intakes = new Chore(
+    async () => void (await Promise.all([...this.listeners].map((l) => l.adjustIntake()))),
+  );
+  private readonly pruning = new Chore(() => this.prune());
+  /** One reader at a time, so that an older reading never overwrites a newer one. */
+  private readonly pauses = new Chore(() =>
+    this.followPauses().catch((error) => this.services.availability.report(error)),
+  );
+  private cancelTick: Cancel | undefined;
+  /** For how many ticks the database has left a heartbeat unanswered. */
+  private silence: number | undefined;
+  private prunedAt = -Infinity;
+  private stopped = false;
+
+  constructor(
+    private readonly services: DeliveryServices,
+    private readonly relay: Relay,
+    private readonly listeners: Set<Listener>,
+  ) {}
+
+  start(): void {
+    this.cancelTick = this.services.runtime.clock.upkeep(TICK_MS, () => {
+      this.start();
+      this.watchSilence();
+      this.intakes.request();
+      this.round.request();
+    });
+  }
+
+  /** Does a round now, and resolves when it is over. */
+  async runNow(): Promise<void> {
+    this.round.request();
+    await this.round.finished();
+    await this.pruning.finished();
+  }
+
+  async beat(): Promise<void> {
+    this.silence ??= 0;
+    try {
+      await this.services.presence.beat();
+    } finally {
+      this.silence = undefined;
+    }
+  }
+
+  syncPauses(): Promise<void> {
+    this.pauses.request();
+    return this.pauses.finished();
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    this.cancelTick?.();
+    await Promise.all([this.round, this.intakes, this.pruning, this.pauses].map((chore) => chore.finished()));
+  }
+
+  private async catchUp(): Promise<void> {
+    if (this.stopped || !this.services.availability.up) return;
+    await this.beat();
+    await this.syncPauses();
+    this.relay.survey();
+    for (const listener of this.listeners) await listener.tend();
+    if (this.services.runtime.clock.now() - this.prunedAt >= this.pruneEveryMs) this.pruning.request();
+  }
+
+  private get pruneEveryMs(): number {
+    return Math.min(PRUNE_EVERY_MS, this.services.runtime.model.retentionMs);
+  }
+
+  private async followPauses(): Promise<void> {
+    const { datasource, model } = this.services.runtime;
+    const pauses = await readPauses(datasource.database, model.name);
+    for (const listener of this.listeners)
+      listener.setPaused(pauses.get(listener.bean.id) ?? listener.bean.startPaused);
+  }
+
+  private watchSilence(): void {
+    const { database } = this.services.runtime.datasource;
+    // Behind a write lock, a long wait only means a long transaction, which has a timeout of its own.
+    if (this.silence === undefined || database.writeLock || ++this.silence % SILENT_TICKS !== 0) return;
+    this.services.availability.report(`it has not answered for ${this.silence} s`);
+    database.interruptAll();
+  }
+
+  private async prune(): Promise<void> {
+    const { clock, datasource, model, log } = this.services.runtime;
+    // A process that only sends may have another retention than the containers whose rows these are.
+    if (this.listeners.size === 0) return;
+    this.prunedAt = clock.now();
+    await prune(datasource.database, model.name, Math.floor(clock.now() - model.retentionMs), () => this.stopped).catch(
+      (error: unknown) => this.stopped || log.warn(`Old inbox rows were not pruned this time: ${messageOf(error)}`),
+    );
+  }
+}

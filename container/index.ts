@@ -1,0 +1,40 @@
+export {
+  BeanError,
+  IllegalStateError,
+  MdbError,
+  NoSuchBeanError,
+  NotSupportedError,
+  RollbackError,
+  TransactionRequiredError,
+  TransactionRolledBackError,
+  UndecodableMessageError,
+} from '../beans';
+export type {
+  BatchListener,
+  BeanProxy,
+  Beans,
+  Context,
+  Duration,
+  Env,
+  ExceptionHandler,
+  Interceptor,
+  Invocation,
+  Lifecycle,
+  Log,
+  Message,
+  MessageDrivenContext,
+  MessageListener,
+  ResourceContext,
+  ResourceFactory,
+  Resources,
+  SendOptions,
+  UserTransaction,
+} from '../beans';
+export { DescriptorError, type Descriptor } from '../descriptors';
+export type { Application } from './deployment/application';
+export type { Overrides } from './deployment/blueprint';
+export { deploy } from './deployment/deploy';
+export type { Health } from './deployment/health';
+export { compileSelector, type SelectorProperties } from './selector';
+export type { DeadLetter } from './store/dead-letters';
+export type { Gap } from './store/gaps';

@@ -1,0 +1,100 @@
+import { randomBytes } from 'node:crypto';
+import { types } from 'node:util';
+import type { SendOptions } from '../../beans/context';
+import { toMilliseconds } from '../../beans/duration';
+import { MdbError } from '../../beans/errors';
+import type { Clock } from '../clock';
+import { messageOf } from '../failures';
+import type { Envelope, Transport } from '../stomp/transport';
+import type { Outgoing } from '../store/outbox';
+
+export const ID_HEADER = 'mdb-id';
+export const HOP_HEADER = 'mdb-hop';
+
+const LONGEST_DESTINATION = 512;
+
+const idPrefix = `ID:${randomBytes(10).toString('hex')}-`;
+let idCount = 0;
+
+export function newMessageId(): string {
+  return idPrefix + (idCount++).toString(36).padStart(4, '0');
+}
+
+function unsendable(destination: unknown, problem: string, cause?: unknown): MdbError {
+  return new MdbError('MDB_UNSENDABLE', `Cannot send to ${String(destination).slice(0, 100)}: ${problem}`, { cause });
+}
+
+function encode(destination: string, body: unknown): Omit<Envelope, 'destination'> {
+  if (types.isUint8Array(body)) {
+    return { headers: { 'content-type': 'application/octet-stream' }, body: Buffer.from(body), binary: true };
+  }
+  if (typeof body === 'string') {
+    return { headers: { 'content-type': 'text/plain;charset=utf-8' }, body: Buffer.from(body), binary: false };
+  }
+  try {
+    const json = JSON.stringify(body) as string | undefined;
+    if (json === undefined) throw new TypeError(`it is ${typeof body}`);
+    return { headers: { 'content-type': 'application/json' }, body: Buffer.from(json), binary: false };
+  } catch (cause) {
+    throw unsendable(
+      destination,
+      `the body has no JSON form (${messageOf(cause)}); give text, a Buffer or plain data`,
+      cause,
+    );
+  }
+}
+
+/** Turns what a sender gives into a message that the broker is known to take, before it can enter the outbox. */
+export class Composer {
+  constructor(
+    private readonly aliases: Record<string, string>,
+    private readonly broker: Pick<Transport, 'checkSendable'>,
+    private readonly clock: Clock,
+  ) {}
+
+  resolve(destination: string): string {
+    if (Object.hasOwn(this.aliases, destination)) return this.aliases[destination]!;
+    const wellFormed = typeof destination === 'string' && /^\/[^/\p{Cc}]+\/[^\p{Cc}\p{Surrogate}]+$/u.test(destination);
+    if (wellFormed && Buffer.byteLength(destination) <= LONGEST_DESTINATION) return destination;
+    const forms = `/queue/NAME or /topic/NAME of at most ${LONGEST_DESTINATION} bytes, or an alias under \`destinations\``;
+    throw unsendable(destination, `that is not a destination; use ${forms}`);
+  }
+
+  compose(destination: string, body: unknown, options: SendOptions = {}, hop = 0): Outgoing {
+    return this.address(destination, encode(destination, body), options, hop);
+  }
+
+  /** `content` sent on to another destination, with `options` laid over its headers. */
+  address(destination: string, content: Omit<Envelope, 'destination'>, options: SendOptions, hop: number): Outgoing {
+    const { id, correlationId, replyTo, priority, ttl, delay } = options;
+    const now = this.clock.now();
+    const given = Object.entries(options.headers ?? {}).filter(([, value]) => value !== undefined);
+    for (const [name, value] of given) {
+      if (typeof value === 'object')
+        throw unsendable(destination, `the header ${name} must be text, a number or a boolean`);
+    }
+    if (id === '') throw unsendable(destination, 'the id is empty; leave it out to have one made');
+    if (priority !== undefined && !(Number.isInteger(priority) && priority >= 0 && priority <= 9)) {
+      throw unsendable(destination, `the priority is ${priority}; use a whole number from 0 to 9`);
+    }
+
+    const headers = { ...content.headers, ...Object.fromEntries(given.map(([name, value]) => [name, String(value)])) };
+    // A sender that copies a received message's headers must not pass on its identity by accident.
+    headers[ID_HEADER] = String(id ?? newMessageId());
+    if (hop > 0) headers[HOP_HEADER] = String(hop);
+    else delete headers[HOP_HEADER];
+    headers.timestamp = String(now);
+    if (correlationId !== undefined) headers['correlation-id'] = String(correlationId);
+    if (replyTo !== undefined) headers['reply-to'] = this.resolve(replyTo);
+    if (priority !== undefined) headers.priority = String(priority);
+    const ttlMs = ttl === undefined ? 0 : toMilliseconds(ttl);
+    if (ttlMs > 0) headers.expires = String(Math.ceil(now + ttlMs));
+    const delayMs = delay === undefined ? 0 : toMilliseconds(delay);
+
+    const { body, binary } = content;
+    const dueAt = delayMs > 0 ? Math.ceil(now + delayMs) : 0;
+    const message = { destination: this.resolve(destination), headers, body, binary, dueAt };
+    this.broker.checkSendable(message);
+    return message;
+  }
+}

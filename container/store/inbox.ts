@@ -1,0 +1,262 @@
+import { read, write, type Database, type Lane, type Result, type Statement } from '../database/database';
+import type { Envelope } from '../stomp/transport';
+import { storable, type BeanKey } from './keys';
+
+/** A message's bytes, and what must survive with them. */
+export interface Content extends Envelope {
+  brokerId?: string | undefined;
+  defect?: string | undefined;
+}
+
+export interface Tally {
+  /** Failed attempts. */
+  attempts: number;
+  deferrals: number;
+  timeouts: number;
+  /** How often in a row its mark was left behind by a container that died. */
+  orphanings: number;
+  receivedAt: number;
+}
+
+/** A message's place in its ordering key's line. */
+export interface Place {
+  key: string;
+  /** Unknown until assigned, where the order is that of arrival. */
+  sequence: number | undefined;
+}
+
+/** What the inbox knows of a message. */
+export interface InboxRecord {
+  key: string;
+  source: string;
+  id: string | undefined;
+  content: Content;
+  tally: Tally;
+  place: Place | undefined;
+  /** It has a `waiting` row that carries this container's mark. */
+  marked: boolean;
+}
+
+export interface Verdict {
+  state: 'waiting' | 'dead';
+  /** Null for a message that waits for something other than time. */
+  dueAt: number | null;
+  tally: Tally;
+  reason?: string;
+  error?: string;
+  keepMark?: boolean;
+}
+
+export interface DueRow {
+  key: string;
+  source: string;
+  due_at: number;
+  orphanings: number;
+  sequence_key: string | null;
+}
+
+interface StoredRow {
+  envelope: string;
+  body: Buffer | null;
+  received_at: number;
+  attempts: number;
+  deferrals: number;
+  timeouts: number;
+  orphanings: number;
+  sequence: number | null;
+}
+
+const LONGEST_ID = 8192;
+const LONGEST_REASON = 2000;
+const LONGEST_ERROR = 16_000;
+
+const CLAIM = `insert into mdb_inbox (key, module, bean, state, source, stamp, message_id)
+  values (?, ?, ?, 'done', ?, ?, ?) on conflict do nothing`;
+
+const CLAIM_MARKED = `update mdb_inbox set state = 'done', stamp = ?, envelope = null, body = null, due_at = null,
+  owner = null, reason = null, error = null, sequence_key = null, sequence = null where key = ? and owner = ?`;
+
+const VERDICT_COLUMNS = `state, stamp, due_at, owner, attempts, deferrals, timeouts, orphanings, reason, error,
+  sequence_key, sequence`;
+
+const STORE = `insert into mdb_inbox (${VERDICT_COLUMNS}, key, module, bean, source, message_id, envelope, body, received_at)
+  values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) on conflict do nothing`;
+
+const STORE_MARKED = `update mdb_inbox set (${VERDICT_COLUMNS}) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+  where key = ? and owner = ?`;
+
+// `+ 0` keeps the planner on the primary key, though the index of due rows may look empty to it.
+const MARK = `update mdb_inbox set owner = ?
+  where key = ? and due_at + 0 <= ? and orphanings = ? and coalesce(owner, ?) = ?
+  returning envelope, body, received_at, attempts, deferrals, timeouts, orphanings, sequence`;
+
+let lastStamp = 0;
+
+/** Microseconds, rising within this process, so that rows sort in the order they were written. */
+export function nextStamp(now: number): number {
+  const stamp = Math.floor(now) * 1000;
+  // Test clocks in one process disagree by hours, and a stamp must not run ahead of its own.
+  return (lastStamp = stamp > lastStamp || lastStamp - stamp > 60e6 ? stamp : lastStamp + 1);
+}
+
+function shownId(id: string | undefined): string | null {
+  return id === undefined ? null : storable(id, LONGEST_ID);
+}
+
+export function contentOf({ envelope, body }: Pick<StoredRow, 'envelope' | 'body'>): Content {
+  return { ...(JSON.parse(envelope) as Omit<Content, 'body'>), body: body ?? Buffer.alloc(0) };
+}
+
+/**
+ * One bean's rows of `mdb_inbox`. Every change is a compare-and-set: a new row must not exist yet, and a stored one
+ * must carry this container's mark, which only a `waiting` row can. Whoever loses has met a duplicate.
+ */
+export class Inbox {
+  constructor(
+    private readonly database: Database,
+    readonly owner: BeanKey,
+    private readonly containerId: string,
+  ) {}
+
+  /** Statements that make these messages `done`, and a reading of their results: which of them this call won. */
+  claim(records: InboxRecord[], now: number): { statements: Statement[]; won(results: Result[]): boolean[] } {
+    const { module, bean } = this.owner;
+    if (records.length === 1 || records.some(({ marked }) => marked)) {
+      const statements = records.map(({ key, source, id, marked }) =>
+        marked
+          ? { sql: CLAIM_MARKED, values: [nextStamp(now), key, this.containerId] }
+          : { sql: CLAIM, values: [key, module, bean, source, nextStamp(now), shownId(id)], prepare: true },
+      );
+      return { statements, won: (results) => records.map((_, index) => results[index]!.count === 1) };
+    }
+    // In one order everywhere, so that two containers claiming the same messages cannot deadlock.
+    const rows = records
+      .map(({ key, source, id }) => [key, source, nextStamp(now), shownId(id)] as const)
+      .sort(([a], [b]) => (a < b ? -1 : 1));
+    const sql = `insert into mdb_inbox (key, module, bean, state, source, stamp, message_id)
+      select value->>0, ?, ?, 'done', value->>1, cast(value->>2 as bigint), value->>3 from ${this.database.eachOf}
+      where true on conflict do nothing returning key`;
+    return {
+      statements: [{ sql, values: [module, bean, JSON.stringify(rows)], prepare: true }],
+      won([result]) {
+        const inserted = new Set(result!.rows.map(({ key }) => key));
+        return records.map(({ key }) => inserted.delete(key));
+      },
+    };
+  }
+
+  /** Whether a claim would win now, without taking a lock. */
+  async claimable(records: InboxRecord[]): Promise<boolean[]> {
+    const unmarked = records.filter(({ marked }) => !marked).map(({ key }) => key);
+    const states = await this.states(unmarked);
+    return records.map(({ key, marked }) => marked || (!states.has(key) && !!states.set(key, 'done')));
+  }
+
+  async states(keys: string[], lane: Lane = 0): Promise<Map<string, string>> {
+    if (keys.length === 0) return new Map();
+    const rows = await read<{ key: string; state: string }>(this.database, lane, {
+      sql: `select key, state from mdb_inbox where key in (${keys.map(() => '?').join(', ')})`,
+      values: keys,
+    });
+    return new Map(rows.map(({ key, state }) => [key, state]));
+  }
+
+  /** Changes one row if it wins. The insert waits for a twin's transaction, so it also settles a commit in doubt. */
+  store(record: InboxRecord, verdict: Verdict, now: number): Statement {
+    const { tally, reason, error } = verdict;
+    const values = [
+      verdict.state,
+      nextStamp(now),
+      verdict.dueAt === null ? null : Math.ceil(verdict.dueAt),
+      verdict.keepMark ? this.containerId : null,
+      tally.attempts,
+      tally.deferrals,
+      tally.timeouts,
+      tally.orphanings,
+      reason === undefined ? null : storable(reason, LONGEST_REASON),
+      error === undefined ? null : storable(error, LONGEST_ERROR),
+      record.place?.key ?? null,
+      record.place?.sequence ?? null,
+      record.key,
+    ];
+    if (record.marked) return { sql: STORE_MARKED, values: [...values, this.containerId] };
+    const { destination, headers, binary, body, brokerId, defect } = record.content;
+    // JSON escapes whatever a text column would refuse.
+    const envelope = JSON.stringify({ destination, headers, binary, brokerId, defect });
+    const { module, bean } = this.owner;
+    const rest = [module, bean, record.source, shownId(record.id), envelope, body, tally.receivedAt];
+    return { sql: STORE, values: [...values, ...rest], prepare: true };
+  }
+
+  /** Marks a stored message as started here, if it is still due and as it was when it was found. */
+  mark(key: string, orphanings: number, now: number): Statement {
+    const { containerId: id } = this;
+    return { sql: MARK, values: [id, key, now, orphanings, id, id] };
+  }
+
+  static marked({ rows: [found] }: Result): { content: Content; tally: Tally; sequence: number | undefined } {
+    const row = found as unknown as StoredRow;
+    const { attempts, deferrals, timeouts, orphanings, received_at: receivedAt } = row;
+    const tally = { attempts, deferrals, timeouts, orphanings, receivedAt };
+    return { content: contentOf(row), tally, sequence: row.sequence ?? undefined };
+  }
+
+  /** Drops a marked row whose message the broker still has. */
+  async forget(key: string): Promise<void> {
+    const sql = 'delete from mdb_inbox where key = ? and owner = ?';
+    await write(this.database, 0, [{ sql, values: [key, this.containerId] }]);
+  }
+
+  /** The rows that come due soonest and that no other container has started. */
+  upcoming(limit: number, sources?: string[]): Promise<DueRow[]> {
+    const fromSources = sources ? `and source in (${sources.map(() => '?').join(', ')})` : '';
+    return read(this.database, 'upkeep', {
+      sql: `select key, source, due_at, orphanings, sequence_key from mdb_inbox
+        where module = ? and bean = ? and due_at is not null and coalesce(owner, ?) = ? ${fromSources}
+        order by due_at, stamp limit ?`,
+      values: [this.owner.module, this.owner.bean, this.containerId, this.containerId, ...(sources ?? []), limit],
+    });
+  }
+
+  /** Gives a time to the messages that were waiting without one. */
+  async schedule(source: string, afterMs: number): Promise<void> {
+    const sql = `update mdb_inbox set due_at = received_at + ?
+      where module = ? and bean = ? and state = 'waiting' and source = ? and due_at is null`;
+    await write(this.database, 0, [{ sql, values: [afterMs, this.owner.module, this.owner.bean, source] }]);
+  }
+}
+
+export interface LastProcessed {
+  messageId: string | undefined;
+  destination: string;
+  at: Date;
+}
+
+/** The newest `done` row is the record of it: written in the bean's transaction, and shared with no other delivery. */
+export async function lastProcessed(
+  database: Database,
+  owner: BeanKey,
+  sources: string[],
+): Promise<LastProcessed | undefined> {
+  const sql = `select message_id, source, stamp from mdb_inbox
+    where module = ? and bean = ? and state = 'done' and source = ? order by stamp desc limit 1`;
+  const newest = sources.map((source) =>
+    read<{ message_id: string | null; source: string; stamp: number }>(database, 'upkeep', {
+      sql,
+      values: [owner.module, owner.bean, source],
+    }),
+  );
+  const [row] = (await Promise.all(newest)).flat().sort((a, b) => b.stamp - a.stamp);
+  return row && { messageId: row.message_id ?? undefined, destination: row.source, at: new Date(row.stamp / 1000) };
+}
+
+/** How many messages wait, and how many are dead, for one bean. */
+export async function countUnfinished(database: Database, owner: BeanKey): Promise<{ waiting: number; dead: number }> {
+  const count = (state: string): string =>
+    `(select count(*) from mdb_inbox where module = ? and bean = ? and state = '${state}') as ${state}`;
+  const [counts] = await read<{ waiting: number; dead: number }>(database, 'upkeep', {
+    sql: `select ${count('waiting')}, ${count('dead')}`,
+    values: [owner.module, owner.bean, owner.module, owner.bean],
+  });
+  return counts!;
+}

@@ -1,0 +1,34 @@
+import { hash } from 'node:crypto';
+
+/** 128 bits as hex. Stored rows are found by these values, so the method can never change. */
+export function digest(parts: unknown[]): string {
+  return hash('sha256', JSON.stringify(parts)).slice(0, 32);
+}
+
+const VARYING_TAIL = 3;
+const NEIGHBOURHOOD = 6;
+
+let lastStem = '';
+let lastNeighbourhood = '';
+
+/**
+ * Ids mostly differ in their last few characters. Those that do share the key's first digits, so that their inserts
+ * go to one page of the index however large the inbox is.
+ */
+export function inboxKey(owner: BeanKey, source: string, id: string, hop: number): string {
+  const stem = id.slice(0, -VARYING_TAIL);
+  if (stem !== lastStem) [lastStem, lastNeighbourhood] = [stem, digest([stem]).slice(0, NEIGHBOURHOOD)];
+  const unique = digest([owner.module, owner.bean, source, id, hop]);
+  return stem ? lastNeighbourhood + unique.slice(NEIGHBOURHOOD) : unique;
+}
+
+/** What scopes a bean's stored state. */
+export interface BeanKey {
+  module: string;
+  bean: string;
+}
+
+/** Text that any database will take: PostgreSQL refuses NUL, and half of a surrogate pair. */
+export function storable(text: string, longest: number): string {
+  return text.slice(0, longest).replace(/\0|\p{Surrogate}/gu, '\uFFFD');
+}

@@ -1,0 +1,125 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { MdbError } from '../../beans/errors';
+import type { BeanModel } from '../../descriptors/model';
+import type { Access, Connection, Database, Result, Statement } from '../database/database';
+import type { Outgoing } from '../store/outbox';
+import type { Call } from './call';
+import { connectBeneath, Transaction, type Dispatch } from './transaction';
+
+/** A module's database, and the outbox in it. */
+export interface Datasource {
+  database: Database;
+  dispatch: Dispatch;
+}
+
+/** Whose code is running, which decides the calls that it may make. */
+export interface Role {
+  bean?: BeanModel;
+  mayDoom: boolean;
+  /** How many session bean calls deep this is. */
+  depth: number;
+}
+
+/** The scope that the running code belongs to, for handles that outlive a call: `app.db`, resources, kept contexts. */
+export const ambient = new AsyncLocalStorage<Scope>();
+
+/** The transactional surroundings of one method call. */
+export class Scope {
+  transaction: Transaction | undefined;
+  /** Open, though not current: one from `await db.transaction()` with no callback. */
+  aside: Transaction | undefined;
+  /** Set on the scope of a `db.transaction` callback, in which `ctx.db` and `ctx.send` follow that transaction. */
+  within: Scope | undefined;
+  /** Sibling savepoints take turns, since they share one connection. */
+  savepointTurn: { last: Promise<unknown> } | undefined;
+  closed = false;
+
+  constructor(
+    readonly datasource: Datasource,
+    readonly call: Call,
+    readonly role: Role,
+    /** The nearest transaction that is waiting for this scope. */
+    public suspended?: Transaction,
+  ) {}
+
+  /** The transaction that anything started from here keeps waiting. */
+  get innermost(): Transaction | undefined {
+    return this.transaction ?? (this.aside?.open ? this.aside : this.suspended);
+  }
+
+  /** This scope, or that of the `db.transaction` callback of its own which is running now. */
+  current(): Scope {
+    const running = ambient.getStore();
+    for (let scope = running?.within; scope; scope = scope.within) if (scope === this) return running!;
+    return this;
+  }
+
+  /** A scope for a callee that shares this one's transaction. */
+  join(role: Role): Scope {
+    const joined = new Scope(this.datasource, this.call, role, this.suspended);
+    joined.transaction = this.transaction;
+    joined.savepointTurn = this.savepointTurn ??= { last: Promise.resolve() };
+    return joined;
+  }
+
+  /** A scope for a callee that does not see this one's transaction. */
+  suspend(role: Role, call: Call = this.call): Scope {
+    return new Scope(this.datasource, call, role, this.innermost);
+  }
+
+  begin(): Transaction {
+    this.assertLive();
+    this.transaction = new Transaction(this.datasource.database, this.datasource.dispatch, this.innermost);
+    this.call.hold(this.transaction);
+    return this.transaction;
+  }
+
+  /** Commits or rolls back the transaction that `begin` opened. */
+  async finish(commit: boolean): Promise<void> {
+    const { transaction } = this;
+    this.transaction = undefined;
+    if (!transaction) return;
+    try {
+      await (commit ? transaction.commit() : transaction.rollback());
+    } finally {
+      this.call.forget(transaction);
+    }
+  }
+
+  assertLive(): void {
+    if (!this.closed && !this.call.ended && this.transaction?.open !== false) return;
+    throw new MdbError(
+      'MDB_WORK_OUTLIVED',
+      `Work was refused because its call (${this.call.describe()}) has ended. ` +
+        'Await it before returning, or use ctx.outside for work that needs no transaction',
+      { cause: this.call.interruption },
+    );
+  }
+
+  /** Runs a statement in the current transaction or, with none, on its own. */
+  async use<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
+    this.assertLive();
+    if (this.transaction) return this.transaction.use(access, perform);
+    const connection = await connectBeneath(this.datasource.database, this.innermost, access);
+    const running = { abort: () => connection.interrupt() };
+    try {
+      if (this.call.interruption) this.assertLive();
+      this.call.hold(running);
+      return await perform(connection);
+    } finally {
+      this.call.forget(running);
+      connection.release();
+    }
+  }
+
+  run(statements: Statement[], access: Access): Promise<Result[]> {
+    return this.use(access, (connection) => connection.run(statements));
+  }
+
+  async send(message: Outgoing): Promise<void> {
+    this.assertLive();
+    if (this.transaction) return this.transaction.send(message);
+    await this.run(this.datasource.dispatch.store([message]), 'write');
+    this.datasource.dispatch.release([message]);
+  }
+}

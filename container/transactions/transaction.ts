@@ -1,0 +1,290 @@
+import { IllegalStateError, MdbError, RollbackError } from '../../beans/errors';
+import {
+  COMMIT,
+  DEEPEST_LANE,
+  ROLLBACK,
+  type Access,
+  type Connection,
+  type Database,
+  type Result,
+  type Statement,
+} from '../database/database';
+import { isConnectionLost } from '../database/transient';
+import { messageOf } from '../failures';
+import type { Outgoing } from '../store/outbox';
+
+/** Where a transaction's sends go. */
+export interface Dispatch {
+  store(sends: Outgoing[]): Statement[];
+  /** Called after the commit. */
+  release(sends: Outgoing[]): void;
+}
+
+/** Why a transaction can no longer commit. */
+export interface Doom {
+  reason: string;
+  cause?: unknown;
+}
+
+export interface Savepoint {
+  release(): Promise<void>;
+  /** Undoes the work, the sends and the failures since the savepoint. A `setRollbackOnly` stands. */
+  rollback(): Promise<void>;
+}
+
+const ignore = (): void => {};
+
+/** One database transaction and the sends that wait for it. It takes a connection at its first statement. */
+export class Transaction {
+  /** How many suspended transactions are waiting for this one. */
+  readonly depth: number;
+  /** Bean calls and savepoints under way in this transaction. Committing beneath one would keep half its work. */
+  unfinished = 0;
+  private phase: 'open' | 'ending' | 'aborted' = 'open';
+  rollbackOnly = false;
+  private failure: Doom | undefined;
+  /** As on PostgreSQL, nothing more runs after a failed statement. */
+  private failedStatement: Doom | undefined;
+  private readonly sends: Outgoing[] = [];
+  private connection: Connection | undefined;
+  private busy = false;
+  private hasWritten = false;
+  private savepoints = 0;
+  /** Savepoints are made with the next statement, so that an unused one takes no connection or lock. */
+  private savepointsMade = 0;
+  private turn: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly database: Database,
+    private readonly dispatch: Dispatch,
+    readonly suspended?: Transaction,
+  ) {
+    this.depth = laneBeneath(suspended);
+  }
+
+  get open(): boolean {
+    return this.phase === 'open';
+  }
+
+  get doom(): Doom | undefined {
+    return (
+      this.failedStatement ?? this.failure ?? (this.rollbackOnly ? { reason: 'setRollbackOnly was called' } : undefined)
+    );
+  }
+
+  setRollbackOnly(): void {
+    this.rollbackOnly = true;
+  }
+
+  fail(reason: string, cause: unknown): void {
+    this.failure ??= { reason: `${reason}: ${messageOf(cause)}`, cause };
+  }
+
+  send(message: Outgoing): void {
+    if (!this.open) throw endedError();
+    this.sends.push(message);
+  }
+
+  /** Runs a statement on the transaction's connection, after those before it. */
+  use<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
+    return this.step(access, async (connection, opening) => {
+      if (opening.length > 0) await connection.run(opening);
+      if (this.phase === 'aborted') throw endedError();
+      return perform(connection);
+    });
+  }
+
+  /** Runs the container's statements, in the same round trip as a pending BEGIN. */
+  run(statements: Statement[], access: Access = 'write'): Promise<Result[]> {
+    return this.step(access, async (connection, opening) =>
+      (await connection.run([...opening, ...statements])).slice(opening.length),
+    );
+  }
+
+  savepoint(): Promise<Savepoint> {
+    const sends = this.sends.length;
+    return this.inTurn(async () => {
+      const level = ++this.savepoints;
+      const { failure, failedStatement } = this;
+      const end = (undo: boolean): Promise<void> =>
+        this.inTurn(async () => {
+          const release = { sql: `release savepoint mdb_${level}` };
+          const made = this.savepointsMade >= level;
+          this.savepoints = Math.min(this.savepoints, level - 1);
+          this.savepointsMade = Math.min(this.savepointsMade, level - 1);
+          if (!this.open) throw endedError();
+          const swallowed = undo ? undefined : this.failedStatement;
+          const undoing = undo || swallowed !== undefined;
+          try {
+            if (made) await this.connection?.run(undoing ? [{ sql: `rollback to mdb_${level}` }, release] : [release]);
+          } catch (cause) {
+            this.failedStatement = { reason: `a savepoint could not be ended: ${messageOf(cause)}`, cause };
+            throw cause;
+          }
+          if (!undoing) return;
+          this.sends.length = Math.min(sends, this.sends.length);
+          this.failure = failure;
+          this.failedStatement = failedStatement;
+          if (swallowed) throw rollbackError('The savepoint', swallowed);
+        });
+      return { release: () => end(false), rollback: () => end(true) };
+    });
+  }
+
+  /** Resolves when the statements so far have finished, whether or not anyone awaited them. */
+  settled(): Promise<unknown> {
+    return this.turn;
+  }
+
+  /** Resolves only if the database says that it committed. Otherwise: a `RollbackError`, or `MDB_COMMIT_IN_DOUBT`. */
+  commit(): Promise<void> {
+    if (!this.open) return Promise.reject(endedError());
+    this.phase = 'ending';
+    if (this.unfinished > 0) this.failure ??= { reason: 'a bean call or savepoint in it is still running; await it' };
+    return this.inTurn(async () => {
+      try {
+        const { doom } = this;
+        if (doom) throw rollbackError('The transaction', doom);
+        if (this.connection || this.sends.length > 0) await this.commitOnConnection();
+      } catch (error) {
+        await this.letGo();
+        throw error;
+      }
+      this.releaseConnection();
+      if (this.sends.length > 0) this.dispatch.release(this.sends);
+    });
+  }
+
+  /** Commits if `work` succeeds, and otherwise rolls back. */
+  async around<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    try {
+      const result = await work(this);
+      await this.commit();
+      return result;
+    } catch (error) {
+      await this.rollback();
+      throw error;
+    }
+  }
+
+  /** Never rejects: a connection that cannot roll back is lost, and its transaction with it. */
+  rollback(): Promise<void> {
+    if (this.open) this.phase = 'ending';
+    return this.inTurn(() => this.letGo());
+  }
+
+  /** Rolls back without waiting for the running statement or those behind it. */
+  abort(): Promise<void> {
+    this.phase = 'aborted';
+    if (this.busy) this.connection?.interrupt();
+    const rolledBack = this.rollback();
+    // With no connection, its turn may be waiting for a pool or a lock, and there is nothing to undo.
+    return this.connection ? rolledBack : Promise.resolve();
+  }
+
+  /** Frees SQLite's one write lock for work that this transaction is waiting for. */
+  async yieldLock(lock: object): Promise<void> {
+    if (this.database.writeLock === lock && this.open) {
+      await this.inTurn(async () => {
+        if (!this.hasWritten || !this.connection) return this.letGo();
+        throw new MdbError(
+          'MDB_SQLITE_ONE_WRITER',
+          'SQLite has one writer, and the calling transaction has already written, so a separate transaction would wait ' +
+            'for ever. Make this call before the first write, join the transaction instead, or use PostgreSQL',
+        );
+      });
+    }
+    await this.suspended?.yieldLock(lock);
+  }
+
+  private async commitOnConnection(): Promise<void> {
+    let asked = false;
+    try {
+      const results = await this.onConnection((connection, opening) => {
+        asked = true;
+        return connection.run([...opening, ...this.dispatch.store(this.sends), COMMIT]);
+      });
+      if (results.at(-1)?.command === 'ROLLBACK') throw new Error('a statement in it had failed');
+    } catch (cause) {
+      if (!asked || !isConnectionLost(cause)) {
+        throw new RollbackError(`The database refused the commit: ${messageOf(cause)}`, { cause });
+      }
+      const message = `The connection was lost during COMMIT, which may or may not have happened: ${messageOf(cause)}`;
+      throw new MdbError('MDB_COMMIT_IN_DOUBT', message, { cause });
+    }
+  }
+
+  private step<T>(access: Access, perform: (connection: Connection, opening: Statement[]) => Promise<T>): Promise<T> {
+    if (!this.open) return Promise.reject(endedError());
+    return this.inTurn(async () => {
+      if (this.failedStatement) throw rollbackError('The transaction', this.failedStatement);
+      try {
+        if (access === 'write') this.hasWritten = true;
+        return await this.onConnection(perform);
+      } catch (cause) {
+        this.failedStatement = { reason: `a statement failed: ${messageOf(cause)}`, cause };
+        throw cause;
+      }
+    });
+  }
+
+  private async onConnection<T>(perform: (connection: Connection, opening: Statement[]) => Promise<T>): Promise<T> {
+    let opening: Statement[] = [];
+    if (!this.connection && this.phase !== 'aborted') {
+      this.connection = await connectBeneath(this.database, this.suspended, 'write');
+      opening = this.database.begin(this.depth);
+    }
+    if (!this.connection || this.phase === 'aborted') throw endedError();
+    while (this.savepointsMade < this.savepoints)
+      opening = [...opening, { sql: `savepoint mdb_${++this.savepointsMade}` }];
+    this.busy = true;
+    try {
+      return await perform(this.connection, opening);
+    } finally {
+      this.busy = false;
+    }
+  }
+
+  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.turn.then(work);
+    this.turn = result.then(ignore, ignore);
+    return result;
+  }
+
+  private async letGo(): Promise<void> {
+    await this.connection?.run([ROLLBACK]).catch(ignore);
+    this.releaseConnection();
+  }
+
+  private releaseConnection(): void {
+    this.connection?.release();
+    this.connection = undefined;
+    this.savepointsMade = 0;
+  }
+}
+
+function laneBeneath(suspended: Transaction | undefined): number {
+  if (!suspended) return 0;
+  if (suspended.depth < DEEPEST_LANE) return suspended.depth + 1;
+  throw new IllegalStateError(
+    `Transactions are nested more than ${DEEPEST_LANE} deep; look for a bean that calls itself`,
+  );
+}
+
+/** A connection for work that `suspended` is waiting for, which must therefore never wait for `suspended`. */
+export async function connectBeneath(
+  database: Database,
+  suspended: Transaction | undefined,
+  access: Access,
+): Promise<Connection> {
+  if (suspended && database.writeLock && database.needsLock(access)) await suspended.yieldLock(database.writeLock);
+  return database.connect(laneBeneath(suspended), access);
+}
+
+function rollbackError(subject: string, { reason, cause }: Doom): RollbackError {
+  return new RollbackError(`${subject} cannot commit, because ${reason}`, { cause });
+}
+
+function endedError(): IllegalStateError {
+  return new IllegalStateError('The transaction has already ended');
+}
