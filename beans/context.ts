@@ -1,6 +1,7 @@
 import type { Knex } from 'knex';
 import type { Duration } from './duration';
 import type { Log } from './log';
+import type { Metrics } from './metrics';
 
 /* eslint-disable @typescript-eslint/no-empty-object-type -- applications fill these in by module augmentation */
 /** Session beans by name, for `lookup`. */
@@ -73,6 +74,8 @@ export interface Context {
   readonly resources: Resources;
   readonly env: Env;
   readonly log: Log;
+  /** Served at `/metrics` under `mdb run --admin`, and harmless without it. */
+  readonly metrics: Metrics;
   /** Aborted at the timeout, and when a shutdown can wait no longer. */
   readonly signal: AbortSignal;
   /** Whether the error, or a cause of it, is a deadlock, serialisation failure, lock timeout or lost connection. */

@@ -33,3 +33,4 @@ export {
 } from './errors';
 export type { Log } from './log';
 export type { Message } from './message';
+export type { Counter, Gauge, Histogram, Metrics } from './metrics';

@@ -12,6 +12,7 @@ import type {
 import { toMilliseconds, type Duration } from '../../beans/duration';
 import { IllegalStateError } from '../../beans/errors';
 import type { Log } from '../../beans/log';
+import type { Metrics } from '../../beans/metrics';
 import { isTransient } from '../database/transient';
 import { hasCode } from '../failures';
 import { ID_HEADER } from '../relay/composer';
@@ -103,6 +104,10 @@ export class BeanContext implements MessageDrivenContext {
   get log(): Log {
     const { role, call } = this.#scope();
     return this.#runtime.log.child({ bean: role.bean?.name, messageId: call.delivered?.current?.id });
+  }
+
+  get metrics(): Metrics {
+    return this.#runtime.metrics;
   }
 
   get signal(): AbortSignal {

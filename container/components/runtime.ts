@@ -1,4 +1,5 @@
 import type { Resources } from '../../beans/context';
+import type { Metrics } from '../../beans/metrics';
 import type { ModuleModel } from '../../descriptors/model';
 import type { Clock } from '../clock';
 import type { ScopedLog } from '../logging';
@@ -17,6 +18,7 @@ export interface Runtime {
   readonly resources: Resources;
   readonly clock: Clock;
   readonly log: ScopedLog;
+  readonly metrics: Metrics;
   /** Throws `NoSuchBeanError` unless a session bean has this name. */
   sessionBean(name: string): Callable;
 }

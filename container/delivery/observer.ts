@@ -18,6 +18,15 @@ export interface DeliveryView {
   readonly dueAt: number | undefined;
 }
 
+/** A metric that a bean has made through `ctx.metrics`. */
+export interface MetricDefinition {
+  readonly kind: 'counter' | 'gauge' | 'histogram';
+  readonly name: string;
+  readonly help: string;
+  readonly labels: readonly string[];
+  readonly buckets: readonly number[] | undefined;
+}
+
 /** Watches one module. Calls are synchronous, and come before the state's effect. */
 export interface Observer {
   entered?(delivery: DeliveryView, state: DeliveryState): void;
@@ -26,6 +35,8 @@ export interface Observer {
   around?(delivery: DeliveryView, work: () => Promise<void>): Promise<void>;
   /** These sends have committed. */
   sent?(messages: Outgoing[]): void;
+  /** A bean has measured something. `labels` has a value for each of the metric's. */
+  measured?(metric: MetricDefinition, value: number, labels: string[]): void;
 }
 
 /** One observer for many. One that throws must not change the outcome of a delivery. */
@@ -48,6 +59,7 @@ export function combineObservers(observers: Observer[], onError: (error: unknown
     entered: each('entered'),
     finished: each('finished'),
     sent: each('sent'),
+    measured: each('measured'),
     around: wrapper?.around!.bind(wrapper),
   };
 }

@@ -7,6 +7,7 @@ import type { Clock } from '../clock';
 import { messageOf } from '../failures';
 import type { Envelope, Transport } from '../stomp/transport';
 import type { Outgoing } from '../store/outbox';
+import { carryTrace } from '../tracing';
 
 export const ID_HEADER = 'mdb-id';
 export const HOP_HEADER = 'mdb-hop';
@@ -84,6 +85,7 @@ export class Composer {
     if (hop > 0) headers[HOP_HEADER] = String(hop);
     else delete headers[HOP_HEADER];
     headers.timestamp = String(now);
+    if (options.headers?.traceparent === undefined) carryTrace(headers);
     if (correlationId !== undefined) headers['correlation-id'] = String(correlationId);
     if (replyTo !== undefined) headers['reply-to'] = this.resolve(replyTo);
     if (priority !== undefined) headers.priority = String(priority);
