@@ -6,9 +6,11 @@ import { Container } from '../deployment/container';
 import { hasCode, messageOf } from '../failures';
 import { createLogger, ScopedLog } from '../logging';
 import { DEFAULT_DESCRIPTOR } from './module';
+import { Reloader } from './watch';
 
 interface RunFlags {
   trace?: boolean;
+  watch?: boolean;
   descriptor?: string;
 }
 
@@ -30,7 +32,19 @@ function refuseNamesakes(blueprints: Blueprint[]): void {
   );
 }
 
-async function run(files: string[], { trace, descriptor = DEFAULT_DESCRIPTOR }: RunFlags): Promise<void> {
+function fixedModule(
+  file: string,
+  start: (blueprint: Blueprint) => Promise<Container>,
+): Pick<Reloader, 'prepare' | 'deploy' | 'stop'> {
+  let container: Container | undefined;
+  return {
+    prepare: () => prepare(file, {}),
+    deploy: async (blueprint) => void (container = await start(blueprint)),
+    stop: async () => container?.stop(),
+  };
+}
+
+async function run(files: string[], { trace, watch, descriptor = DEFAULT_DESCRIPTOR }: RunFlags): Promise<void> {
   const stop = stopSignal();
   const logger = createLogger();
   const log = new ScopedLog(logger);
@@ -40,16 +54,18 @@ async function run(files: string[], { trace, descriptor = DEFAULT_DESCRIPTOR }: 
     log.error(messageOf(error), { error });
   });
 
+  const start = (blueprint: Blueprint): Promise<Container> => Container.start(blueprint, { logger, trace });
+  const modules = (files.length > 0 ? files : [descriptor]).map((file) =>
+    watch ? new Reloader(file, start, log) : fixedModule(file, start),
+  );
   const blueprints: Blueprint[] = [];
-  for (const file of files.length > 0 ? files : [descriptor]) blueprints.push(await prepare(file, {}));
+  for (const module of modules) blueprints.push(await module.prepare());
   refuseNamesakes(blueprints);
-  const containers: Container[] = [];
   try {
-    for (const blueprint of blueprints)
-      if (!stop.aborted) containers.push(await Container.start(blueprint, { logger, trace }));
+    for (const [index, module] of modules.entries()) if (!stop.aborted) await module.deploy(blueprints[index]!);
     if (!stop.aborted) await once(stop, 'abort');
   } finally {
-    await Promise.all(containers.map((container) => container.stop()));
+    await Promise.all(modules.map((module) => module.stop()));
   }
   // A bean that was given up on may still hold a timer or a socket.
   setImmediate(() => process.stdout.write('', () => process.exit()));
@@ -61,5 +77,6 @@ export function registerRun(program: Command): void {
     .description(`deploy modules and deliver until SIGTERM or SIGINT (default: ${DEFAULT_DESCRIPTOR})`)
     .option('-d, --descriptor <file>', 'the same as naming one descriptor')
     .option('--trace', 'log each state of each delivery as it is entered')
+    .option('--watch', 'redeploy when a descriptor or a file that its beans load changes')
     .action(run);
 }

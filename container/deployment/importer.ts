@@ -1,5 +1,5 @@
 import { resolve, sep } from 'node:path';
-import { createJiti, type Jiti } from 'jiti';
+import { createJiti } from 'jiti';
 
 export type Exports = Record<string, unknown>;
 export type Importer = (path: string) => Promise<Exports>;
@@ -7,7 +7,7 @@ export type Importer = (path: string) => Promise<Exports>;
 // jest gives this to every module that it loads. An environment variable would also be seen by child processes.
 declare const jest: unknown;
 
-function createLoader(): Jiti {
+function createLoader(): ReturnType<typeof createJiti> {
   return createJiti(__filename, {
     interopDefault: false,
     // So that a bean gets the running container's error classes, even where the package is not installed beside it.
