@@ -4,6 +4,7 @@ import { formatProblem } from '../../descriptors';
 import type { ModuleModel } from '../../descriptors/model';
 import { systemClock, type Clock } from '../clock';
 import { Calls } from '../components/calls';
+import { beanMetrics } from '../components/metrics';
 import type { Runtime } from '../components/runtime';
 import { SessionBean } from '../components/session-bean';
 import { Availability } from '../database/availability';
@@ -19,6 +20,7 @@ import { Composer } from '../relay/composer';
 import { Relay } from '../relay/relay';
 import { Outbox } from '../store/outbox';
 import { Presence } from '../store/presence';
+import { spans } from '../tracing';
 import { ambient } from '../transactions/scope';
 import { ScopedKnex } from '../transactions/scoped-knex';
 import type { Blueprint, Overrides } from './blueprint';
@@ -64,7 +66,12 @@ export class Container {
     const { model, code, borrowed } = blueprint;
     const { transport } = broker;
     const observer = combineObservers(
-      [...(options.trace ? [tracer(log)] : []), failureReporter(log, clock), ...(options.observers ?? [])],
+      [
+        ...(options.trace ? [tracer(log)] : []),
+        failureReporter(log, clock),
+        spans(model.name),
+        ...(options.observers ?? []),
+      ],
       (error) => log.warn(`An observer failed: ${messageOf(error)}`, { error }),
     );
     const presence = new Presence(database, model.name);
@@ -96,6 +103,7 @@ export class Container {
       resources: this.resources.byName,
       clock,
       log,
+      metrics: beanMetrics(observer, log),
       sessionBean: (name) => this.sessionBean(name),
     };
     const calls = new Calls(this.runtime);
