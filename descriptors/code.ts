@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { GivenCode, JavaClass, type Path } from './layer';
 import type { CodeRef } from './model';
 import { quote } from './problems';
@@ -16,7 +16,8 @@ export function simpleName(javaName: string): string {
 /** Finds the files that a descriptor names. It loads none. */
 export class CodeFinder {
   constructor(
-    private readonly directory: string,
+    /** Those of the descriptor and of all that it extends, nearest first. */
+    private readonly folders: string[],
     private readonly mustExist: boolean,
     private readonly report: Report,
   ) {}
@@ -42,8 +43,7 @@ export class CodeFinder {
   }
 
   private findClass(name: string, path: Path): string {
-    const folders = [this.directory, resolve(dirname(this.report.origin(path).file))];
-    const files = folders
+    const files = this.folders
       .flatMap((folder) => [join(folder, name), join(folder, 'beans', name)])
       .flatMap(withExtensions);
     const found = files.find(isFile);

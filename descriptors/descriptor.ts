@@ -75,6 +75,7 @@ export interface BeanSetting {
 
 /** The keys of `mdb.yaml`, which docs/descriptor.md explains. Paths are relative to the working directory. */
 export interface Descriptor {
+  $schema?: string;
   name?: string;
   extends?: string | string[];
   broker?: BrokerSetting;

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { basename } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { beanModel, type ModuleScope } from './bean';
 import { brokerModel } from './broker';
 import { CodeFinder } from './code';
@@ -25,7 +25,7 @@ export function moduleModel(
     const cause = `the module has no name, so its stored state is kept under its folder's, ${quote(name)}`;
     report.warn(['name'], cause, 'set name in mdb.yaml, so that moving the folder loses nothing');
   }
-  const finder = new CodeFinder(directory, modules, report);
+  const finder = new CodeFinder([...new Set([directory, ...files.map(dirname).reverse()])], modules, report);
   const destinations = new Destinations(valid.destinations, report);
   const interceptors = finder.findAll(valid.interceptors, ['interceptors']);
   const scope: ModuleScope = { env: valid.env, interceptors, destinations, finder, report, checkSelector };

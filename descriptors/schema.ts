@@ -181,6 +181,9 @@ export const listenerKeys = {
 export const beanSchema = section({ ...commonBeanKeys, ...listenerKeys } satisfies KeysOf<BeanSetting>);
 
 export const moduleSchema = section({
+  $schema: value.file
+    .optional()
+    .describe('Where an editor finds the JSON Schema of a JSON descriptor. The container ignores it.'),
   name: value.name
     .optional()
     .describe(

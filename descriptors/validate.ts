@@ -49,7 +49,7 @@ function explain(issue: z.core.$ZodIssue, report: Report): Path[] {
 /** Removes the setting that holds `path`: a whole list for one of its items, and a short form for its key. */
 function remove(settings: Settings, path: Path): Path {
   let length = 1;
-  while (length < path.length && isSettings(valueAt(settings, path.slice(0, length)))) length++;
+  while (typeof path[length] === 'string' && isSettings(valueAt(settings, path.slice(0, length)))) length++;
   delete (valueAt(settings, path.slice(0, length - 1)) as Settings)[path[length - 1]!];
   return path.slice(0, length);
 }

@@ -6,13 +6,20 @@ import { DescriptorError, quote, unreadable } from './problems';
 const MAX_ALIASES = 10_000;
 
 /** Reads YAML, and JSON as the subset of it that it is, so that both have line numbers. */
-export function readYaml(file: string, text: string): Layer {
+export function readYaml(file: string, saved: string): Layer {
+  const text = saved.replace(/\r\n?/g, '\n');
   const counter = new LineCounter();
   // The parser's own check for repeated keys is quadratic, and its pretty errors would quote passwords.
   const document = parseDocument(text, { lineCounter: counter, prettyErrors: false, merge: true, uniqueKeys: false });
   const lineAt = (offset = 0): number => counter.linePos(offset).line;
   const [mistake] = [...document.errors, ...document.warnings];
-  if (mistake) throw unreadable({ file, line: lineAt(mistake.pos[0]) }, ...explain(mistake));
+  if (mistake) {
+    const line = lineAt(mistake.pos[0]);
+    throw unreadable(
+      { file, line },
+      ...explain(mistake, text.slice(counter.lineStarts[line - 1], counter.lineStarts[line])),
+    );
+  }
 
   const lines = new Map<string, number>();
   const problems: Problem[] = [];
@@ -62,7 +69,9 @@ function toValue(file: string, document: Document): unknown {
   }
 }
 
-function explain({ code, message }: YAMLError): [cause: string, remedy: string] {
+function explain({ code, message }: YAMLError, line: string): [cause: string, remedy: string] {
+  if (line.includes('\u00a0')) return ['the line has a non-breaking space', 'type an ordinary space in its place'];
+  if (/^\s*(\/[/*]|```)/.test(line)) return ['the line is neither YAML nor JSON', 'remove it, or start it with #'];
   if (code === 'TAB_AS_INDENT') return ['the line is indented with a tab', 'indent with spaces'];
   if (code === 'MULTIPLE_DOCS') return ['the file holds several YAML documents', 'give each module its own file'];
   // What follows a colon in the parser's message is the file's own text, which may be a password.

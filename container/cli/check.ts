@@ -1,9 +1,13 @@
 import type { Command } from 'commander';
-import { describeBeans, DescriptorError, formatProblem, inspectDescriptor, printable } from '../../descriptors';
+import { describeBeans, DescriptorError, formatProblem, inspectDescriptor } from '../../descriptors';
 import type { Inspection } from '../../descriptors';
 import type { BeanModel, ModuleModel, Problem } from '../../descriptors/model';
 import { loadCode } from '../deployment/code';
+import { messageOf } from '../failures';
+import { printable } from '../logging';
 import { compileSelector } from '../selector';
+import { chooseProfile } from '../stomp/profiles';
+import { counted, print, printJson, printTable } from './output';
 
 const isError = ({ severity }: Problem): boolean => severity === 'error';
 
@@ -12,7 +16,7 @@ async function check(file: string, { json }: { json?: boolean }): Promise<void> 
   const problems: Problem[] = [];
   try {
     inspection = inspectDescriptor(file, { checkSelector: compileSelector });
-    problems.push(...inspection.problems);
+    problems.push(...inspection.problems, ...refusalsOfBroker(inspection.model));
     await loadQuietly(withoutRefusedBeans(inspection));
   } catch (error) {
     if (!(error instanceof DescriptorError)) throw error;
@@ -21,8 +25,32 @@ async function check(file: string, { json }: { json?: boolean }): Promise<void> 
     problems.push(...error.problems.filter(({ file, line }) => !known.has(`${file}:${line}`)));
   }
   if (problems.some(isError)) process.exitCode = 1;
-  const beans = inspection ? describeBeans(inspection) : {};
-  console.log(json ? JSON.stringify({ beans, problems }, null, 2) : summary(file, inspection, problems));
+  if (json) printJson({ beans: inspection ? describeBeans(inspection) : {}, problems });
+  else printSummary(file, inspection, problems);
+  // A bean that has loaded may have left a timer running.
+  process.stdout.write('', () => process.exit());
+}
+
+/** Without connecting, the broker is known only if the descriptor names its profile. */
+function refusalsOfBroker({ broker, beans }: ModuleModel): Problem[] {
+  if (!broker.profile) return [];
+  const profile = chooseProfile('', broker);
+  return beans.flatMap((bean): Problem[] => {
+    if (bean.kind !== 'message-driven') return [];
+    const { destinations, selector, subscription } = bean;
+    const topic = {
+      name: subscription.name ?? bean.id,
+      durable: subscription.durable,
+      shared: subscription.scope === 'module',
+    };
+    try {
+      for (const destination of destinations) profile.subscription({ destination, selector, topic }, 1);
+      return [];
+    } catch (error) {
+      const [cause = '', ...remedy] = messageOf(error).split('. ');
+      return [{ ...bean.origin, severity: 'error', bean: bean.name, cause, remedy: remedy.join('. ') }];
+    }
+  });
 }
 
 function withoutRefusedBeans({ model, problems }: Inspection): ModuleModel {
@@ -41,22 +69,24 @@ async function loadQuietly(model: ModuleModel): Promise<void> {
   }
 }
 
-function summary(file: string, inspection: Inspection | undefined, problems: Problem[]): string {
-  const rows = [
-    ...(inspection?.model.beans.map(row) ?? []),
-    ...(inspection?.disabled.map((name) => [name, 'disabled']) ?? []),
-  ];
+function printSummary(file: string, inspection: Inspection | undefined, problems: Problem[]): void {
+  const { model, disabled = [] } = inspection ?? {};
+  const rows = [...(model?.beans.map(row) ?? []), ...disabled.map((name) => [name, 'disabled'])];
+  if (rows.length > 0) {
+    const heading = ['BEAN', 'KIND', 'TRANSACTIONS', 'DESTINATION', 'CONCURRENCY', 'SELECTOR'];
+    printTable(
+      heading,
+      rows.map((cells) => heading.map((_, column) => cells[column])),
+    );
+    print('');
+  }
   const errors = problems.filter(isError);
-  const listed = [...problems.filter((problem) => !isError(problem)), ...errors];
-  const verdict =
-    errors.length === 0 ? 'would deploy' : `would not deploy: ${errors.length} error${errors.length > 1 ? 's' : ''}`;
-  return [
-    rows.length > 0 ? table([['BEAN', 'KIND', 'TRANSACTIONS', 'DESTINATION', 'CONCURRENCY', 'SELECTOR'], ...rows]) : '',
-    listed.map((problem) => `${problem.severity}: ${formatProblem(problem)}`).join('\n'),
-    `${printable(file)} ${verdict}.`,
-  ]
-    .filter(Boolean)
-    .join('\n\n');
+  for (const problem of [...problems.filter((problem) => !isError(problem)), ...errors]) {
+    print(`${problem.severity}: ${formatProblem(problem)}`);
+  }
+  print(
+    `${printable(file)} would ${errors.length === 0 ? 'deploy' : `not deploy: ${counted(errors.length, 'error')}`}.`,
+  );
 }
 
 function row(bean: BeanModel): string[] {
@@ -64,19 +94,6 @@ function row(bean: BeanModel): string[] {
   if (bean.kind !== 'message-driven') return common;
   const selector = bean.selector?.replace(/\s+/g, ' ') ?? '';
   return [...common, bean.destinations.join(', ') || '?', String(bean.concurrency), selector];
-}
-
-function table(rows: string[][]): string {
-  const cells = rows.map((row) => row.map(printable));
-  const widths = cells[0]!.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
-  return cells
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column]!))
-        .join('  ')
-        .trimEnd(),
-    )
-    .join('\n');
 }
 
 export function registerCheck(program: Command): void {

@@ -4,13 +4,14 @@ import { formatProblem, inspectDescriptor } from '../../descriptors';
 import { writeNewFiles } from '../scaffold/files';
 import { portFiles } from '../scaffold/port';
 import { compileSelector } from '../selector';
+import { print } from './output';
 
 function importEjbJar(file: string, { out }: { out: string }): void {
-  for (const line of writeNewFiles(out, portFiles(file, out))) console.log(line);
+  for (const line of writeNewFiles(out, portFiles(file, out))) print(line);
   const { problems } = inspectDescriptor(join(out, 'mdb.yaml'), { checkSelector: compileSelector });
-  if (problems.length > 0) console.log();
-  for (const problem of problems) console.log(`${problem.severity}: ${formatProblem(problem)}`);
-  console.log('\nNext: confirm the destinations in mdb.yaml, port each bean, and run mdb check.');
+  if (problems.length > 0) print('');
+  for (const problem of problems) print(`${problem.severity}: ${formatProblem(problem)}`);
+  print('\nNext: confirm the destinations in mdb.yaml, port each bean, and run mdb check.');
 }
 
 export function registerImport(program: Command): void {

@@ -2,11 +2,12 @@ import type { Command } from 'commander';
 import { writeNewFiles } from '../scaffold/files';
 import { starterFiles } from '../scaffold/starter';
 import { writeManifest } from '../scaffold/manifest';
+import { print } from './output';
 
 function init(folder: string): void {
   const files = starterFiles(folder);
-  console.log([writeManifest(folder), ...writeNewFiles(folder, files)].join('\n'));
-  console.log(`\nNext${folder === '.' ? '' : `, in ${folder}`}:
+  print([writeManifest(folder), ...writeNewFiles(folder, files)].join('\n'));
+  print(`\nNext${folder === '.' ? '' : `, in ${folder}`}:
   npm install
   npm test
   npm start

@@ -44,6 +44,7 @@ export class Element {
 export function parseXml(file: string, bytes: Buffer, variables: Variables): Element {
   // The declaration has done its job, and would be an error after a blank line or a licence comment.
   const text = decode(file, bytes, encodingOf(bytes)).replace(/<\?xml\s[^<>]*\?>/, (all) => all.replace(/\S/g, ' '));
+  if (!text.trim()) throw unreadable({ file }, 'the file is empty', 'name an ejb-jar.xml');
   if (text.split('<', MAX_TAGS + 1).length > MAX_TAGS) {
     throw unreadable({ file }, `the file has over ${MAX_TAGS} tags`, 'split the module');
   }

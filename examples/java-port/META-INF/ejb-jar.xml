@@ -1,0 +1,55 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<ejb-jar xmlns="https://jakarta.ee/xml/ns/jakartaee" version="4.0">
+  <module-name>claims</module-name>
+  <enterprise-beans>
+    <message-driven>
+      <ejb-name>ClaimIntake</ejb-name>
+      <ejb-class>com.example.claims.ClaimIntakeBean</ejb-class>
+      <activation-config>
+        <activation-config-property>
+          <activation-config-property-name>destinationLookup</activation-config-property-name>
+          <activation-config-property-value>jms/Claims</activation-config-property-value>
+        </activation-config-property>
+        <activation-config-property>
+          <activation-config-property-name>messageSelector</activation-config-property-name>
+          <activation-config-property-value>line = 'motor'</activation-config-property-value>
+        </activation-config-property>
+        <activation-config-property>
+          <activation-config-property-name>maxSession</activation-config-property-name>
+          <activation-config-property-value>4</activation-config-property-value>
+        </activation-config-property>
+      </activation-config>
+      <ejb-local-ref>
+        <ejb-ref-name>ejb/Assessor</ejb-ref-name>
+        <ejb-link>Assessor</ejb-link>
+      </ejb-local-ref>
+      <message-destination-ref>
+        <message-destination-ref-name>jms/Payouts</message-destination-ref-name>
+        <message-destination-type>jakarta.jms.Queue</message-destination-type>
+      </message-destination-ref>
+    </message-driven>
+    <session>
+      <ejb-name>Assessor</ejb-name>
+      <ejb-class>com.example.claims.AssessorBean</ejb-class>
+      <session-type>Stateless</session-type>
+      <env-entry>
+        <env-entry-name>limit</env-entry-name>
+        <env-entry-type>java.lang.Integer</env-entry-type>
+        <env-entry-value>5000</env-entry-value>
+      </env-entry>
+    </session>
+  </enterprise-beans>
+  <assembly-descriptor>
+    <container-transaction>
+      <method>
+        <ejb-name>Assessor</ejb-name>
+        <method-name>assess</method-name>
+      </method>
+      <trans-attribute>Mandatory</trans-attribute>
+    </container-transaction>
+    <application-exception>
+      <exception-class>com.example.claims.ClaimReferred</exception-class>
+      <rollback>false</rollback>
+    </application-exception>
+  </assembly-descriptor>
+</ejb-jar>

@@ -1,0 +1,31 @@
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { formatProblem, inspectDescriptor } from '../../../descriptors';
+
+const folders = [];
+afterAll(() => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));
+
+/** A scratch folder with these files in it. */
+export function folderWith(files) {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'mdb-descriptor-')));
+  folders.push(folder);
+  for (const [name, content] of Object.entries<string | Buffer>(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  }
+  return folder;
+}
+
+/** Reads the first of these files. Problems come as lines, without the folder. */
+export function inspect(files, options = {}) {
+  const folder = folderWith(files);
+  const file = join(folder, Object.keys(files)[0]);
+  const { model, problems } = inspectDescriptor(file, { variables: {}, modules: false, ...options });
+  const lines = (severity) =>
+    problems.filter((p) => p.severity === severity).map((p) => formatProblem(p).replaceAll(`${folder}/`, ''));
+  const beans: Record<string, any> = Object.fromEntries(model.beans.map((bean) => [bean.name, bean])); // eslint-disable-line @typescript-eslint/no-explicit-any
+  return { folder, model, beans, errors: lines('error'), warnings: lines('warning') };
+}
+
+export const containing = (...parts) => parts.map((part) => expect.stringContaining(part));
