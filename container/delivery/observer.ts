@@ -1,6 +1,6 @@
 import type { Message } from '../../beans/message';
 import type { Outgoing } from '../store/outbox';
-import type { DeliveryState, Outcome } from './machine';
+import type { DeliveryEvent, DeliveryState, Outcome } from './machine';
 
 export interface DeliveryView {
   readonly bean: string;
@@ -29,7 +29,8 @@ export interface MetricDefinition {
 
 /** Watches one module. Calls are synchronous, and come before the state's effect. */
 export interface Observer {
-  entered?(delivery: DeliveryView, state: DeliveryState): void;
+  /** `cause` is the event that led here, which the first state lacks. */
+  entered?(delivery: DeliveryView, state: DeliveryState, cause?: DeliveryEvent): void;
   finished?(delivery: DeliveryView): void;
   /** Runs the bean's code for a delivery, so that it can be given an ambient context. Only the first observer's counts. */
   around?(delivery: DeliveryView, work: () => Promise<void>): Promise<void>;
