@@ -1,0 +1,4 @@
+extends: ./single.yaml
+beans:
+  Orders:
+    batch: { size: 100 }

@@ -1,0 +1,8 @@
+name: bench
+broker: ${BROKER_URL}
+datasource: ${DATABASE_URL}
+beans:
+  Orders:
+    module: ./orders.js#${BEAN:-Each}
+    destination: /queue/${QUEUE}
+    concurrency: 8

@@ -1,0 +1,185 @@
+// npm run bench -- [case...] [--rounds 3] [--scale 1] [--only CONSUMER]
+// Starts an ActiveMQ and a PostgreSQL of its own, and runs the product and its peers in turn. docs/performance.md has the method.
+const { execFileSync, spawn } = require('node:child_process');
+const { once } = require('node:events');
+const { mkdtempSync, rmSync, chmodSync } = require('node:fs');
+const { tmpdir } = require('node:os');
+const { join } = require('node:path');
+const { parseArgs } = require('node:util');
+const { MDB } = require('./consumers.cjs');
+const { drain } = require('./drain.cjs');
+const { latency } = require('./latency.cjs');
+
+const { values: flags, positionals: chosen } = parseArgs({
+  allowPositionals: true,
+  options: {
+    rounds: { type: 'string', default: '3' },
+    scale: { type: 'string', default: '1' },
+    only: { type: 'string', multiple: true },
+  },
+});
+const scaled = (count) => Math.ceil(count * Number(flags.scale));
+
+const offset = Number(process.env.PORT_OFFSET ?? 700);
+const scratch = mkdtempSync(join(tmpdir(), 'mdb-bench-'));
+const servers = {
+  BROKER_URL: `stomp://127.0.0.1:${61613 + offset}`,
+  DATABASE_URL: `postgres://postgres@127.0.0.1:${54329 + offset}/postgres`,
+};
+
+function services(verb) {
+  const env = { ...process.env, PORT_OFFSET: offset, SERVICES_DIR: scratch };
+  execFileSync(join(__dirname, '../../.ci/services'), [verb, 'activemq', 'postgres'], { env, stdio: 'inherit' });
+}
+
+const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+
+/** Runs every contender once in each round, so that a drift in the machine touches all alike. */
+async function alternate(contenders) {
+  const entries = Object.entries(contenders).filter(([name]) => !flags.only || flags.only.includes(name));
+  const runs = new Map(entries.map(([name]) => [name, []]));
+  for (let round = 0; round < Number(flags.rounds); round++) {
+    for (const [name, run] of entries) runs.get(name).push(await run(name));
+  }
+  const medians = {};
+  for (const [name, results] of runs) {
+    medians[name] = Object.fromEntries(Object.keys(results[0]).map((key) => [key, median(results.map((r) => r[key]))]));
+    if ('perSecond' in results[0]) medians[name].runs = results.map(({ perSecond }) => perSecond).join(' ');
+  }
+  console.table(medians);
+  return medians;
+}
+
+function compare(medians, ours, theirs, goal) {
+  if (!medians[ours] || !medians[theirs]) return;
+  const ratio = medians[ours].perSecond / medians[theirs].perSecond;
+  console.log(
+    `${ours} / ${theirs}: ${ratio.toFixed(2)}${goal ? ` (goal ${goal}${ratio < goal ? ', MISSED' : ''})` : ''}`,
+  );
+}
+
+/** Fills the inbox of the benchmark's bean with rows whose keys are spread over the whole index. */
+function withInbox(count, state) {
+  return async (db, settings) => {
+    execFileSync('node', [MDB, 'migrate', join(__dirname, 'module/single.yaml')], {
+      env: { ...process.env, ...settings },
+    });
+    const waiting = `, envelope, body, received_at, due_at, attempts, deferrals, timeouts, orphanings`;
+    const waitingValues = `, '{"headers":{}}', repeat('x', 200)::bytea, :now::bigint, :now::bigint + 86400000 + n, 1, 0, 0, 0`;
+    await db.raw(
+      `insert into mdb_inbox (key, module, bean, state, source, stamp, message_id ${state === 'done' ? '' : waiting})
+       select md5(n::text), 'bench', 'Orders', :state, :source, :now::bigint * 1000 - :count + n, 'ID:earlier-' || n
+       ${state === 'done' ? '' : waitingValues} from generate_series(1, :count::int) as n`.replaceAll('::', '\\:\\:'),
+      { state, source: `/queue/${settings.QUEUE}`, now: Date.now(), count },
+    );
+    await db.raw('vacuum analyze mdb_inbox');
+    await db.raw('checkpoint');
+  };
+}
+
+async function onEmbeddedBroker(driver, name, count) {
+  const folder = mkdtempSync(join(scratch, 'embedded-'));
+  const broker = spawn('node', [MDB, 'broker', '--port', '0'], { cwd: folder, stdio: ['ignore', 'pipe', 'inherit'] });
+  try {
+    const [BROKER_URL] = /stomp:\/\/[\d.:]+/.exec(await once(broker.stdout, 'data'));
+    return await drain(name, count, { BROKER_URL, DATABASE_URL: `${driver}:${join(folder, 'bench.db')}` });
+  } finally {
+    broker.kill();
+    await once(broker, 'exit');
+  }
+}
+
+const CASES = {
+  async throughput() {
+    const single = (name) => drain(name, scaled(45_000), servers);
+    const batched = (name) => drain(name, scaled(90_000), servers);
+    const medians = await alternate({
+      spring: single,
+      'hand single': single,
+      'mdb single': single,
+      'mdb send': single,
+      'hand shared': batched,
+      'mdb onMessage': batched,
+      'hand bulk': batched,
+      'mdb onMessages': batched,
+    });
+    compare(medians, 'mdb single', 'spring', 1.5);
+    compare(medians, 'mdb single', 'hand single', 1.5);
+    compare(medians, 'mdb send', 'mdb single', 0.6);
+    compare(medians, 'mdb onMessage', 'hand shared', 1);
+    compare(medians, 'mdb onMessages', 'hand bulk', 0.9);
+    compare(medians, 'mdb onMessages', 'spring');
+  },
+
+  async latency() {
+    const measure = async (name) => {
+      const samples = await latency(name, scaled(500), servers);
+      const ms = (key) => Number(median(samples.map((sample) => sample[key])).toFixed(2));
+      return { toCommitMs: ms('commit'), toRelayedSendMs: ms('relayed') };
+    };
+    await alternate({ 'hand send': measure, 'mdb send': measure });
+  },
+
+  async tables() {
+    const run = (prepare) => () => drain('mdb single', scaled(45_000), servers, prepare);
+    const medians = await alternate({
+      empty: run(),
+      'inbox rows': run(withInbox(scaled(1_000_000), 'done')),
+      'waiting messages': run(withInbox(scaled(100_000), 'waiting')),
+    });
+    compare(medians, 'inbox rows', 'empty', 0.8);
+    compare(medians, 'waiting messages', 'empty', 0.8);
+  },
+
+  async sqlite() {
+    for (const driver of ['sqlite', 'better-sqlite3']) {
+      console.log(driver);
+      const single = (name) => onEmbeddedBroker(driver, name, scaled(9000));
+      const batched = (name) => onEmbeddedBroker(driver, name, scaled(45_000));
+      const medians = await alternate({
+        'hand single': single,
+        'mdb single': single,
+        'hand shared': batched,
+        'mdb onMessage': batched,
+        'hand bulk': batched,
+        'mdb onMessages': batched,
+      });
+      compare(medians, 'mdb single', 'hand single', 1);
+      compare(medians, 'mdb onMessage', 'hand shared', 1);
+      compare(medians, 'mdb onMessages', 'hand bulk', 1);
+    }
+  },
+
+  /** One run each: a million messages take minutes. */
+  async memory() {
+    for (const name of flags.only ?? ['mdb single', 'mdb onMessages']) {
+      for (const count of [scaled(100_000), scaled(1_000_000)]) {
+        const { perSecond, peakMb } = await drain(name, count, servers);
+        console.log(`${name}, ${count} messages: ${peakMb} MB at the peak, ${perSecond} a second`);
+      }
+    }
+  },
+};
+
+async function main() {
+  const names = chosen.length > 0 ? chosen : Object.keys(CASES);
+  const unknown = names.find((name) => !Object.hasOwn(CASES, name));
+  if (unknown) throw new Error(`There is no case ${unknown}; choose from: ${Object.keys(CASES).join(', ')}`);
+  // PostgreSQL runs as another user when this runs as root.
+  chmodSync(scratch, 0o755);
+  services('start');
+  for (const name of names) {
+    console.log(`\n== ${name}`);
+    await CASES[name]();
+  }
+}
+
+process.on('exit', () => {
+  services('kill');
+  rmSync(scratch, { recursive: true, force: true });
+});
+process.on('SIGINT', () => process.exit(130));
+main().catch((error) => {
+  console.error(error);
+  process.exit(1);
+});
