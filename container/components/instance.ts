@@ -84,7 +84,7 @@ export class Instance {
     const cancelTimeout = runtime.clock.deadline(bean.timeoutMs, () => call.interrupt(timeoutError(bean.timeoutMs)));
     try {
       for (const callback of callbacks) await call.race(ambient.run(scope, async () => callback(ctx)));
-      if (scope.transaction) throw leftOpenError(`${bean.name}.${phase}`);
+      if (scope.opened) throw leftOpenError(`${bean.name}.${phase}`);
     } catch (error) {
       await call.end();
       throw error;

@@ -41,11 +41,11 @@ export class SessionBean implements Callable {
     const role = { bean: model, mayDoom: managed && mayDoom(attribute), depth };
     const scope = demarcation === 'join' ? caller.join(role) : caller.suspend(role);
     const joined = scope.transaction;
-    if (joined) joined.unfinished++;
+    joined?.unfinished.add(scope);
     try {
       return await this.invoke(scope, demarcation, await this.instanceFor(scope, method), method, args);
     } finally {
-      if (joined) joined.unfinished--;
+      joined?.unfinished.delete(scope);
     }
   }
 
@@ -55,7 +55,8 @@ export class SessionBean implements Callable {
       if (hasCode(cause, 'MDB_NO_SUCH_BEAN')) throw cause;
       throw new BeanError(`An instance of ${name} could not be made: ${messageOf(cause)}`, { cause });
     });
-    if (typeof instance.target[method] === 'function' && !isLifecycleMethod(method)) return instance;
+    if (typeof instance.target[method] === 'function' && !isLifecycleMethod(method) && method !== 'aroundInvoke')
+      return instance;
     this.pool.giveBack(instance);
     throw new NoSuchBeanError(`${name} has no business method ${method}`);
   }
@@ -72,7 +73,8 @@ export class SessionBean implements Callable {
     try {
       if (demarcation === 'begin') scope.begin();
       const ctx = new BeanContext(this.runtime, () => scope.current());
-      outcome = { value: await ambient.run(scope, () => instance.invoke(method, args, ctx)) };
+      // Async, because a returned knex builder runs when it is awaited, and that must happen in this scope.
+      outcome = { value: await ambient.run(scope, async () => instance.invoke(method, args, ctx)) };
     } catch (error) {
       outcome = { error };
     }
@@ -81,12 +83,12 @@ export class SessionBean implements Callable {
     const errorClass = 'error' in outcome ? classify(outcome.error, this.runtime.model.applicationErrors) : undefined;
     const thrown = 'error' in outcome ? outcome.error : undefined;
     if (errorClass === 'system') throw await this.systemFailure(scope, demarcation, name, thrown);
-    if (demarcation === 'none' && scope.transaction) {
+    if (demarcation === 'none' && scope.opened) {
       throw await this.systemFailure(scope, demarcation, name, Object.assign(leftOpenError(name), { cause: thrown }));
     }
     this.pool.giveBack(instance);
 
-    if (errorClass === 'application-rollback') scope.transaction?.fail(`${name} threw`, thrown);
+    if (errorClass === 'application-rollback' && !scope.undone) scope.transaction?.fail(`${name} threw`, thrown);
     if (demarcation === 'begin') await this.complete(scope, name, errorClass !== undefined);
     if ('error' in outcome) throw outcome.error;
     return outcome.value;
@@ -97,7 +99,7 @@ export class SessionBean implements Callable {
     const transaction = scope.transaction!;
     await transaction.settled();
     // A rollback that the bean asked for is no error. One that it does not know of must not pass for a success.
-    const knowingly = transaction.rollbackOnly || (threw && transaction.doom !== undefined);
+    const knowingly = transaction.knowinglyDoomed || (threw && transaction.doom !== undefined);
     try {
       await scope.finish(!knowingly);
     } catch (cause) {
@@ -113,12 +115,14 @@ export class SessionBean implements Callable {
   ): Promise<BeanError> {
     const message = `${name} failed: ${messageOf(cause)}`;
     const messageId = scope.call.delivered?.current?.id;
-    if (!scope.call.interruption) this.runtime.log.error(message, { bean: this.model.name, messageId, error: cause });
+    if (!scope.call.interruption && !scope.undone)
+      this.runtime.log.error(message, { bean: this.model.name, messageId, error: cause });
     if (demarcation === 'join') {
-      scope.transaction!.fail(`${name} failed`, cause);
+      if (!scope.undone) scope.transaction!.fail(`${name} failed`, cause);
       return new TransactionRolledBackError(message, { cause });
     }
     await scope.finish(false);
+    await scope.abortOpened();
     return new BeanError(message, { cause });
   }
 }

@@ -104,10 +104,10 @@ export class Attempt implements Delivered {
     const { error } = this.failure!;
     const keepWork = this.facts.tolerated && !this.transaction?.doom;
     this.failure = undefined;
-    this.scope.closed = true;
-    // The listener's stray work stays shut out, in a scope of its own.
-    const scope = this.scope.join(this.scope.role);
-    scope.savepointTurn = undefined;
+    // The listener's stray work stays shut out, so the handler has a scope of its own.
+    const scope = new Scope(this.runtime.datasource, this.call, this.scope.role);
+    scope.transaction = this.transaction;
+    if (!keepWork) this.scope.undo();
     return this.run(async () => {
       if (!keepWork) await this.savepoint?.rollback();
       const ctx = new BeanContext(this.runtime, () => scope.current());
@@ -147,7 +147,7 @@ export class Attempt implements Delivered {
   }
 
   private conclude(result: unknown, ctx: BeanContext): Promise<void> | undefined {
-    if (!this.transaction && this.scope.transaction) throw leftOpenError(`${this.bean.name}.onMessage`);
+    if (!this.transaction && this.scope.opened) throw leftOpenError(`${this.bean.name}.onMessage`);
     this.listenerReturned = true;
     const { sendTo } = this.bean;
     if (!sendTo || result === undefined || result === null || !this.goingWell) return undefined;
@@ -170,7 +170,7 @@ export class Attempt implements Delivered {
     const { call, transaction } = this;
     try {
       await call.race(ambient.run(scope, work));
-      if (!transaction && scope.transaction) throw leftOpenError(this.bean.name);
+      if (!transaction && scope.opened) throw leftOpenError(this.bean.name);
       scope.closed = true;
       if (transaction) await call.race(transaction.settled());
     } catch (error) {
@@ -178,10 +178,9 @@ export class Attempt implements Delivered {
       if (hasCode(error, 'MDB_VERDICT') && (this.condemnation !== undefined || this.deferMs !== undefined)) return;
       this.failure = { error };
       const system = classify(error, this.runtime.model.applicationErrors) === 'system' && !this.undecodable;
-      const leftOpen = transaction ? undefined : scope.transaction;
-      this.spoiled ||= system || leftOpen !== undefined;
-      scope.transaction = transaction;
-      await leftOpen?.abort();
+      const leftOpen = !transaction && scope.opened !== undefined;
+      this.spoiled ||= system || leftOpen;
+      if (leftOpen) await scope.abortOpened();
     }
   }
 }

@@ -19,16 +19,23 @@ async function openSavepoint(outer: Scope): Promise<Span> {
   const previous = siblings.last;
   let passTurn!: () => void;
   siblings.last = new Promise<void>((resolve) => (passTurn = resolve));
-  transaction.unfinished++;
+  transaction.unfinished.add(scope);
+  const leave = (): void => {
+    transaction.unfinished.delete(scope);
+    passTurn();
+  };
   await previous;
+  if (scope.undone) {
+    leave();
+    scope.assertLive();
+  }
   const savepoint = await transaction.savepoint();
   return {
     scope,
-    end: (commit) =>
-      (commit ? savepoint.release() : savepoint.rollback()).finally(() => {
-        transaction.unfinished--;
-        passTurn();
-      }),
+    end(commit) {
+      if (!commit) scope.undo();
+      return (commit ? savepoint.release() : savepoint.rollback()).finally(leave);
+    },
   };
 }
 
@@ -85,7 +92,7 @@ export async function knexTransaction(
     // As in knex, a body that returns no promise ends the transaction itself.
     if (typeof result?.then === 'function')
       ambient.run(scope, () => result.then!(commit, rollback)).then(null, () => {});
-    else if (!outer.transaction) outer.aside = scope.transaction;
+    else if (!outer.transaction && scope.transaction) outer.setAside(scope.transaction);
   } catch (error) {
     void rollback(error);
   }

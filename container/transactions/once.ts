@@ -1,6 +1,6 @@
 import { IllegalStateError } from '../../beans/errors';
 import { digest } from '../store/keys';
-import type { Scope } from './scope';
+import { ambient, type Scope } from './scope';
 import { enclosures, type Enclosure } from './user-transaction';
 
 const RECALL = 'select result from mdb_once where key = ?';
@@ -20,39 +20,52 @@ export async function once<T>(
   // Outside a delivery nothing comes back, so there is nothing to replay.
   if (!messageKey) return work();
   if (another) throw new IllegalStateError('ctx.once needs one message, and onMessages was given several');
+  if (!scope.transaction && scope.opened) {
+    throw new IllegalStateError(
+      'ctx.once cannot record in a transaction from `await db.transaction()`; give that a callback, or use userTransaction',
+    );
+  }
 
   const key = digest([messageKey, scope.role.bean?.id, step.name]);
   const [recalled] = await scope.run([{ sql: RECALL, values: [key] }], 'read');
   if (recalled!.rows[0]) return revive(recalled!.rows[0].result as string);
 
-  const enclosure: Enclosure | undefined = scope.transaction ? undefined : {};
-  if (enclosure) {
-    scope.begin();
-    enclosures.set(scope, enclosure);
+  const record = (where: Scope, result: string): Promise<unknown> =>
+    where.run([{ sql: RECORD, values: [key, messageKey, step.module, result, step.now], prepare: true }], 'write');
+  // The first caller also gets what JSON makes of the value, so that a replay holds no surprise.
+  const perform = async (): Promise<string> => JSON.stringify({ value: await work() });
+
+  const { transaction } = scope;
+  if (!transaction) return revive(await enclose(scope, perform, record));
+  const result = await perform();
+  if (scope.transaction !== transaction) {
+    throw new IllegalStateError('The transaction ended before ctx.once could record its result; commit after ctx.once');
   }
+  await record(scope, result);
+  return revive(result);
+}
+
+/** Gives the work a transaction, in a scope of its own so that several may run at once. */
+async function enclose(
+  outer: Scope,
+  perform: () => Promise<string>,
+  record: (scope: Scope, result: string) => Promise<unknown>,
+): Promise<string> {
+  outer.assertLive();
+  const scope = outer.suspend(outer.role);
+  const enclosure: Enclosure = {};
+  scope.within = outer;
+  scope.begin();
+  enclosures.set(scope, enclosure);
   let commit = false;
   try {
-    const { transaction } = scope;
-    // The first caller also gets what JSON makes of the value, so that a replay holds no surprise.
-    const result = JSON.stringify({ value: await work() });
-    if (enclosure?.savepoint) throw new IllegalStateError('The work given to ctx.once left a transaction open');
-    if (scope.transaction !== transaction) {
-      throw new IllegalStateError(
-        'The transaction ended before ctx.once could record its result; commit after ctx.once',
-      );
-    }
-    if (!enclosure?.undone) {
-      await scope.run(
-        [{ sql: RECORD, values: [key, messageKey, step.module, result, step.now], prepare: true }],
-        'write',
-      );
-    }
+    const result = await ambient.run(scope, perform);
+    if (enclosure.savepoint) throw new IllegalStateError('The work given to ctx.once left a transaction open');
+    if (enclosure.committed !== false) await record(scope, result);
     commit = true;
-    return revive(result);
+    return result;
   } finally {
-    if (enclosure) {
-      enclosures.delete(scope);
-      await scope.finish(commit);
-    }
+    scope.closed = true;
+    await scope.finish(commit);
   }
 }

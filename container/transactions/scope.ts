@@ -26,13 +26,16 @@ export const ambient = new AsyncLocalStorage<Scope>();
 /** The transactional surroundings of one method call. */
 export class Scope {
   transaction: Transaction | undefined;
-  /** Open, though not current: one from `await db.transaction()` with no callback. */
-  aside: Transaction | undefined;
+  /** Open, though not current: those from `await db.transaction()` with no callback. */
+  private aside: Transaction[] | undefined;
   /** Set on the scope of a `db.transaction` callback, in which `ctx.db` and `ctx.send` follow that transaction. */
   within: Scope | undefined;
   /** Sibling savepoints take turns, since they share one connection. */
   savepointTurn: { last: Promise<unknown> } | undefined;
   closed = false;
+  /** The scope whose transaction this one shares. */
+  private caller: Scope | undefined;
+  private rolledBack = false;
 
   constructor(
     readonly datasource: Datasource,
@@ -44,7 +47,33 @@ export class Scope {
 
   /** The transaction that anything started from here keeps waiting. */
   get innermost(): Transaction | undefined {
-    return this.transaction ?? (this.aside?.open ? this.aside : this.suspended);
+    return this.opened ?? this.suspended;
+  }
+
+  /** The current transaction, or else the latest that is still open aside. */
+  get opened(): Transaction | undefined {
+    return this.transaction ?? this.aside?.findLast(({ open }) => open);
+  }
+
+  /** Its work went with a savepoint, so whatever it still does must not reach the transaction. */
+  get undone(): boolean {
+    return this.rolledBack || (this.caller?.undone ?? false);
+  }
+
+  /** Shuts out this scope and its callees, which may still be running when its savepoint is rolled back. */
+  undo(): void {
+    this.rolledBack = true;
+  }
+
+  setAside(transaction: Transaction): void {
+    this.aside = [...(this.aside ?? []).filter(({ open }) => open), transaction];
+  }
+
+  /** Rolls back what a method that demarcates its own transactions has left open. */
+  async abortOpened(): Promise<void> {
+    const opened = [this.transaction, ...(this.aside ?? [])];
+    this.transaction = this.aside = undefined;
+    await Promise.all(opened.map((transaction) => transaction?.open && transaction.abort()));
   }
 
   /** This scope, or that of the `db.transaction` callback of its own which is running now. */
@@ -58,6 +87,7 @@ export class Scope {
   join(role: Role): Scope {
     const joined = new Scope(this.datasource, this.call, role, this.suspended);
     joined.transaction = this.transaction;
+    joined.caller = this;
     joined.savepointTurn = this.savepointTurn ??= { last: Promise.resolve() };
     return joined;
   }
@@ -70,6 +100,7 @@ export class Scope {
   begin(): Transaction {
     this.assertLive();
     this.transaction = new Transaction(this.datasource.database, this.datasource.dispatch, this.innermost);
+    this.savepointTurn = undefined;
     this.call.hold(this.transaction);
     return this.transaction;
   }
@@ -87,7 +118,7 @@ export class Scope {
   }
 
   assertLive(): void {
-    if (!this.closed && !this.call.ended && this.transaction?.open !== false) return;
+    if (!this.closed && !this.call.ended && !this.undone && this.transaction?.open !== false) return;
     throw new MdbError(
       'MDB_WORK_OUTLIVED',
       `Work was refused because its call (${this.call.describe()}) has ended. ` +
@@ -109,6 +140,23 @@ export class Scope {
     } finally {
       this.call.forget(running);
       connection.release();
+    }
+  }
+
+  /**
+   * As `use`, for a statement that locks rows. Beneath a suspended transaction it gets one of its own, for the lock
+   * timeout: the row may be that transaction's, a deadlock which the server cannot see.
+   */
+  async useLocking<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
+    if (this.transaction || this.datasource.database.writeLock || !this.innermost?.open)
+      return this.use(access, perform);
+    this.assertLive();
+    const own = this.suspend(this.role);
+    const transaction = own.begin();
+    try {
+      return await transaction.around(() => transaction.use(access, perform));
+    } finally {
+      this.call.forget(transaction);
     }
   }
 

@@ -1,5 +1,5 @@
 import type { Knex } from 'knex';
-import { IllegalStateError } from '../../beans/errors';
+import { IllegalStateError, MdbError } from '../../beans/errors';
 import type { Access, CompiledQuery, Connection, Database } from '../database/database';
 import { knexTransaction, type TransactionBody } from './knex-transaction';
 import { ambient, type Scope } from './scope';
@@ -8,6 +8,7 @@ import { ambient, type Scope } from './scope';
 interface Ticket {
   scope: Scope;
   connection?: Connection;
+  cancelled?: boolean;
 }
 
 interface Client {
@@ -19,7 +20,8 @@ interface Client {
   transaction(body: TransactionBody, config?: Knex.TransactionConfig): Promise<unknown>;
 }
 
-const COMMENTS = String.raw`(?:\s|--[^\n]*\n|/\*[^]*?\*/)*`;
+const COMMENTS = String.raw`(?:\s|--[^\n]*\n|/\*(?:[^*]|\*(?!/))*\*/)*`;
+const LOCKS_ROWS = /^\s*(insert|update|delete|merge|with|truncate)\b|\bfor (no key update|update|share|key share)\b/i;
 const DEMARCATES = new RegExp(
   String.raw`^${COMMENTS}(begin|start\s+transaction|commit|end|abort|rollback|savepoint|release|prepare\s+transaction)\b`,
   'i',
@@ -34,7 +36,7 @@ function accessOf(sql: string): Access {
 function demarcates({ sql, bindings }: CompiledQuery): boolean {
   if (DEMARCATES.test(sql)) return true;
   if (bindings?.length || !sql.includes(';') || /^\s*(create|do)\b/i.test(sql)) return false;
-  const unquoted = sql.replace(/'[^']*'|"[^"]*"|(\$\w*\$)[^]*?\1/g, '');
+  const unquoted = sql.replace(/--.*|'[^']*'|"[^"]*"|(\$\w*\$)[^]*?\1/g, '');
   return unquoted.split(';').some((statement) => DEMARCATES.test(statement));
 }
 
@@ -47,10 +49,15 @@ function execute(
     const advice = 'use ctx.setRollbackOnly(), ctx.userTransaction, or db.transaction() for a savepoint';
     return Promise.reject(new IllegalStateError(`The container begins and ends transactions, not SQL; ${advice}`));
   }
-  return ticket.scope.use(accessOf(query.sql), (connection) => {
+  const run = (connection: Connection): Promise<unknown> => {
+    if (ticket.cancelled) throw new MdbError('MDB_TIMEOUT', 'The query timed out before its turn came');
     ticket.connection = connection;
     return connection.query(query, () => perform(connection.driver)).finally(() => (ticket.connection = undefined));
-  });
+  };
+  // To rebuild a SQLite table, knex carries its connection into a transaction of its own.
+  const scope = ticket.scope.current();
+  const access = accessOf(query.sql);
+  return !scope.transaction && LOCKS_ROWS.test(query.sql) ? scope.useLocking(access, run) : scope.use(access, run);
 }
 
 /**
@@ -78,7 +85,10 @@ export class ScopedKnex {
       },
       stream: (ticket: Ticket, query: CompiledQuery, stream: unknown, options: unknown) =>
         execute(ticket, query, (driver) => real.stream(driver, query, stream, options)),
-      cancelQuery: async (ticket: Ticket) => ticket.connection?.interrupt(),
+      async cancelQuery(ticket: Ticket): Promise<void> {
+        ticket.cancelled = true;
+        ticket.connection?.interrupt();
+      },
       async transaction(this: Client, body: TransactionBody, config?: Knex.TransactionConfig): Promise<unknown> {
         return knexTransaction(this.scope(), body, config, handleFor);
       },

@@ -39,7 +39,7 @@ export class Transaction {
   /** How many suspended transactions are waiting for this one. */
   readonly depth: number;
   /** Bean calls and savepoints under way in this transaction. Committing beneath one would keep half its work. */
-  unfinished = 0;
+  readonly unfinished = new Set<{ readonly undone: boolean }>();
   private phase: 'open' | 'ending' | 'aborted' = 'open';
   rollbackOnly = false;
   private failure: Doom | undefined;
@@ -49,7 +49,8 @@ export class Transaction {
   private connection: Connection | undefined;
   private busy = false;
   private hasWritten = false;
-  private savepoints = 0;
+  /** The open savepoints, outermost first. */
+  private readonly savepoints: Savepoint[] = [];
   /** Savepoints are made with the next statement, so that an unused one takes no connection or lock. */
   private savepointsMade = 0;
   private turn: Promise<unknown> = Promise.resolve();
@@ -70,6 +71,11 @@ export class Transaction {
     return (
       this.failedStatement ?? this.failure ?? (this.rollbackOnly ? { reason: 'setRollbackOnly was called' } : undefined)
     );
+  }
+
+  /** Doomed in a way that the bean was told of, unlike by a failed statement that it swallowed or never awaited. */
+  get knowinglyDoomed(): boolean {
+    return this.rollbackOnly || this.failure !== undefined;
   }
 
   setRollbackOnly(): void {
@@ -104,15 +110,16 @@ export class Transaction {
   savepoint(): Promise<Savepoint> {
     const sends = this.sends.length;
     return this.inTurn(async () => {
-      const level = ++this.savepoints;
-      const { failure, failedStatement } = this;
+      const level = this.savepoints.length + 1;
+      const { failure, failedStatement, hasWritten } = this;
       const end = (undo: boolean): Promise<void> =>
         this.inTurn(async () => {
+          // It may have ended with one around it, and its level may now belong to another.
+          if (!this.open || this.savepoints[level - 1] !== savepoint) throw endedError();
           const release = { sql: `release savepoint mdb_${level}` };
           const made = this.savepointsMade >= level;
-          this.savepoints = Math.min(this.savepoints, level - 1);
+          this.savepoints.length = level - 1;
           this.savepointsMade = Math.min(this.savepointsMade, level - 1);
-          if (!this.open) throw endedError();
           const swallowed = undo ? undefined : this.failedStatement;
           const undoing = undo || swallowed !== undefined;
           try {
@@ -125,9 +132,12 @@ export class Transaction {
           this.sends.length = Math.min(sends, this.sends.length);
           this.failure = failure;
           this.failedStatement = failedStatement;
+          this.hasWritten = hasWritten;
           if (swallowed) throw rollbackError('The savepoint', swallowed);
         });
-      return { release: () => end(false), rollback: () => end(true) };
+      const savepoint: Savepoint = { release: () => end(false), rollback: () => end(true) };
+      this.savepoints.push(savepoint);
+      return savepoint;
     });
   }
 
@@ -140,7 +150,9 @@ export class Transaction {
   commit(): Promise<void> {
     if (!this.open) return Promise.reject(endedError());
     this.phase = 'ending';
-    if (this.unfinished > 0) this.failure ??= { reason: 'a bean call or savepoint in it is still running; await it' };
+    for (const { undone } of this.unfinished) {
+      if (!undone) this.failure ??= { reason: 'a bean call or savepoint in it is still running; await it' };
+    }
     return this.inTurn(async () => {
       try {
         const { doom } = this;
@@ -182,19 +194,24 @@ export class Transaction {
     return this.connection ? rolledBack : Promise.resolve();
   }
 
-  /** Frees SQLite's one write lock for work that this transaction is waiting for. */
-  async yieldLock(lock: object): Promise<void> {
-    if (this.database.writeLock === lock && this.open) {
-      await this.inTurn(async () => {
-        if (!this.hasWritten || !this.connection) return this.letGo();
+  /**
+   * Frees SQLite's one write lock for work that this transaction is waiting for. Its own next statement is held back
+   * until `connect` has the lock, since it could otherwise take it again first.
+   */
+  yieldLock(lock: object, connect: () => Promise<Connection>): Promise<Connection> {
+    const passOn = (): Promise<Connection> => this.suspended?.yieldLock(lock, connect) ?? connect();
+    if (this.database.writeLock !== lock || !this.open) return passOn();
+    return this.inTurn(async () => {
+      if (this.hasWritten && this.connection) {
         throw new MdbError(
           'MDB_SQLITE_ONE_WRITER',
           'SQLite has one writer, and the calling transaction has already written, so a separate transaction would wait ' +
             'for ever. Make this call before the first write, join the transaction instead, or use PostgreSQL',
         );
-      });
-    }
-    await this.suspended?.yieldLock(lock);
+      }
+      await this.letGo();
+      return passOn();
+    });
   }
 
   private async commitOnConnection(): Promise<void> {
@@ -235,7 +252,7 @@ export class Transaction {
       opening = this.database.begin(this.depth);
     }
     if (!this.connection || this.phase === 'aborted') throw endedError();
-    while (this.savepointsMade < this.savepoints)
+    while (this.savepointsMade < this.savepoints.length)
       opening = [...opening, { sql: `savepoint mdb_${++this.savepointsMade}` }];
     this.busy = true;
     try {
@@ -277,8 +294,9 @@ export async function connectBeneath(
   suspended: Transaction | undefined,
   access: Access,
 ): Promise<Connection> {
-  if (suspended && database.writeLock && database.needsLock(access)) await suspended.yieldLock(database.writeLock);
-  return database.connect(laneBeneath(suspended), access);
+  const lane = laneBeneath(suspended);
+  if (!suspended || !database.writeLock || !database.needsLock(access)) return database.connect(lane, access);
+  return suspended.yieldLock(database.writeLock, () => database.connect(lane, access));
 }
 
 function rollbackError(subject: string, { reason, cause }: Doom): RollbackError {

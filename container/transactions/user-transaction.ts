@@ -10,8 +10,8 @@ import type { Savepoint, Transaction } from './transaction';
 export interface Enclosure {
   savepoint?: Savepoint;
   doomed?: boolean;
-  /** The bean's last transaction did not commit, so there is nothing to remember. */
-  undone?: boolean;
+  /** False if the bean ended transactions and none of them committed, so that there is nothing to remember. */
+  committed?: boolean;
 }
 
 export const enclosures = new WeakMap<Scope, Enclosure>();
@@ -33,11 +33,11 @@ async function finish(scope: Scope, commit: boolean): Promise<void> {
   const enclosure = enclosures.get(scope);
   if (!enclosure) return scope.finish(commit);
   const { savepoint, doomed } = enclosure;
-  Object.assign(enclosure, { savepoint: undefined, doomed: false, undone: true });
+  Object.assign(enclosure, { savepoint: undefined, doomed: false, committed: enclosure.committed ?? false });
   const doom = doomed ? { reason: 'setRollbackOnly was called' } : transaction.doom;
   await (commit && !doom ? savepoint!.release() : savepoint!.rollback());
   if (commit && doom) throw new RollbackError(`The transaction cannot commit, because ${doom.reason}`, doom);
-  enclosure.undone = !commit;
+  enclosure.committed ||= commit;
 }
 
 export function userTransaction(scopeOf: () => Scope): UserTransaction {

@@ -1,0 +1,132 @@
+import { execFile } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+
+// jest has a loader of its own, so the built package loads these files in another process.
+const PROGRAM = `
+  const { deploy } = require(${JSON.stringify(resolve(__dirname, '../../dist/container'))});
+  (async () => {
+    const app = await deploy('mdb.json', { logger: { log() {} } });
+    const answers = {};
+    for (const [name, { kind }] of Object.entries(require('./mdb.json').beans)) {
+      answers[name] = kind
+        ? await app.lookup(name).run().catch((error) => error.constructor.name)
+        : (await app.request('/queue/' + name, '')).text();
+    }
+    await app.stop();
+    return answers;
+  })().catch(({ code, message }) => ({ code, message })).then((result) => console.log(JSON.stringify(result)));
+`;
+
+async function run(files, beans, module = {}) {
+  const cwd = mkdtempSync(join(tmpdir(), 'mdb-loading-'));
+  const descriptor = {
+    name: 'loading',
+    broker: 'embedded://127.0.0.1:0',
+    datasource: 'sqlite::memory:',
+    beans,
+    ...module,
+  };
+  try {
+    for (const [name, text] of Object.entries({
+      ...files,
+      'mdb.json': JSON.stringify(descriptor),
+      'main.cjs': PROGRAM,
+    }))
+      writeFileSync(join(cwd, name), text);
+    return JSON.parse((await promisify(execFile)(process.execPath, ['main.cjs'], { cwd })).stdout);
+  } finally {
+    rmSync(cwd, { recursive: true });
+  }
+}
+
+const listeners = (modules) =>
+  Object.fromEntries(modules.map((module, n) => [`L${n}`, { module, destination: `/queue/L${n}` }]));
+const REPLIES = "{ onMessage(message, ctx) { return ctx.reply('ok'); } }";
+
+test.each(['commonjs', 'module'])('beans load from every kind of file in a %s package', async (type) => {
+  const commonJs = type === 'commonjs' ? 'js' : 'cjs';
+  const files = {
+    'typed.ts': `import type { Message } from 'mdb-container'; enum Word { Ok = 'ok' }
+      export default class { constructor(private word = Word.Ok) {} onMessage(message: Message, ctx) { return ctx.reply(this.word); } }`,
+    'field.ts': "export default class { #word = 'ok'; onMessage = (message, ctx) => ctx.reply(this.#word); }",
+    'esm.js': `export default class ${REPLIES}`,
+    'awaits.mjs': `await null; export default class ${REPLIES}`,
+    'plain.cjs': `module.exports = class ${REPLIES}`,
+    [`compiled.${commonJs}`]: `exports.__esModule = true; exports.default = class ${REPLIES}`,
+    'function.mjs': "export default (message, ctx) => ctx.reply('ok');",
+    'Stem.ts': `export class Stem ${REPLIES}`,
+  };
+  const named = {
+    'named.ts': `export class Orders ${REPLIES}; export default class {}`,
+    'named.mjs': `export class Orders ${REPLIES}`,
+    'named.cjs': `module.exports = { Orders: class ${REPLIES} };`,
+  };
+  const beans = listeners([...Object.keys(files), ...Object.keys(named).map((file) => `${file}#Orders`)]);
+  const answers = await run({ ...files, ...named, 'package.json': JSON.stringify({ type }) }, beans);
+  expect(answers).toEqual(Object.fromEntries(Object.keys(beans).map((name) => [name, 'ok'])));
+});
+
+test.each([
+  [
+    'ts',
+    (names, from) => `import { ${names} } from '${from}';`,
+    'export default',
+    'export class Declined extends Error {}',
+  ],
+  [
+    'mjs',
+    (names, from) => `import { ${names} } from '${from}';`,
+    'export default',
+    'export class Declined extends Error {}',
+  ],
+  [
+    'cjs',
+    (names, from) => `const { ${names} } = require('${from}');`,
+    'module.exports =',
+    'exports.Declined = class Declined extends Error {}',
+  ],
+])('.%s beans share an error class, and the container’s', async (extension, importing, exporting, errors) => {
+  const imports = importing('Declined', `./errors.${extension}`);
+  const files = {
+    [`errors.${extension}`]: errors,
+    [`declines.${extension}`]: `${imports} ${exporting} class { run() { throw new Declined(); } break() { throw new Error(); } }`,
+    [`catches.${extension}`]: `${imports} ${importing('BeanError', 'mdb-container')} ${exporting} class {
+      async run(ctx) {
+        const failure = (method) => ctx.lookup('Declines')[method]().catch((error) => error);
+        return [(await failure('run')) instanceof Declined, (await failure('break')) instanceof BeanError];
+      }
+    }`,
+  };
+  const bean = (name) => ({ kind: 'stateless', module: `${name}.${extension}`, transactionType: 'Bean' });
+  const answers = await run(
+    files,
+    { Declines: bean('declines'), Catches: bean('catches') },
+    { applicationErrors: { Declined: {} } },
+  );
+  expect(answers).toEqual({ Declines: 'Declined', Catches: [true, true] });
+});
+
+test('every bean that does not load is reported, with its file and the cause', async () => {
+  const files = {
+    'syntax.ts': 'export default class {\n  onMessage( {\n}',
+    'imports.ts': `import './absent'; export default class ${REPLIES}`,
+    'throws.cjs': "throw new Error('no licence');",
+    'typo.mjs': 'export default class { onmessage() {} }',
+    'other.ts': `export class Invoices ${REPLIES}`,
+  };
+  const { code, message } = await run(files, listeners([...Object.keys(files), 'other.ts#Orders']));
+  expect(code).toMatch(/^MDB_/);
+  for (const problem of [
+    /mdb\.json.*L0: syntax\.ts does not load: .*syntax\.ts:3/,
+    /L1: imports\.ts does not load: Cannot find module '\.\/absent'/,
+    /L2: throws\.cjs does not load: no licence/,
+    /L3: typo\.mjs has no onMessage or onMessages method; add one/,
+    /L4: other\.ts has no onMessage .*name its export/,
+    /L5: other\.ts#Orders is not exported; the file exports: Invoices/,
+  ]) {
+    expect(message).toMatch(problem);
+  }
+});

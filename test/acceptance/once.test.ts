@@ -1,0 +1,110 @@
+import { badStatement, bmt, codeOf, deliver, failureOf, inListener, stateless } from '../support/beans';
+import { effect, stage } from '../support/stage';
+
+const demarcated = async (ctx, work, end = 'commit') => {
+  await ctx.userTransaction.begin();
+  const result = await work();
+  await ctx.userTransaction[end]();
+  return result;
+};
+
+/** Calls `charge` from a listener that rolls back its first delivery. `work` writes a row and returns its number. */
+async function redelivered(settings, charge) {
+  let runs = 0;
+  const results = [];
+  const work = (ctx) => async () => {
+    const run = ++runs;
+    await effect(ctx, `run ${run}`);
+    return run;
+  };
+  const { effects, dead } = await deliver(
+    async (message, ctx) => {
+      results.push(await ctx.lookup('Payments').charge());
+      if (message.deliveryCount === 1) ctx.setRollbackOnly();
+    },
+    { Payments: stateless({ charge: (ctx) => charge(ctx, work(ctx)) }, settings) },
+  );
+  expect(dead).toEqual([]);
+  return [results, effects];
+}
+
+const plain = (ctx, work) => ctx.once('charge', work);
+
+test.each([
+  ['in a RequiresNew bean', { transactionAttribute: 'RequiresNew' }, plain],
+  ['in a NotSupported bean', { transactionAttribute: 'NotSupported' }, plain],
+  ['in a BMT bean with no transaction', bmt, plain],
+  ['inside a userTransaction', bmt, (ctx, work) => demarcated(ctx, () => ctx.once('charge', work))],
+  ['around a userTransaction', bmt, (ctx, work) => ctx.once('charge', () => demarcated(ctx, work))],
+  ['around db.transaction', bmt, (ctx, work) => ctx.once('charge', () => ctx.db.transaction(work))],
+  [
+    'around a commit and then a rollback',
+    bmt,
+    (ctx, work) =>
+      ctx.once('charge', async () => {
+        const result = await demarcated(ctx, work);
+        return demarcated(ctx, () => result, 'rollback');
+      }),
+  ],
+])('%s, the result is replayed on redelivery', async (_, settings, charge) => {
+  expect(await redelivered(settings, charge)).toEqual([[1, 1], ['run 1']]);
+});
+
+test('in the listener’s own transaction, the record is rolled back with the work', async () => {
+  expect(await redelivered({}, plain)).toEqual([[1, 2], ['run 2']]);
+});
+
+test.each([
+  ['inside', (ctx, work) => demarcated(ctx, () => ctx.once('charge', work), 'rollback')],
+  ['around', (ctx, work) => ctx.once('charge', () => demarcated(ctx, work, 'rollback'))],
+  [
+    'around, after a failed statement,',
+    (ctx, work) =>
+      ctx.once('charge', () => demarcated(ctx, () => work().finally(() => failureOf(badStatement(ctx))), 'rollback')),
+  ],
+])('%s a userTransaction that rolls back, nothing is remembered', async (_, charge) => {
+  expect(await redelivered(bmt, charge)).toEqual([[1, 2], []]);
+});
+
+test('several steps may run at once', async () => {
+  const [[first, second], effects] = await redelivered(bmt, (ctx, work) =>
+    Promise.all([ctx.once('a', work), ctx.once('b', work)]),
+  );
+  expect([second, effects.sort()]).toEqual([first, ['run 1', 'run 2']]);
+});
+
+test('a throw records nothing and undoes the work, and the first caller gets what JSON makes of the result', async () => {
+  const { effects } = await inListener(async (ctx) => {
+    expect(
+      (await failureOf(ctx.once('a', () => effect(ctx, 'lost').then(() => Promise.reject(new Error('no')))))).message,
+    ).toBe('no');
+    expect(await ctx.once('a', () => new Date(0))).toBe('1970-01-01T00:00:00.000Z');
+    expect([await ctx.once('b', () => {}), await ctx.once('b', () => 'again')]).toEqual([undefined, undefined]);
+  }, bmt);
+  expect(effects).toEqual([]);
+});
+
+test('work that ends the transaction around it, or leaves one open, is refused', async () => {
+  await inListener(async (ctx) => {
+    expect(await codeOf(ctx.once('a', ctx.userTransaction.begin))).toBe('MDB_ILLEGAL_STATE');
+    await ctx.userTransaction.begin();
+    expect(await codeOf(ctx.once('b', ctx.userTransaction.commit))).toBe('MDB_ILLEGAL_STATE');
+  }, bmt);
+});
+
+test('beside a transaction that it cannot join, it is refused', async () => {
+  await inListener(async (ctx) => {
+    const trx = await ctx.db.transaction();
+    expect(await codeOf(ctx.once('a', () => effect({ db: trx }, 'a')))).toBe('MDB_ILLEGAL_STATE');
+    await trx.rollback();
+  }, bmt);
+});
+
+test('each message has its own record, and outside a delivery the work just runs', async () => {
+  let runs = 0;
+  const Counter = stateless({ next: (ctx) => ctx.once('next', () => ++runs) }, bmt);
+  const { app } = await deliver((_, ctx) => ctx.lookup('Counter').next(), { Counter });
+  await app.send(stage.queue(), 'b');
+  await stage.untilSettled(app, 2);
+  expect([await app.lookup('Counter').next(), await app.lookup('Counter').next()]).toEqual([3, 4]);
+});
