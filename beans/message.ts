@@ -53,6 +53,16 @@ export function parseJson(body: Buffer): unknown {
   }
 }
 
+/** For a body that a person has typed. */
+export function contentTypeOf(body: Buffer): string {
+  try {
+    parseJson(body);
+    return 'application/json';
+  } catch {
+    return 'text/plain;charset=utf-8';
+  }
+}
+
 function validate<T>(value: unknown, schema: StandardSchema<T>): T {
   const result = schema['~standard'].validate(value);
   if ('then' in result) {

@@ -15,6 +15,7 @@ import { registerMigrate } from './migrate';
 import { registerPause } from './pause';
 import { registerRun } from './run';
 import { registerSend } from './send';
+import { registerStatus } from './status';
 
 const { version } = JSON.parse(readFileSync(join(__dirname, '../../../package.json'), 'utf8')) as { version: string };
 
@@ -28,6 +29,7 @@ const commands = [
   registerImport,
   registerCheck,
   registerRun,
+  registerStatus,
   registerSend,
   registerDead,
   registerGaps,

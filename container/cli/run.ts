@@ -5,10 +5,11 @@ import { prepare, type Blueprint } from '../deployment/blueprint';
 import { Container } from '../deployment/container';
 import { hasCode, messageOf } from '../failures';
 import { createLogger, ScopedLog } from '../logging';
+import { openAdmin, withAdmin, type AdminFlags } from './admin';
 import { DEFAULT_DESCRIPTOR } from './module';
 import { Reloader } from './watch';
 
-interface RunFlags {
+interface RunFlags extends AdminFlags {
   trace?: boolean;
   watch?: boolean;
   descriptor?: string;
@@ -44,7 +45,8 @@ function fixedModule(
   };
 }
 
-async function run(files: string[], { trace, watch, descriptor = DEFAULT_DESCRIPTOR }: RunFlags): Promise<void> {
+async function run(files: string[], flags: RunFlags): Promise<void> {
+  const { trace, watch, descriptor = DEFAULT_DESCRIPTOR } = flags;
   const stop = stopSignal();
   const logger = createLogger();
   const log = new ScopedLog(logger);
@@ -54,10 +56,17 @@ async function run(files: string[], { trace, watch, descriptor = DEFAULT_DESCRIP
     log.error(messageOf(error), { error });
   });
 
-  const start = (blueprint: Blueprint): Promise<Container> => Container.start(blueprint, { logger, trace });
-  const modules = (files.length > 0 ? files : [descriptor]).map((file) =>
-    watch ? new Reloader(file, start, log) : fixedModule(file, start),
-  );
+  const descriptors = files.length > 0 ? files : [descriptor];
+  const current: Container[] = [];
+  // Opened first, so that probes are answered while migrations run. The process is not ready until all are deployed.
+  const admin = await openAdmin(flags, () => (current.length === descriptors.length ? current : []), log);
+  const modules = descriptors.map((file, index) => {
+    const start = async (blueprint: Blueprint): Promise<Container> => {
+      const observers = admin?.observers(blueprint.model.name);
+      return (current[index] = await Container.start(blueprint, { logger, trace, observers }));
+    };
+    return watch ? new Reloader(file, start, log) : fixedModule(file, start);
+  });
   const blueprints: Blueprint[] = [];
   for (const module of modules) blueprints.push(await module.prepare());
   refuseNamesakes(blueprints);
@@ -66,14 +75,14 @@ async function run(files: string[], { trace, watch, descriptor = DEFAULT_DESCRIP
     if (!stop.aborted) await once(stop, 'abort');
   } finally {
     await Promise.all(modules.map((module) => module.stop()));
+    await admin?.close();
   }
   // A bean that was given up on may still hold a timer or a socket.
   setImmediate(() => process.stdout.write('', () => process.exit()));
 }
 
 export function registerRun(program: Command): void {
-  program
-    .command('run [descriptor...]')
+  withAdmin(program.command('run [descriptor...]'))
     .description(`deploy modules and deliver until SIGTERM or SIGINT (default: ${DEFAULT_DESCRIPTOR})`)
     .option('-d, --descriptor <file>', 'the same as naming one descriptor')
     .option('--trace', 'log each state of each delivery as it is entered')

@@ -1,0 +1,72 @@
+import type { Command } from 'commander';
+import type { Operations } from '../deployment/operations';
+import { printable } from '../logging';
+import { readSettings, withDescriptor, withOperations, type DescriptorFlag } from './module';
+import { counted, print, printJson, printTable } from './output';
+
+interface Status {
+  module: string;
+  beans: {
+    name: string;
+    destinations: string[];
+    paused: boolean;
+    waiting: number;
+    dead: number;
+    gaps: number;
+    lastProcessedAt: Date | null;
+  }[];
+  outbox: { destination: string; count: number; lagMs: number }[];
+}
+
+async function statusOf(module: string, operations: Operations): Promise<Status> {
+  const stored = await operations.storedState();
+  const gaps = await operations.gaps();
+  const beans = stored.beans.map(async ({ name, paused, waiting, dead }) => ({
+    name,
+    destinations: operations.listener(name).destinations,
+    paused,
+    waiting,
+    dead,
+    gaps: gaps.reduce((sum, { bean, missing }) => sum + (bean === name ? missing.length : 0), 0),
+    lastProcessedAt: (await operations.lastProcessed(name))?.at ?? null,
+  }));
+  const outbox = stored.outbox.map(({ destination, count, readySince }) => ({
+    destination,
+    count,
+    lagMs: Math.max(Date.now() - readySince, 0),
+  }));
+  return { module, beans: await Promise.all(beans), outbox };
+}
+
+async function status(file: string | undefined, flags: DescriptorFlag & { json?: boolean }): Promise<void> {
+  const descriptor = file ?? flags.descriptor;
+  const { name } = readSettings(descriptor);
+  const found = await withOperations(descriptor, (operations) => statusOf(name, operations));
+  if (flags.json) return printJson(found);
+  print(`${printable(name)}: ${counted(found.beans.length, 'message-driven bean')}\n`);
+  printTable(
+    ['BEAN', 'DESTINATION', 'PAUSED', 'WAITING', 'DEAD', 'GAPS', 'LAST PROCESSED'],
+    found.beans.map((bean) => [
+      bean.name,
+      bean.destinations.join(', '),
+      bean.paused ? 'paused' : 'no',
+      bean.waiting,
+      bean.dead,
+      bean.gaps,
+      bean.lastProcessedAt?.toISOString() ?? '-',
+    ]),
+  );
+  print('');
+  if (found.outbox.length === 0) return print('Nothing is due in the outbox.');
+  printTable(
+    ['OUTBOX', 'UNSENT', 'LAG'],
+    found.outbox.map(({ destination, count, lagMs }) => [destination, count, `${(lagMs / 1000).toFixed(1)} s`]),
+  );
+}
+
+export function registerStatus(program: Command): void {
+  withDescriptor(program.command('status [descriptor]'))
+    .description('show what is paused, waiting, dead or unsent, from the database alone')
+    .option('--json', 'print JSON')
+    .action(status);
+}

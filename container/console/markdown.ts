@@ -1,0 +1,28 @@
+import { arrows, labelOf, states, transitions } from './statechart';
+
+function mermaid(): string[] {
+  const lines = [
+    `[*] --> ${states[0]!.name}`,
+    ...arrows
+      .filter(({ exceptional, to }) => !exceptional || arrows.filter((other) => other.to === to).length === 1)
+      .map(({ from, to, label }) => `${from} --> ${to}${label && `: ${label}`}`),
+    ...states.filter(({ final }) => final).map(({ name }) => `${name} --> [*]`),
+  ];
+  return ['```mermaid', 'stateDiagram-v2', ...lines.map((line) => `  ${line}`), '```'];
+}
+
+function table(): string[] {
+  const rows = states.map(({ name, description, outcome = '' }) => {
+    const next = transitions.filter(({ from }) => from === name).map((way) => `${labelOf(way)} → ${way.to}`.trim());
+    return `| \`${name}\` | ${description} | ${outcome} | ${next.join('<br>')} |`;
+  });
+  return ['| State | What happens | Outcome | Next |', '| --- | --- | --- | --- |', ...rows];
+}
+
+/** `page` with the machine's diagram and table of states between its two markers. */
+export function withStatechart(page: string): string {
+  const generated = ['<!-- prettier-ignore-start -->', ...mermaid(), '', ...table(), '<!-- prettier-ignore-end -->'];
+  return page.replace(/(<!-- statechart -->).*(<!-- \/statechart -->)/s, (_, start: string, end: string) =>
+    [start, '', ...generated, '', end].join('\n'),
+  );
+}

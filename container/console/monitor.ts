@@ -1,0 +1,43 @@
+import type { Log } from '../../beans/log';
+import type { Observer } from '../delivery/observer';
+import type { Container } from '../deployment/container';
+import { History } from './history';
+import { Exposition } from './metrics';
+import { WatchedModule } from './watched-module';
+
+/** Everything that the console knows about the modules of the process. */
+export class Monitor {
+  readonly history = new History();
+  readonly exposition: Exposition;
+  private readonly modules = new Map<string, WatchedModule>();
+
+  constructor(
+    private readonly current: () => readonly Container[],
+    log: Log,
+  ) {
+    this.exposition = new Exposition(log);
+  }
+
+  get containers(): readonly Container[] {
+    return this.current();
+  }
+
+  module(name: string): WatchedModule {
+    if (!this.modules.has(name)) this.modules.set(name, new WatchedModule());
+    return this.modules.get(name)!;
+  }
+
+  observers(name: string): Observer[] {
+    const module = this.module(name);
+    return [this.exposition.observer(name), this.history.observer(name), { finished: (done) => module.count(done) }];
+  }
+
+  scrape(): Promise<string> {
+    return this.exposition.scrape(this.containers.map((container) => [container, this.module(container.model.name)]));
+  }
+
+  async overview(): Promise<object> {
+    const modules = this.containers.map((container) => this.module(container.model.name).overview(container));
+    return { modules: await Promise.all(modules), deliveries: this.history.list(), now: Date.now() };
+  }
+}

@@ -1,0 +1,71 @@
+import { deliveryMachine, type DeliveryEvent, type Outcome } from '../delivery/machine';
+
+export interface ChartState {
+  name: string;
+  description: string;
+  outcome: Outcome | undefined;
+  final: boolean;
+}
+
+export interface Transition {
+  from: string;
+  to: string;
+  event: string;
+  guard: string | undefined;
+}
+
+const nodes = Object.values(deliveryMachine.root.states);
+
+/** The initial state comes first. */
+export const states: ChartState[] = nodes
+  .map(({ key, description = '', meta, type }) => ({
+    name: key,
+    description,
+    outcome: (meta as { outcome: Outcome } | undefined)?.outcome,
+    final: type === 'final',
+  }))
+  .sort(
+    (a, b) => Number(b.name === deliveryMachine.config.initial) - Number(a.name === deliveryMachine.config.initial),
+  );
+
+/** In the order that the machine tries them. */
+export const transitions: Transition[] = nodes.flatMap((node) =>
+  [...node.transitions.values()].flat().map(({ eventType, target, guard }) => ({
+    from: node.key,
+    to: target![0]!.key,
+    event: eventType,
+    guard: guard as string | undefined,
+  })),
+);
+
+const guards = deliveryMachine.implementations.guards as Record<string, (args: { event: DeliveryEvent }) => boolean>;
+
+export function transitionTaken(from: string, event: DeliveryEvent): Transition | undefined {
+  return transitions.find(
+    (way) => way.from === from && way.event === event.type && (!way.guard || guards[way.guard]!({ event })),
+  );
+}
+
+/** DONE, the ordinary end of a state's work, goes without saying. */
+export function labelOf({ event, guard }: Transition): string {
+  return [event === 'DONE' ? '' : event, guard ? `[${guard}]` : ''].join(' ').trim();
+}
+
+/** All the transitions from one state to another, which a drawing shows as one arrow. */
+export interface Arrow {
+  from: string;
+  to: string;
+  label: string;
+  /** Taken only when a state's work ends in something other than DONE. */
+  exceptional: boolean;
+}
+
+export const arrows: Arrow[] = states.flatMap(({ name: from }) => {
+  const leaving = transitions.filter((way) => way.from === from);
+  return [...new Set(leaving.map(({ to }) => to))].map((to) => {
+    const ways = leaving.filter((way) => way.to === to);
+    const ordinary = ways.filter(({ event }) => event === 'DONE');
+    const label = ways.map(labelOf).filter(Boolean).join(', ').replaceAll('], [', ' | ');
+    return { from, to, label, exceptional: ordinary.length === 0 };
+  });
+});
