@@ -59,13 +59,14 @@ export class Delivery implements Effects, DeliveryView {
   async run(): Promise<void> {
     const { observer } = this.listener.services;
     try {
-      for (let step = Step.first; ;) {
+      for (let step = Step.first, cause: DeliveryEvent | undefined; ;) {
         this.states.push(step.state);
         this.outcome = step.outcome ?? this.outcome;
-        observer.entered?.(this, step.state);
+        observer.entered?.(this, step.state, cause);
         if (step.final || this.listener.halted) break;
         const event = this[step.state as keyof Effects]();
-        step = step.after('type' in event ? event : await event.catch((error: unknown) => this.databaseDown(error)));
+        cause = 'type' in event ? event : await event.catch((error: unknown) => this.databaseDown(error));
+        step = step.after(cause);
       }
     } finally {
       this.cancelTimeout?.();
@@ -82,14 +83,12 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   received(): DeliveryEvent {
-    return {
-      type: 'DONE',
-      seenBefore: this.entries.some(({ stored, redelivered, marked }) => !marked && (stored || redelivered)),
-    };
+    return { type: 'DONE', seenBefore: this.entries.some(({ needsMark }) => needsMark) };
   }
 
   async marking(): Promise<DeliveryEvent> {
     const won = await this.listener.ledger.mark(this.entries);
+    for (const { key, marked } of this.entries) if (marked) this.listener.due.started(key);
     return this.unanimous(won.map((mine) => (mine ? 'DONE' : 'DUPLICATE')));
   }
 
@@ -276,12 +275,14 @@ export class Delivery implements Effects, DeliveryView {
     try {
       if (this.attempt!.spoiled) this.instance = await pool.take();
       this.attempt!.spoiled = false;
-      await services.calls.run(
-        `afterCommit of ${bean.name}`,
-        { bean, mayDoom: false, depth: 0 },
-        bean.timeoutMs,
-        (_, ctx) => this.instance!.target.afterCommit!(this.messages, ctx),
-      );
+      await this.observed(async () => {
+        await services.calls.run(
+          `afterCommit of ${bean.name}`,
+          { bean, mayDoom: false, depth: 0 },
+          bean.timeoutMs,
+          (_, ctx) => this.instance!.target.afterCommit!(this.messages, ctx),
+        );
+      });
     } catch (error) {
       this.attempt!.spoiled ||= hasCode(error, 'MDB_TIMEOUT') || hasCode(error, 'MDB_STOPPED');
       this.listener.log.error(`afterCommit failed, which undoes nothing: ${messageOf(error)}`, {

@@ -20,6 +20,8 @@ export interface DueMessagesParts {
 export class DueMessages {
   /** Handed over and not yet finished. */
   private readonly inHand = new Set<string>();
+  /** Finished since the current query began, which may therefore show them as they were. */
+  private readonly stale = new Set<string>();
   private readonly chore = new Chore(() => this.fetch());
   private readonly alarm: Alarm;
   private more = false;
@@ -45,8 +47,14 @@ export class DueMessages {
     else this.alarm.setBy(dueAt);
   }
 
+  /** A message from the broker has been given a row, which is not to be found as a second message. */
+  started(key: string): void {
+    this.inHand.add(key);
+  }
+
   finished(key: string): void {
     this.inHand.delete(key);
+    if (this.chore.busy) this.stale.add(key);
   }
 
   settled(): Promise<void> {
@@ -60,7 +68,9 @@ export class DueMessages {
   private async fetch(): Promise<void> {
     const { inbox, availability, clock, pageSize, sources, wanted, onDue } = this.parts;
     this.more = true;
-    if (!wanted()) return;
+    this.stale.clear();
+    // Rows of one ordering key wait for their turn in memory, however many are due.
+    if (!wanted() || this.inHand.size >= pageSize * 2) return;
     try {
       const limit = pageSize + this.inHand.size;
       const rows = await inbox.upcoming(limit, sources);
@@ -68,7 +78,8 @@ export class DueMessages {
       const later = rows.find((row) => row.due_at > now);
       if (later) this.alarm.setBy(later.due_at);
       this.more = !later && rows.length === limit;
-      const due = rows.filter((row) => row.due_at <= now && !this.inHand.has(row.key));
+      const due = rows.filter(({ key, due_at }) => due_at <= now && !this.inHand.has(key) && !this.stale.has(key));
+      if (rows.some(({ key }) => this.stale.has(key))) this.look();
       for (const { key } of due) this.inHand.add(key);
       onDue(due);
     } catch (error) {

@@ -56,6 +56,8 @@ export class Entry implements InboxRecord {
   /** It was found in the inbox, and its content comes with its mark. */
   stored = false;
   doubted = false;
+  /** Other containers may have a copy too, and no transaction will keep them from running it. */
+  contested = false;
 
   private constructor(
     private readonly bean: ListenerModel,
@@ -103,6 +105,10 @@ export class Entry implements InboxRecord {
     entry.turn = row.sequence_key ?? row.key;
     entry.stored = true;
     return entry;
+  }
+
+  get needsMark(): boolean {
+    return !this.marked && (this.stored || this.redelivered || this.contested);
   }
 
   /** It may have killed a container, so it must run alone. */

@@ -3,6 +3,8 @@ import type { Inbox } from '../store/inbox';
 import type { Entry } from './entry';
 
 const LONGEST_HOLD_MS = 30_000;
+/** Their rows are looked up every second, in one statement. */
+const MOST_HELD = 5000;
 
 /**
  * The broker's copies of messages that wait in the inbox. They stay unacknowledged, as JMS teaches. The inbox row
@@ -28,7 +30,7 @@ export class HeldCopies {
     const since = this.copies.get(key)?.since ?? now;
     // With no id, a redelivered copy could not be matched with the row.
     if (entry.id === undefined || (dueAt ?? now) - since > LONGEST_HOLD_MS) this.letGo(key);
-    if (this.copies.size > this.capacity) this.letGo(this.copies.keys().next().value!);
+    if (this.copies.size > Math.min(this.capacity, MOST_HELD)) this.letGo(this.copies.keys().next().value!);
   }
 
   letGo(key: string): void {
@@ -40,10 +42,10 @@ export class HeldCopies {
   /** Lets go of copies that have waited too long, or whose rows another container has finished. */
   async review(now: number): Promise<void> {
     const keys = [...this.copies.keys()];
-    const states = await this.inbox.states(keys, 'upkeep');
+    const rows = await this.inbox.find(keys, 'upkeep');
     for (const key of keys) {
       const since = this.copies.get(key)?.since ?? now;
-      if (states.get(key) !== 'waiting' || now - since > LONGEST_HOLD_MS) this.letGo(key);
+      if (rows.get(key)?.state !== 'waiting' || now - since > LONGEST_HOLD_MS) this.letGo(key);
     }
   }
 }

@@ -13,6 +13,10 @@ export function prefetchOf({ prefetch, concurrency, batch }: ListenerModel): num
   return prefetch ?? Math.min(Math.max(concurrency * (batch ? batch.size * 2 : 8), 16), 30_000);
 }
 
+export function isQueue(destination: string): boolean {
+  return /^\/(amq\/)?queue\//.test(destination);
+}
+
 /** One bean's subscriptions. */
 export class Intake {
   private subscriptions: Subscription[] | undefined;
@@ -31,7 +35,7 @@ export class Intake {
 
   /** Closing a subscription to a topic that is not durable would lose what is published meanwhile. */
   get canRest(): boolean {
-    return this.bean.subscription.durable || this.bean.destinations.every((name) => /^\/(amq\/)?queue\//.test(name));
+    return this.bean.subscription.durable || this.bean.destinations.every(isQueue);
   }
 
   get state(): Subscription['state'] {

@@ -33,10 +33,10 @@ export class Ledger {
     this.claimsAtCommit = runtime.datasource.database.writeLock !== undefined;
   }
 
-  /** Marks the entries that were seen before as started, and says which are still this container's to deliver. */
+  /** Marks as started the entries that need it, and says which are still this container's to deliver. */
   async mark(entries: Entry[]): Promise<boolean[]> {
     const { inbox } = this;
-    const seen = entries.filter(({ stored, redelivered, marked }) => !marked && (stored || redelivered));
+    const seen = entries.filter(({ needsMark }) => needsMark);
     // A message in arrival order must keep its place even if this container dies now.
     for (const entry of seen) if (entry.place && entry.place.sequence === undefined) await this.sequencer!.judge(entry);
     const now = this.runtime.clock.now();
@@ -59,7 +59,7 @@ export class Ledger {
       if (entry.marked && entry.stored) entry.load(Inbox.marked(results[index]!));
       else if (entry.marked && entry.id === undefined) this.held.hold(entry, now, now);
     });
-    return entries.map(({ stored, redelivered, marked }) => marked || !(stored || redelivered));
+    return entries.map(({ needsMark }) => !needsMark);
   }
 
   /** Says which entries the bean may run on. On PostgreSQL this waits for a twin that is running elsewhere. */
@@ -108,7 +108,7 @@ export class Ledger {
     return this.inTransaction(async (transaction) => {
       const statements = [
         this.inbox.store(entry, dead, this.runtime.clock.now()),
-        ...(this.sequencer?.afterLeaving(entry) ?? []),
+        ...(this.sequencer?.afterDying(entry) ?? []),
       ];
       const stored = (await transaction.run(statements))[0]!.count === 1;
       const copy = stored && this.copyOf(entry, reason);
@@ -146,8 +146,8 @@ export class Ledger {
   async rejoin(entries: Entry[]): Promise<boolean> {
     const copies = entries.filter(({ redelivered, receipt }) => redelivered && receipt);
     // Acknowledging is just as safe, so a failure here needs no handling.
-    const states = await this.inbox.states(copies.map(({ key }) => key)).catch(() => undefined);
-    const waiting = copies.filter(({ key }) => states?.get(key) === 'waiting');
+    const rows = await this.inbox.find(copies.map(({ key }) => key)).catch(() => undefined);
+    const waiting = copies.filter(({ key }) => rows?.get(key)?.state === 'waiting');
     for (const entry of waiting) this.held.hold(entry, null, this.runtime.clock.now());
     return waiting.length > 0;
   }

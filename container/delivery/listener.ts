@@ -11,6 +11,7 @@ import type { Inbound } from '../stomp/transport';
 import { Inbox } from '../store/inbox';
 import type { Presence } from '../store/presence';
 import { Sequences } from '../store/sequences';
+import { isTransacted } from './attempt';
 import { Backlog } from './backlog';
 import { Breaker } from './breaker';
 import { Delivery } from './delivery';
@@ -18,7 +19,7 @@ import { DueMessages } from './due-messages';
 import { Entry } from './entry';
 import type { Gate } from './gate';
 import { HeldCopies } from './held-copies';
-import { Intake, prefetchOf } from './intake';
+import { Intake, isQueue, prefetchOf } from './intake';
 import { Ledger } from './ledger';
 import type { Observer } from './observer';
 import { Sequencer } from './sequencer';
@@ -71,6 +72,8 @@ export class Listener {
   private readonly held: HeldCopies;
   private readonly running = new Set<Delivery>();
   private readonly audience: string;
+  /** Topics of which a broker may give each container a copy, where the bean has no transaction to claim one in. */
+  private readonly contested: string[];
   private phase: 'new' | 'started' | 'stopping' = 'new';
   private paused: boolean;
   private idleUpkeeps = 0;
@@ -96,6 +99,8 @@ export class Listener {
     this.paused = bean.startPaused;
     this.audience =
       subscription.scope === 'module' ? '' : `\n${subscription.durable ? subscription.name : presence.id}`;
+    this.contested =
+      isTransacted(bean) || subscription.scope !== 'module' ? [] : bean.destinations.filter((name) => !isQueue(name));
     this.pool = new InstancePool(runtime, bean, code);
     this.held = new HeldCopies(inbox, Math.floor(prefetchOf(bean) / 2));
     this.sequencer =
@@ -147,6 +152,7 @@ export class Listener {
     const afterMs = this.polling ? 0 : bean.ordering?.gapPolicy === 'wait' ? undefined : bean.ordering?.gapTimeoutMs;
     if (afterMs !== undefined) for (const source of bean.destinations) await inbox.schedule(source, afterMs);
     this.phase = 'started';
+    this.sequencer?.allowCatchingUp();
     const consuming = await this.mayConsume();
     // Stored messages are older than anything on the broker, so they line up first.
     this.due.look();
@@ -167,6 +173,7 @@ export class Listener {
     if (this.phase !== 'started') return;
     const { lease, intake } = this;
     this.idleUpkeeps = this.willing ? 0 : this.idleUpkeeps + 1;
+    if (!this.willing || intake.state === 'reconnecting') this.sequencer?.allowCatchingUp();
     const entitled = !lease || this.services.presence.holds(lease);
     const wanted = entitled && !(this.idleUpkeeps > UPKEEPS_BEFORE_RESTING && intake.canRest);
     if (wanted === intake.isOpen) return;
@@ -182,6 +189,7 @@ export class Listener {
     if (paused === this.paused) return;
     this.paused = paused;
     this.log.info(paused ? 'Paused' : 'Resumed');
+    this.sequencer?.allowCatchingUp();
     this.resumeNow();
   }
 
@@ -258,6 +266,7 @@ export class Listener {
           'Have its producer set an mdb-id header, or give this bean an idempotencyKey',
       );
     }
+    entry.contested = entry.id !== undefined && this.contested.includes(source);
     this.backlog.add(entry);
     this.pump();
   }
@@ -321,7 +330,7 @@ export class Listener {
     else {
       for (const entry of entries) {
         this.backlog.passTurn(entry);
-        if (entry.stored) this.due.finished(entry.key);
+        if (entry.stored || entry.marked) this.due.finished(entry.key);
       }
     }
     if (dueAt !== undefined) this.due.expect(dueAt);

@@ -2,7 +2,7 @@ import { initialTransition, setup, transition, type SnapshotFrom } from 'xstate'
 
 /** What the code knows about a delivery. It reports these, and the machine alone draws conclusions from them. */
 export interface Facts {
-  /** The message comes from the inbox, or the broker says that it was delivered before. */
+  /** The message comes from the inbox, was delivered before, or may be with another container too. */
   seenBefore?: boolean;
   ordered?: boolean;
   batch?: boolean;

@@ -12,8 +12,12 @@ export type Parking =
   | { result: 'duplicate' }
   | { result: 'expired' };
 
+const LONGEST_CATCH_UP_MS = 10_000;
+
 /** Releases each key's messages in order. Without a sequence field, it numbers them itself as they arrive. */
 export class Sequencer {
+  private caughtUpAt = 0;
+
   constructor(
     private readonly ordering: OrderingModel,
     private readonly sequences: Sequences,
@@ -21,10 +25,15 @@ export class Sequencer {
     private readonly clock: Clock,
   ) {}
 
+  /** After a spell of not consuming, a missing number may be on the broker. No gap times out until it could arrive. */
+  allowCatchingUp(): void {
+    this.caughtUpAt = this.clock.now() + Math.min(this.ordering.gapTimeoutMs ?? 0, LONGEST_CATCH_UP_MS);
+  }
+
   /** Where the entry stands. One that is too late is given its defect. */
   async judge(entry: Entry): Promise<'DONE' | 'EARLY' | 'UNUSABLE'> {
     const place = entry.place!;
-    const { next = this.ordering.first, last = -Infinity } = await this.sequences.cursor(place.key);
+    const { next = this.ordering.first, last } = await this.sequences.cursor(place.key);
     const byArrival = this.ordering.sequence === undefined;
     // A dead letter that was skipped and then replayed joins the end of the line.
     if (byArrival && (place.sequence ?? -Infinity) < next) place.sequence = Math.max(next, last + 1);
@@ -42,7 +51,8 @@ export class Sequencer {
     const next = (await transaction.run([this.sequences.lock(entry.line!, first, now)]))[0]!.rows[0]!.next as number;
     if (sequence <= next) return { result: 'in-turn' };
 
-    const expiresAt = gapPolicy === 'wait' ? Infinity : entry.tally.receivedAt + gapTimeoutMs;
+    const expiresAt =
+      gapPolicy === 'wait' ? Infinity : Math.max(entry.tally.receivedAt + gapTimeoutMs, this.caughtUpAt);
     let skipped: { from: number; to: number } | undefined;
     if (expiresAt <= now) {
       const head = Math.min(
@@ -83,8 +93,14 @@ export class Sequencer {
     };
   }
 
+  /** The cursor is made, so that a dead letter can be skipped, and locked against a message being parked behind it. */
+  afterDying(entry: Entry): Statement[] {
+    if (!entry.line) return [];
+    return [this.sequences.lock(entry.line, this.ordering.first, this.clock.now()), ...this.afterLeaving(entry)];
+  }
+
   /** What must follow when an entry leaves the line, whether done or dead. */
-  afterLeaving({ place }: Entry): Statement[] {
+  private afterLeaving({ place }: Entry): Statement[] {
     const timed = this.ordering.gapPolicy !== 'wait' && place?.sequence !== undefined;
     return timed ? [wakeOverdueHead(place.key, place.sequence!)] : [];
   }

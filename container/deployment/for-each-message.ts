@@ -9,6 +9,7 @@ import type { Entry } from '../delivery/entry';
 import { Listener } from '../delivery/listener';
 import { combineObservers, type DeliveryView } from '../delivery/observer';
 import { compileSelector } from '../selector';
+import { ambient } from '../transactions/scope';
 import type { Container } from './container';
 
 export type MessageVisitor = (message: Message, ctx: MessageDrivenContext) => boolean | Promise<boolean>;
@@ -30,8 +31,11 @@ export interface ForEachCounts {
   deadLettered: number;
 }
 
-const PREFETCH = 1000;
+const PREFETCH = 200;
 const LOOK_EVERY_MS = 10;
+
+/** The calls of each container that have not returned. */
+const openCalls = new WeakMap<Container, Set<{ bean: ListenerModel; counts: Promise<ForEachCounts> }>>();
 
 function modelOf(
   container: Container,
@@ -57,9 +61,30 @@ export async function forEachMessage(
   visit: MessageVisitor,
   options: ForEachOptions,
 ): Promise<ForEachCounts> {
-  const { services, runtime, listeners } = container;
   const idleMs = toMilliseconds(options.idle ?? 500);
   const bean = modelOf(container, destinations, visit, options);
+  const calls = openCalls.get(container) ?? new Set();
+  // Side by side, calls that share inbox rows would hand each other the messages that they abort.
+  const earlier = [...calls]
+    .filter(
+      (other) => other.bean.id === bean.id && other.bean.destinations.some((to) => bean.destinations.includes(to)),
+    )
+    .map(({ counts }) => counts);
+  // A bean may be the caller, and the listener's sockets and timers must not inherit its transaction.
+  const counts = ambient.exit(() => Promise.allSettled(earlier).then(() => drain(container, bean, visit, idleMs)));
+  const call = { bean, counts };
+  openCalls.set(container, calls.add(call));
+  return counts.finally(() => calls.delete(call));
+}
+
+async function drain(
+  container: Container,
+  bean: ListenerModel,
+  visit: MessageVisitor,
+  idleMs: number,
+): Promise<ForEachCounts> {
+  if (container.stopped) throw stoppedError();
+  const { services, runtime, listeners } = container;
   const counts: ForEachCounts = { committed: 0, aborted: 0, deadLettered: 0 };
   const leftOn = new Map<string, number>();
 

@@ -39,8 +39,9 @@ export class Operations {
     throw new NoSuchBeanError(`${this.model.name} has no message-driven bean named ${name}; it has: ${known}`);
   }
 
-  listDead(filter: DeadLetterFilter = {}, limit = Number.MAX_SAFE_INTEGER): Promise<DeadLetter[]> {
-    return this.dead.list(filter, limit);
+  async listDead(filter: DeadLetterFilter = {}, limit = Number.MAX_SAFE_INTEGER): Promise<DeadLetter[]> {
+    if (Number.isSafeInteger(limit) && limit >= 0) return this.dead.list(filter, limit);
+    throw new MdbError('MDB_BAD_ARGUMENT', `The limit is ${limit}; give a whole number, or leave it out for all`);
   }
 
   showDead(filter: DeadLetterFilter): Promise<DeadLetterDetail | undefined> {
@@ -66,9 +67,9 @@ export class Operations {
   async skipGap(name: string, key: unknown[]): Promise<{ from: number; to: number } | undefined> {
     const bean = this.listener(name);
     const fields = bean.ordering?.key ?? [];
-    if (key.length !== fields.length || fields.length === 0) {
+    if (!Array.isArray(key) || key.length !== fields.length || fields.length === 0) {
       const cause = bean.ordering
-        ? `is ordered by ${fields.join(', ')}; give one value for each`
+        ? `is ordered by ${fields.join(', ')}; give a list with one value for each`
         : 'has no `ordering`, and so no gaps';
       throw new MdbError('MDB_BAD_ARGUMENT', `${name} ${cause}`);
     }
@@ -81,8 +82,8 @@ export class Operations {
 
   async lastProcessed(name: string, destination?: string): Promise<LastProcessed | undefined> {
     const bean = this.listener(name);
-    const sources =
-      destination === undefined ? bean.destinations : [this.model.destinations[destination] ?? destination];
+    const aliases = new Map(Object.entries(this.model.destinations));
+    const sources = destination === undefined ? bean.destinations : [aliases.get(destination) ?? destination];
     return lastProcessed(this.database, this.keyOf(bean), sources);
   }
 

@@ -1,5 +1,5 @@
 import { read, write, type Database } from '../database/database';
-import { contentOf } from './inbox';
+import { contentOf, shownId } from './inbox';
 
 export interface DeadLetter {
   /** Names this dead letter to `show`, `replay` and `purge`. */
@@ -98,7 +98,7 @@ export class DeadLetterStore {
         : { sql: '= ?', values: [this.beans.find(({ name }) => name === bean)?.id ?? bean] };
     return {
       where: `module = ? and bean ${beans.sql} and state = 'dead'${id === undefined ? '' : ' and ? in (key, message_id)'}`,
-      values: [this.module, ...beans.values, ...(id === undefined ? [] : [id])],
+      values: [this.module, ...beans.values, ...(id === undefined ? [] : [shownId(id)!])],
     };
   }
 

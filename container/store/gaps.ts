@@ -23,6 +23,8 @@ const MISSING = `select key, fields, previous + 1 as first, sequence - 1 as last
 const DEAD = `select sequence_key as key, sequence from mdb_inbox
   where module = ? and bean = ? and state = 'dead' and sequence_key is not null order by sequence`;
 
+const DEAD_AT = "select 1 from mdb_inbox where sequence_key = ? and state = 'dead' and sequence = ? limit 1";
+
 export async function listGaps(database: Database, owner: BeanKey, beanName: string): Promise<Gap[]> {
   const values = [owner.module, owner.bean];
   const ranges = await read<{ key: string; fields: string; first: number; last: number }>(database, 0, {
@@ -50,7 +52,9 @@ export async function skipGap(
   const lock = { sql: 'update mdb_sequences set moved_at = ? where key = ? returning next', values: [now, key] };
   const next = (await transaction.run([lock]))[0]!.rows[0]?.next as number | undefined;
   if (next === undefined) return undefined;
-  const head = (await transaction.run([headOf(key, next)]))[0]!.rows[0]!.head as number | null;
+  const [waiting, dead] = await transaction.run([headOf(key, next), { sql: DEAD_AT, values: [key, next] }]);
+  // A dead letter blocks its key even before anything waits behind it.
+  const head = (waiting!.rows[0]!.head as number | null) ?? (dead!.count > 0 ? next + 1 : null);
   if (head === null || head === next) return undefined;
   await transaction.run([moveCursor(key, head, now), wake(key, head, head)]);
   return { from: next, to: head - 1 };

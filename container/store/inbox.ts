@@ -1,6 +1,7 @@
 import { read, write, type Database, type Lane, type Result, type Statement } from '../database/database';
 import type { Envelope } from '../stomp/transport';
 import { storable, type BeanKey } from './keys';
+import { firstRows } from './plans';
 
 /** A message's bytes, and what must survive with them. */
 export interface Content extends Envelope {
@@ -55,6 +56,12 @@ export interface DueRow {
   sequence_key: string | null;
 }
 
+interface RowState {
+  key: string;
+  state: string;
+  owner: string | null;
+}
+
 interface StoredRow {
   envelope: string;
   body: Buffer | null;
@@ -70,11 +77,14 @@ const LONGEST_ID = 8192;
 const LONGEST_REASON = 2000;
 const LONGEST_ERROR = 16_000;
 
+// A plain `owner = ?` would tempt the planner from the primary key to the index of marks, which may look empty to it.
+const MARKED_HERE = "key = ? and coalesce(owner, '') = ?";
+
 const CLAIM = `insert into mdb_inbox (key, module, bean, state, source, stamp, message_id)
   values (?, ?, ?, 'done', ?, ?, ?) on conflict do nothing`;
 
 const CLAIM_MARKED = `update mdb_inbox set state = 'done', stamp = ?, envelope = null, body = null, due_at = null,
-  owner = null, reason = null, error = null, sequence_key = null, sequence = null where key = ? and owner = ?`;
+  owner = null, reason = null, error = null, sequence_key = null, sequence = null where ${MARKED_HERE}`;
 
 const VERDICT_COLUMNS = `state, stamp, due_at, owner, attempts, deferrals, timeouts, orphanings, reason, error,
   sequence_key, sequence`;
@@ -83,11 +93,11 @@ const STORE = `insert into mdb_inbox (${VERDICT_COLUMNS}, key, module, bean, sou
   values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) on conflict do nothing`;
 
 const STORE_MARKED = `update mdb_inbox set (${VERDICT_COLUMNS}) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-  where key = ? and owner = ?`;
+  where ${MARKED_HERE}`;
 
-// `+ 0` keeps the planner on the primary key, though the index of due rows may look empty to it.
+// Any strict test of `due_at` would likewise open the index of due rows to it.
 const MARK = `update mdb_inbox set owner = ?
-  where key = ? and due_at + 0 <= ? and orphanings = ? and coalesce(owner, ?) = ?
+  where key = ? and coalesce(due_at <= ?, false) and orphanings = ? and coalesce(owner, ?) = ?
   returning envelope, body, received_at, attempts, deferrals, timeouts, orphanings, sequence`;
 
 let lastStamp = 0;
@@ -99,7 +109,7 @@ export function nextStamp(now: number): number {
   return (lastStamp = stamp > lastStamp || lastStamp - stamp > 60e6 ? stamp : lastStamp + 1);
 }
 
-function shownId(id: string | undefined): string | null {
+export function shownId(id: string | undefined): string | null {
   return id === undefined ? null : storable(id, LONGEST_ID);
 }
 
@@ -147,18 +157,17 @@ export class Inbox {
 
   /** Whether a claim would win now, without taking a lock. */
   async claimable(records: InboxRecord[]): Promise<boolean[]> {
-    const unmarked = records.filter(({ marked }) => !marked).map(({ key }) => key);
-    const states = await this.states(unmarked);
-    return records.map(({ key, marked }) => marked || (!states.has(key) && !!states.set(key, 'done')));
+    const rows = await this.find(records.map(({ key }) => key));
+    return records.map(({ key, marked }) => (marked ? rows.get(key)?.owner === this.containerId : !rows.has(key)));
   }
 
-  async states(keys: string[], lane: Lane = 0): Promise<Map<string, string>> {
+  async find(keys: string[], lane: Lane = 0): Promise<Map<string, RowState>> {
     if (keys.length === 0) return new Map();
-    const rows = await read<{ key: string; state: string }>(this.database, lane, {
-      sql: `select key, state from mdb_inbox where key in (${keys.map(() => '?').join(', ')})`,
+    const rows = await read<RowState>(this.database, lane, {
+      sql: `select key, state, owner from mdb_inbox where key in (${keys.map(() => '?').join(', ')})`,
       values: keys,
     });
-    return new Map(rows.map(({ key, state }) => [key, state]));
+    return new Map(rows.map((row) => [row.key, row]));
   }
 
   /** Changes one row if it wins. The insert waits for a twin's transaction, so it also settles a commit in doubt. */
@@ -203,7 +212,7 @@ export class Inbox {
 
   /** Drops a marked row whose message the broker still has. */
   async forget(key: string): Promise<void> {
-    const sql = 'delete from mdb_inbox where key = ? and owner = ?';
+    const sql = `delete from mdb_inbox where ${MARKED_HERE}`;
     await write(this.database, 0, [{ sql, values: [key, this.containerId] }]);
   }
 
@@ -213,7 +222,7 @@ export class Inbox {
     return read(this.database, 'upkeep', {
       sql: `select key, source, due_at, orphanings, sequence_key from mdb_inbox
         where module = ? and bean = ? and due_at is not null and coalesce(owner, ?) = ? ${fromSources}
-        order by due_at, stamp limit ?`,
+        order by due_at, stamp ${firstRows('?')}`,
       values: [this.owner.module, this.owner.bean, this.containerId, this.containerId, ...(sources ?? []), limit],
     });
   }

@@ -1,5 +1,6 @@
 import { read, write, type Database, type Statement } from '../database/database';
 import type { Envelope } from '../stomp/transport';
+import { firstRows } from './plans';
 
 export interface Outgoing extends Envelope {
   /** When a delayed message may leave; 0 for at once. */
@@ -30,10 +31,10 @@ const INSERT = `insert into mdb_outbox (module, destination, due_at, created_at,
 // a steady stream of others cannot starve them.
 const PAGE = `with delayed as (
     select id, size, due_at, 0 as part from mdb_outbox where module = ? and destination = ? and due_at between 1 and ?
-    order by due_at, id limit ${PAGE_ROWS / 2}
+    order by due_at, id ${firstRows(PAGE_ROWS / 2)}
   ), prompt as (
     select id, size, due_at, 1 as part from mdb_outbox where module = ? and destination = ? and due_at = 0
-    order by due_at, id limit ${PAGE_ROWS / 2}
+    order by due_at, id ${firstRows(PAGE_ROWS / 2)}
   ), page as (
     select id, size, sum(size) over (order by part, due_at, id) - size as ahead
     from (select * from delayed union all select * from prompt) as ready

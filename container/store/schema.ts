@@ -37,7 +37,7 @@ const MIGRATIONS: ((types: (typeof TYPES)[Dialect]) => string[])[] = [
     'create index mdb_inbox_state on mdb_inbox (module, bean, state, source, stamp)',
     'create index mdb_inbox_due on mdb_inbox (module, bean, due_at, stamp) where due_at is not null',
     'create index mdb_inbox_owner on mdb_inbox (owner) where owner is not null',
-    'create index mdb_inbox_sequence on mdb_inbox (sequence_key, sequence) where sequence_key is not null',
+    'create index mdb_inbox_sequence on mdb_inbox (sequence_key, state, sequence) where sequence_key is not null',
     `create table mdb_outbox (
   id ${serial},
   module ${name} not null,

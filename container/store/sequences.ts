@@ -10,12 +10,19 @@ export interface Line {
 export interface Cursor {
   /** Undefined for a key that has no row yet. */
   next: number | undefined;
-  /** The highest number among the key's waiting and dead messages. */
-  last: number | undefined;
+  /** In arrival order, the highest number among the key's waiting and dead messages. */
+  last: number;
 }
 
 const UPSERT = `insert into mdb_sequences (key, module, bean, fields, by_arrival, next, moved_at)
   values (?, ?, ?, ?, ?, ?, ?) on conflict (key) do update`;
+
+const CURSOR = 'select (select next from mdb_sequences where key = ?) as next';
+
+const highest = (state: string): string =>
+  `(select sequence from mdb_inbox where sequence_key = ? and state = '${state}' order by sequence desc limit 1) as ${state}`;
+
+const CURSOR_AND_LAST = `${CURSOR}, ${highest('waiting')}, ${highest('dead')}`;
 
 /** The lowest waiting number from a given one on. */
 const HEAD = `select sequence from mdb_inbox where sequence_key = ? and sequence >= ? and state = 'waiting'
@@ -56,12 +63,12 @@ export class Sequences {
   ) {}
 
   async cursor(key: string): Promise<Cursor> {
-    const [row] = await read<{ next: number | null; last: number | null }>(this.database, 0, {
-      sql: `select (select next from mdb_sequences where key = ?) as next,
-        (select max(sequence) from mdb_inbox where sequence_key = ?) as last`,
-      values: [key, key],
-    });
-    return { next: row!.next ?? undefined, last: row!.last ?? undefined };
+    const statement = this.byArrival
+      ? { sql: CURSOR_AND_LAST, values: [key, key, key] }
+      : { sql: CURSOR, values: [key] };
+    const [row] = await read<Partial<Record<'next' | 'waiting' | 'dead', number | null>>>(this.database, 0, statement);
+    const { next, waiting, dead } = row!;
+    return { next: next ?? undefined, last: Math.max(waiting ?? -Infinity, dead ?? -Infinity) };
   }
 
   /** Returns the cursor as `next`. */

@@ -1,3 +1,4 @@
+import { foreignClient, names, record, sendAll, tapBroker } from '../support/messaging';
 import { effect, latch, stage } from '../support/stage';
 import { until } from '../support/until';
 
@@ -78,6 +79,43 @@ describe('a CMT listener', () => {
     expect(await app.deadLetters()).toEqual([]);
   });
 
+  test('A5: an application error that does not roll back commits, unless the transaction is doomed', async () => {
+    class Declined extends Error {}
+    const app = await stage.deploy(
+      {
+        Orders: {
+          redelivery: { maxDeliveries: 2 },
+          async module(message, ctx) {
+            await effect(ctx, message);
+            if (message.id === 'doomed') ctx.setRollbackOnly();
+            throw new Declined('declined');
+          },
+        },
+      },
+      { applicationErrors: { Declined: { rollback: false } } },
+    );
+    await sendAll(app, ['kept', 'doomed']);
+    expect(await stage.untilDead(app)).toMatchObject([{ messageId: 'doomed', deliveryCount: 2 }]);
+    expect(await stage.effects()).toEqual(['kept']);
+  });
+
+  test('A12: a commit that the database refuses spends an attempt and sends nothing', async () => {
+    await stage.db.raw('create table parents (id integer primary key)');
+    await stage.db.raw('create table children (id integer references parents deferrable initially deferred)');
+    const sent = await stage.watch(stage.queue('out'));
+    const app = await stage.deploy({
+      Orders: {
+        async module({ deliveryCount }, ctx) {
+          await ctx.send(stage.queue('out'), `try ${deliveryCount}`);
+          if (deliveryCount === 1) await ctx.db('children').insert({ id: 1 });
+        },
+      },
+    });
+    await app.send(stage.queue(), 'a');
+    await until(() => sent.length);
+    expect([sent.map((message) => message.text()), await stage.db('children')]).toEqual([['try 2'], []]);
+  });
+
   test('a second message with the same id has no effect', async () => {
     const app = await stage.deploy({ Orders: { module: (message, ctx) => effect(ctx, message) } });
     for (const [text, id] of [
@@ -113,26 +151,73 @@ describe('a BMT listener', () => {
     await stage.untilSettled(app);
     expect([calls, await stage.effects()]).toEqual([1, ['committed']]);
   });
+
+  test('A9: is acknowledged when it rolls back its own transaction and returns', async () => {
+    const broker = await tapBroker();
+    const module = jest.fn(async (message, ctx) => {
+      await ctx.userTransaction.begin();
+      await effect(ctx, message);
+      await ctx.userTransaction.rollback();
+    });
+    const app = await stage.deploy(
+      { Audit: { transactionType: 'Bean', module: { onMessage: module } } },
+      { broker: broker.url },
+    );
+    await app.send(stage.queue(), 'a');
+    await until(() => broker.acks === 1);
+    expect([module.mock.calls.length, await stage.effects(), await app.deadLetters()]).toEqual([1, [], []]);
+  });
+
+  test('A10: with acknowledge: onSuccess, its message comes back after a throw', async () => {
+    const app = await stage.deploy({
+      Audit: {
+        transactionType: 'Bean',
+        acknowledge: 'onSuccess',
+        async module({ deliveryCount }, ctx) {
+          await effect(ctx, `try ${deliveryCount}`);
+          if (deliveryCount === 1) throw new Error('no');
+        },
+      },
+    });
+    await app.send(stage.queue(), 'a');
+    await stage.untilSettled(app);
+    expect([await stage.effects(), await app.deadLetters()]).toEqual([['try 1', 'try 2'], []]);
+  });
 });
 
-describe('the container', () => {
-  test('delivers in batches, in sequence, through a session bean, with a delay', async () => {
-    const app = await stage.deploy({
-      Orders: {
-        batch: { size: 10 },
-        ordering: { key: 'body.k', sequence: 'body.n' },
-        module: (message, ctx) => ctx.lookup('Store').save(`${message.json().k}${message.json().n}`),
-      },
-      Store: { kind: 'stateless', module: { save: effect } },
-    });
-    await app.send(stage.queue(), { k: 'a', n: 3 });
-    await app.send(stage.queue(), { k: 'b', n: 1 });
-    await app.send(stage.queue(), { k: 'a', n: 2 });
-    await until(async () => (await app.gaps('Orders'))[0]?.missing[0].to === 1);
-    await app.send(stage.queue(), { k: 'a', n: 1 }, { delay: 30 });
+test('a NotSupported listener that throws keeps its writes, is acknowledged, and leaves a copy', async () => {
+  const broker = await tapBroker();
+  const module = (message, ctx) => effect(ctx, message).then(() => Promise.reject(new Error('no')));
+  const app = await stage.deploy({ Audit: { transactionAttribute: 'NotSupported', module } }, { broker: broker.url });
+  await app.send(stage.queue(), 'a');
+  await until(() => broker.acks === 1);
+  expect([await stage.effects(), await app.deadLetters()]).toMatchObject([['a'], [{ reason: 'no' }]]);
+});
 
-    expect(await stage.untilEffects(4)).toEqual(['b1', 'a1', 'a2', 'a3']);
-    expect(await app.gaps('Orders')).toEqual([]);
-    expect(stage.logged(/unavailable/)).toEqual([]);
+describe('flow control', () => {
+  test('as many deliveries overlap as the concurrency, buffering is bounded, and a second container gets a share', async () => {
+    const finish = latch();
+    const bean = { concurrency: 4, module: (message, ctx) => finish.then(() => effect(ctx, message)) };
+    const apps = [await stage.deploy({ Orders: bean }), await stage.deploy({ Orders: bean })];
+    stage.defer(finish.open);
+    await sendAll(apps[0], names('m', 80));
+    const loads = () => apps.map((app) => app.health().beans.Orders);
+    await until(() => loads().every(({ inFlight, buffered }) => inFlight + buffered >= 32));
+    expect(loads()).toMatchObject([1, 2].map(() => ({ inFlight: 4, buffered: 28 })));
+
+    finish.open();
+    expect((await stage.untilEffects(80)).sort()).toEqual(names('m', 80).sort());
+  });
+
+  test('a paused bean with a backlog holds up no other', async () => {
+    const app = await stage.deploy({
+      Paused: { paused: true, prefetch: 2, module: record },
+      Other: { destination: stage.queue('other'), module: record },
+    });
+    const producer = await foreignClient();
+    for (let count = 0; count < 8; count++) await producer.send(stage.queue(), 'x'.repeat(100_000));
+    await until(() => app.health().beans.Paused.buffered === 2);
+    await app.send(stage.queue('other'), 'b');
+    expect(await stage.untilEffects(1)).toEqual(['b']);
   });
 });

@@ -1,0 +1,138 @@
+import { openDatabase } from '../../container/database/open';
+import { readModule } from '../../container/deployment/blueprint';
+import { Inbox, lastProcessed } from '../../container/store/inbox';
+import { Outbox } from '../../container/store/outbox';
+import { Presence } from '../../container/store/presence';
+import { migrateContainerTables } from '../../container/store/schema';
+import { headOf, moveCursor, Sequences, wake, wakeOverdueHead } from '../../container/store/sequences';
+import { onPostgres, stage } from '../support/stage';
+
+/** Rows of each unfinished kind. There are ten times as many finished ones. */
+const ROWS = Number(process.env.MDB_TEST_ROWS ?? 2000);
+const MOST_ROWS_READ = 1100;
+const MOST_PAGES_FOR_NO_ROW = 20;
+const owner = { module: 'm', bean: 'b' };
+
+function insert(table, columns, values, from, to) {
+  return stage.db.raw(`with recursive series (i) as (select ${from} union all select i + 1 from series where i < ${to})
+    insert into ${table} (${columns}) select ${values} from series`);
+}
+
+function fillInbox(kind, state, dueAndPlace, from, to) {
+  const columns = 'key, module, bean, state, source, stamp, envelope, orphanings, due_at, sequence_key, sequence';
+  return insert(
+    'mdb_inbox',
+    columns,
+    `'${kind}' || i, 'm', 'b', '${state}', '/queue/q', i, '{}', 0, ${dueAndPlace}`,
+    from,
+    to,
+  );
+}
+
+async function fillBacklog(from, to) {
+  if (from > to) return;
+  await fillInbox('retry', 'waiting', '1000 + i, null, null', from, to);
+  await fillInbox('dead', 'dead', "null, 'line', i", from, to);
+  await fillInbox('parked', 'waiting', `null, 'line', ${ROWS} + i`, from, to);
+  const cursor = 'key, module, bean, fields, by_arrival, next, moved_at';
+  await insert('mdb_sequences', cursor, "'k' || i, 'm', 'b', '[]', 0, 1, 0", from, to);
+  const send = 'module, destination, due_at, created_at, size, envelope, body';
+  for (const due of ['0', 'i']) await insert('mdb_outbox', send, `'m', '/queue/q', ${due}, 0, 1, '{}', ''`, from, to);
+}
+
+/** Every statement of the delivery path and of the upkeep, as the store words it. */
+async function statementsOf(database) {
+  const statements = [];
+  const run = async (batch) =>
+    batch.map((one) => statements.push(one) && { rows: /as next/.test(one.sql) ? [{}] : [], count: 1 });
+  const recorder = Object.create(database, { connect: { value: async () => ({ run, release() {} }) } });
+  const inbox = new Inbox(recorder, owner, 'me');
+  const outbox = new Outbox(recorder, 'm');
+  const tally = { attempts: 0, deferrals: 0, timeouts: 0, orphanings: 0, receivedAt: 0 };
+  const record = { key: 'retry7', source: '/queue/q', id: 'x', content: {}, tally, marked: true };
+  const line = { key: 'k7', fields: [] };
+  await inbox.find(['retry7', 'done7']);
+  await inbox.upcoming(100);
+  await inbox.upcoming(100, ['/queue/q']);
+  await inbox.forget('retry7');
+  await lastProcessed(recorder, owner, ['/queue/q']);
+  for (const byArrival of [true, false]) await new Sequences(recorder, owner, byArrival).cursor('line');
+  await outbox.survey();
+  await outbox.page('/queue/q', ROWS);
+  await outbox.remove([1, 2]);
+  await new Presence(recorder, 'm').beat();
+  return [
+    ...statements,
+    inbox.mark('retry7', 0, 5000),
+    ...inbox.claim([record], 0).statements,
+    inbox.store(record, { state: 'waiting', dueAt: 1, tally }, 0),
+    new Sequences(recorder, owner, false).advance(line, 1, 0),
+    headOf('line', 1),
+    wake('line', ROWS + 1, ROWS + 2),
+    wakeOverdueHead('line', 1),
+    moveCursor('k7', 2, 0),
+  ].filter(({ sql }) => /mdb_(inbox|outbox|sequences)/.test(sql));
+}
+
+/** The steps of a statement's plan that read more as the tables grow. */
+async function growingSteps({ sql, values = [] }) {
+  if (!onPostgres) {
+    const steps = (await stage.db.raw(`explain query plan ${sql}`, values)).map(({ detail }) => detail);
+    return steps.filter(
+      (step) =>
+        /^SCAN mdb_(inbox|outbox|sequences)(?!.*mdb_inbox_owner)/.test(step) ||
+        (/mdb_inbox_state/.test(step) && !/source=/.test(step)) ||
+        (/TEMP B-TREE FOR ORDER/.test(step) && /mdb_inbox/.test(sql)),
+    );
+  }
+  const trial = await stage.db.transaction();
+  const { rows } = await trial
+    .raw(`explain (analyze, buffers, format json) ${sql}`, values)
+    .finally(() => trial.rollback());
+  const flatten = (step) => [step, ...(step.Plans ?? []).flatMap(flatten)];
+  const rowsRead = (step) => (step['Actual Rows'] + (step['Rows Removed by Filter'] ?? 0)) * step['Actual Loops'];
+  const pagesRead = (step) => step['Shared Hit Blocks'] + step['Shared Read Blocks'];
+  return flatten(rows[0]['QUERY PLAN'][0].Plan)
+    .filter(
+      (step) =>
+        rowsRead(step) > MOST_ROWS_READ ||
+        (/Index Scan|Only Scan/.test(step['Node Type']) &&
+          pagesRead(step) > MOST_PAGES_FOR_NO_ROW + rowsRead(step) * 5),
+    )
+    .map(
+      (step) =>
+        `${step['Node Type']} ${step['Index Name'] ?? ''} read ${rowsRead(step)} rows in ${pagesRead(step)} pages`,
+    );
+}
+
+test.each([
+  ['no statistics', undefined],
+  ['statistics from before the backlog', 0],
+  ['statistics from its start', 40],
+  ['fresh statistics', ROWS],
+])(
+  'no statement of a delivery or of the upkeep reads more as the tables grow, with %s',
+  async (_, analyzedAt) => {
+    const model = readModule({ name: 'm', datasource: stage.datasource });
+    const database = await openDatabase(model, console);
+    stage.defer(() => database.close());
+    await migrateContainerTables(database);
+    const tables = ['mdb_inbox', 'mdb_outbox', 'mdb_sequences'];
+    if (onPostgres)
+      for (const table of tables) await stage.db.raw(`alter table ${table} set (autovacuum_enabled = off)`);
+    await fillInbox('done', 'done', 'null, null, null', 1, ROWS * 10);
+    await fillBacklog(1, analyzedAt ?? 0);
+    if (analyzedAt !== undefined) for (const table of tables) await stage.db.raw(`analyze ${table}`);
+    await fillBacklog((analyzedAt ?? 0) + 1, ROWS);
+    const statements = await statementsOf(database);
+    expect(statements.length).toBeGreaterThan(15);
+
+    const growing = [];
+    for (const statement of statements) {
+      const steps = await growingSteps(statement);
+      if (steps.length > 0) growing.push({ sql: statement.sql, steps });
+    }
+    expect(growing).toEqual([]);
+  },
+  600_000,
+);
