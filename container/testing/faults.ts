@@ -1,0 +1,75 @@
+import { MdbError } from '../../beans/errors';
+import type { ListenerModel } from '../../descriptors/model';
+import { isTransacted } from '../delivery/attempt';
+import type { Delivery } from '../delivery/delivery';
+import { deliveryMachine, type DeliveryState } from '../delivery/machine';
+import type { DeliveryView, Observer } from '../delivery/observer';
+import type { Wiretap } from './wiretap';
+
+export interface Victim {
+  readonly wiretap: Wiretap;
+  crash(): void;
+  /** Drops the bean's connections, so that the broker takes back what is unacknowledged. */
+  reconnect(bean: string): void;
+}
+
+/** The faults that a test has asked for. Each strikes once. */
+export class Faults implements Observer {
+  private readonly failures = { commit: [] as string[], ack: [] as string[] };
+  private crashes: { bean: string; state: DeliveryState; toGo: number }[] = [];
+
+  constructor(private readonly victim: Victim) {}
+
+  get crashAhead(): boolean {
+    return this.crashes.length > 0;
+  }
+
+  failNext(bean: ListenerModel, step: 'commit' | 'ack'): void {
+    if (step !== 'commit' && step !== 'ack') throw badArgument(`failNext takes 'commit' or 'ack', not ${String(step)}`);
+    if (step === 'commit' && !isTransacted(bean))
+      throw badArgument(`The container commits nothing for ${bean.name}, which is not CMT Required; fail its 'ack'`);
+    this.failures[step].push(bean.name);
+  }
+
+  crashAt(bean: ListenerModel, state: DeliveryState, occurrence: number): void {
+    const states = Object.keys(deliveryMachine.states);
+    if (!states.includes(state)) throw badArgument(`There is no state ${state}; the states are: ${states.join(', ')}`);
+    if (!(Number.isInteger(occurrence) && occurrence >= 1))
+      throw badArgument(`The occurrence is ${occurrence}; count from 1`);
+    // A second crash at the same place is for the next time that it is reached.
+    const earlier = this.crashes.findLast((crash) => crash.bean === bean.name && crash.state === state);
+    this.crashes.push({ bean: bean.name, state, toGo: occurrence + (occurrence === 1 ? (earlier?.toGo ?? 0) : 0) });
+  }
+
+  entered(delivery: DeliveryView, state: DeliveryState): void {
+    const { victim } = this;
+    const { bean } = delivery;
+    victim.wiretap.intercept = undefined;
+    for (const crash of this.crashes) if (crash.bean === bean && crash.state === state) crash.toGo--;
+    if (this.crashes.some(({ toGo }) => toGo === 0)) {
+      this.crashes = this.crashes.filter(({ toGo }) => toGo > 0);
+      victim.crash();
+    } else if (state === 'committing' && this.take('commit', bean)) {
+      const cause = new MdbError('MDB_INJECTED', 'failNext asked for it');
+      (delivery as Delivery).attempt!.transaction!.fail('the commit was refused', cause);
+    } else if (state === 'acknowledging' && this.failures.ack.includes(bean)) {
+      let lost = false;
+      // Spent only on a real acknowledgement: a message that has long been in the inbox has none left to lose.
+      victim.wiretap.intercept = () => {
+        if (lost) return;
+        lost = this.take('ack', bean);
+        victim.reconnect(bean);
+      };
+    }
+  }
+
+  private take(step: 'commit' | 'ack', bean: string): boolean {
+    const index = this.failures[step].indexOf(bean);
+    if (index >= 0) this.failures[step].splice(index, 1);
+    return index >= 0;
+  }
+}
+
+function badArgument(message: string): MdbError {
+  return new MdbError('MDB_BAD_ARGUMENT', message);
+}

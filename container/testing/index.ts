@@ -1,0 +1,10 @@
+import { matchers } from './matchers';
+
+export type { DeliveryState, Outcome } from '../delivery/machine';
+export { CrashError, exploreCrashes, type CrashPoint } from './explore';
+export type { DeliveryRecord } from './journal';
+export { matchers, type TestContainerMatchers } from './matchers';
+export type { LogEntry, TestOptions } from './options';
+export { testContainer, type TestContainer } from './test-container';
+
+(globalThis as { expect?: { extend?(added: typeof matchers): void } }).expect?.extend?.(matchers);

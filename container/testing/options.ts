@@ -1,0 +1,25 @@
+import { toMilliseconds, type Duration } from '../../beans/duration';
+import { MdbError } from '../../beans/errors';
+import type { Overrides } from '../deployment/blueprint';
+
+/** As for `deploy()`, without `broker`. With no `datasource`, the database is a scratch SQLite file. */
+export interface TestOptions extends Omit<Overrides, 'broker'> {
+  /** How long, in real time, a bean may show no sign of work before it counts as hung. 1 s by default. */
+  patience?: Duration;
+  /** How many deliveries in a row may each cause the next before that counts as an endless loop. 500 by default. */
+  loopLimit?: number;
+}
+
+export interface LogEntry {
+  level: string;
+  message: string;
+  [field: string]: unknown;
+}
+
+export function settingsOf({ patience = '1s', loopLimit = 500 }: TestOptions): {
+  patienceMs: number;
+  loopLimit: number;
+} {
+  if (!(loopLimit >= 1)) throw new MdbError('MDB_BAD_ARGUMENT', `loopLimit is ${loopLimit}; give a number from 1`);
+  return { patienceMs: toMilliseconds(patience), loopLimit };
+}
