@@ -14,6 +14,7 @@ import {
 } from './database';
 import { Pipeline, shortHash } from './pipeline';
 import { clientOf, openPool, type KnexClient } from './pools';
+import { Sockets } from './sockets';
 import { isConnectionLost } from './transient';
 
 interface PgClient {
@@ -26,9 +27,17 @@ interface PgClient {
 const BEGIN: Statement[] = [{ sql: 'begin', prepare: true }];
 const UPKEEP_CONNECTIONS = 3;
 const DEEP_CONNECTIONS = 2;
+/** A silent server never answers a goodbye, and its sockets would keep the process alive. */
+const FAREWELL_MS = 1000;
 const MOST_PREPARED = 200;
 const LONGEST_PREPARED = 16_384;
 
+/** Otherwise the server keeps the locks of a host that has vanished for two hours, and redeliveries wait behind them. */
+const WATCH_CLIENT: Statement[] = Object.entries({ idle: 10, interval: 5, count: 3 }).map(([name, value]) => ({
+  sql: `set tcp_keepalives_${name} = ${value}`,
+}));
+
+const watched = new WeakSet<PgClient>();
 const preparedOn = new WeakMap<PgClient, Set<string>>();
 
 /** Names the application's statements from their second use, so that each connection plans them once. */
@@ -86,16 +95,10 @@ class PostgresConnection implements Connection {
 
   private noted(error: unknown): unknown {
     const stalePlan = hasCode(error, '0A000') || hasCode(error, '26000');
-    if (stalePlan || isConnectionLost(error)) this.driver.__knex__disposed = error;
+    // After a failover the old primary is read-only, and only a new connection finds the new one.
+    if (stalePlan || hasCode(error, '25006') || isConnectionLost(error)) this.driver.__knex__disposed = error;
     return error;
   }
-}
-
-/** Without these, a server that goes silent holds a connection for ever. */
-function withLiveness(connection: Knex.Config['connection']): Knex.Config['connection'] {
-  if (typeof connection === 'function') return connection;
-  const given = typeof connection === 'string' ? { connectionString: connection } : connection;
-  return { keepAlive: true, keepAliveInitialDelayMillis: 10_000, connectionTimeoutMillis: 10_000, ...given };
 }
 
 export class PostgresDatabase implements Database {
@@ -108,6 +111,7 @@ export class PostgresDatabase implements Database {
   readonly repeated: RepeatedQueries | undefined;
   private readonly reserved = new Map<Lane, Knex>();
   private readonly cancellations = new Set<Promise<unknown>>();
+  private readonly sockets = new Sockets();
   private readonly beginInner: Statement[];
   private closed = false;
 
@@ -120,7 +124,10 @@ export class PostgresDatabase implements Database {
     const { connection, pool } = model.knex;
     this.knex =
       borrowed ??
-      openPool({ ...model.knex, connection: withLiveness(connection), pool: { min: 0, max: poolSize, ...pool } }, log);
+      openPool(
+        { ...model.knex, connection: this.sockets.manage(connection), pool: { min: 0, max: poolSize, ...pool } },
+        log,
+      );
     this.repeated = model.preparedStatements ? new RepeatedQueries() : undefined;
     // An inner transaction that waits for its own caller's lock is a deadlock which the server cannot see.
     this.beginInner = [...BEGIN, { sql: `set local lock_timeout = ${Math.ceil(model.lockTimeoutMs)}`, prepare: true }];
@@ -137,10 +144,23 @@ export class PostgresDatabase implements Database {
   async connect(lane: Lane): Promise<Connection> {
     if (this.closed) throw stoppedError();
     const client = clientOf(lane === 0 ? this.knex : this.reservedPool(lane));
-    return new PostgresConnection(this, client, (await client.acquireConnection()) as PgClient);
+    const connection = new PostgresConnection(this, client, (await client.acquireConnection()) as PgClient);
+    // Behind a pooler, the session is not ours to set.
+    if (this.model.preparedStatements && !watched.has(connection.driver)) {
+      watched.add(connection.driver);
+      // If the connection is at fault, its next statement says so.
+      await connection.run(WATCH_CLIENT).catch(() => {});
+    }
+    return connection;
   }
 
   interruptAll(): void {
+    // Idle ones too, or each would keep its next user waiting for a server that has moved.
+    this.sockets.destroy();
+    this.interruptWork();
+  }
+
+  private interruptWork(): void {
     for (const connection of this.inUse) connection.interrupt();
   }
 
@@ -151,9 +171,14 @@ export class PostgresDatabase implements Database {
 
   async close(): Promise<void> {
     this.closed = true;
-    this.interruptAll();
+    this.interruptWork();
     const pools = [...this.reserved.values(), ...(this.borrowed ? [] : [this.knex])];
-    await Promise.all([...pools.map((pool) => pool.destroy()), ...this.cancellations]);
+    const impatience = setTimeout(() => this.sockets.destroy(), FAREWELL_MS);
+    try {
+      await Promise.all([...pools.map((pool) => pool.destroy()), ...this.cancellations]);
+    } finally {
+      clearTimeout(impatience);
+    }
   }
 
   private reservedPool(lane: Lane): Knex {
@@ -161,7 +186,8 @@ export class PostgresDatabase implements Database {
     if (!pool) {
       const { config, pool: main } = clientOf(this.knex);
       const max = lane === 'upkeep' ? UPKEEP_CONNECTIONS : lane === 1 ? main?.max : DEEP_CONNECTIONS;
-      pool = openPool({ ...config, pool: { ...this.model.knex.pool, min: 0, max } }, this.log);
+      const connection = this.sockets.manage(config.connection);
+      pool = openPool({ ...config, connection, pool: { ...this.model.knex.pool, min: 0, max } }, this.log);
       this.reserved.set(lane, pool);
     }
     return pool;

@@ -23,6 +23,18 @@ interface MigrationFile {
   registered: boolean;
 }
 
+/** knex would not say which file an error came from. */
+async function load({ file, path }: MigrationFile, importer: Importer): Promise<Knex.Migration> {
+  const blame = (cause: unknown): never => {
+    throw new Error(`${file}: ${messageOf(cause)}`, { cause });
+  };
+  const exports = await importer(path).catch(blame);
+  const migration = (exports.up ? exports : exports.default) as Knex.Migration | undefined;
+  if (typeof migration?.up !== 'function') return blame('it exports no `up` function');
+  // The container never goes down, but knex refuses a migration that could not.
+  return { down: async () => {}, ...migration, up: (knex) => (async () => migration.up(knex))().catch(blame) };
+}
+
 /** The application's own knex migrations, in knex's own history table, so that knex's command agrees. */
 class ApplicationMigrations {
   private readonly config: Knex.MigratorConfig;
@@ -56,10 +68,7 @@ class ApplicationMigrations {
       const migrationSource: Knex.MigrationSource<MigrationFile> = {
         getMigrations: async () => files,
         getMigrationName: ({ name }) => name,
-        async getMigration({ path }) {
-          const exports = await importer(path);
-          return (exports.up ? exports : exports.default) as Knex.Migration;
-        },
+        getMigration: (file) => load(file, importer),
       };
       // Other modules may keep their history in the same table.
       const config = { ...this.config, migrationSource, disableMigrationsListValidation: true };

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, readlinkSync } from 'node:fs';
+import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { read, write, type Database } from '../database/database';
 import { hasCode } from '../failures';
@@ -23,8 +23,10 @@ interface Peer {
 
 /** Process ids mean the same only to processes with the same value of this. */
 function processSpace(): string {
-  const namespace = '/proc/self/ns/pid';
-  return existsSync(namespace) ? `${hostname()} ${readlinkSync(namespace)}` : hostname();
+  const [namespace, boot] = ['/proc/self/ns/pid', '/proc/sys/kernel/random/boot_id'];
+  if (!existsSync(namespace) || !existsSync(boot)) return hostname();
+  // Machines cloned from one image share both their name and their first namespace's number.
+  return `${hostname()} ${readFileSync(boot, 'utf8').trim()} ${readlinkSync(namespace)}`;
 }
 
 function processIsGone(pid: number): boolean {
