@@ -4,6 +4,7 @@ import { MdbError } from '../../beans/errors';
 import type { Operations } from '../deployment/operations';
 import { printable } from '../logging';
 import type { DeadLetterFilter } from '../store/dead-letters';
+import { splitDescriptor, splitOperands } from './descriptor-argument';
 import { withDescriptor, withOperations, type DescriptorFlag } from './module';
 import { counted, print, printJson, printTable, shortened } from './output';
 
@@ -20,8 +21,20 @@ function notFound(id: string): MdbError {
   );
 }
 
+/** A bean that has left the descriptor may still have dead letters. Any other unknown name is a slip. */
+function withDead<T>(
+  descriptor: string,
+  bean: string | undefined,
+  work: (operations: Operations) => Promise<T>,
+): Promise<T> {
+  return withOperations(descriptor, async (operations) => {
+    if (bean !== undefined && (await operations.listDead({ bean }, 1)).length === 0) operations.listener(bean);
+    return work(operations);
+  });
+}
+
 async function list(file: string | undefined, { descriptor, bean, json }: DeadFlags): Promise<void> {
-  const letters = await withOperations(file ?? descriptor, (operations) => operations.listDead({ bean }));
+  const letters = await withDead(file ?? descriptor, bean, (operations) => operations.listDead({ bean }));
   if (json) return printJson(letters);
   if (letters.length === 0) return print('No dead letters.');
   printTable(
@@ -36,8 +49,17 @@ async function list(file: string | undefined, { descriptor, bean, json }: DeadFl
   );
 }
 
-async function show(id: string, { descriptor, bean, json }: DeadFlags): Promise<void> {
-  const letter = await withOperations(descriptor, (operations) => operations.showDead({ bean, id }));
+async function show(first: string, second: string | undefined, flags: DeadFlags): Promise<void> {
+  const { bean, json } = flags;
+  const { descriptor, words } = splitOperands([first, second], 1, flags.descriptor);
+  const id = words[0]!;
+  const letter = await withDead(descriptor, bean, async (operations) => {
+    if ((await operations.listDead({ bean, id }, 2)).length < 2) return operations.showDead({ bean, id });
+    throw new MdbError(
+      'MDB_BAD_ARGUMENT',
+      `Several dead letters have the message id ${printable(id)}; name one by its key, from \`mdb dead list\``,
+    );
+  });
   if (!letter) throw notFound(id);
   const bodyEncoding = isUtf8(letter.body) ? 'utf8' : 'base64';
   const body = letter.body.toString(bodyEncoding);
@@ -56,11 +78,13 @@ async function show(id: string, { descriptor, bean, json }: DeadFlags): Promise<
 }
 
 function changing(verb: string, change: (operations: Operations, filter: DeadLetterFilter) => Promise<number>) {
-  return async (ids: string[], { descriptor, bean, all }: DeadFlags): Promise<void> => {
+  return async (given: string[], flags: DeadFlags): Promise<void> => {
+    const { bean, all } = flags;
+    const { descriptor, words: ids } = splitDescriptor(given, flags.descriptor);
     if (ids.length > 0 === (all ?? false)) {
       throw new MdbError('MDB_BAD_ARGUMENT', 'Name the dead letters by key or message id, or else give --all');
     }
-    await withOperations(descriptor, async (operations) => {
+    await withDead(descriptor, bean, async (operations) => {
       for (const id of ids) if ((await operations.listDead({ bean, id }, 1)).length === 0) throw notFound(id);
       let count = 0;
       for (const id of all ? [undefined] : ids) count += await change(operations, { bean, id });
@@ -75,11 +99,13 @@ export function registerDead(program: Command): void {
     withDescriptor(dead.command(usage)).description(description).option('--bean <name>', "only this bean's");
 
   subcommand('list [descriptor]', 'list dead letters, oldest first').option('--json', 'print JSON').action(list);
-  subcommand('show <id>', 'show one, by its key or message id').option('--json', 'print JSON').action(show);
-  subcommand('replay [id...]', 'deliver them again, from the first attempt')
+  subcommand('show <id> [descriptor]', 'show one, by its key or message id')
+    .option('--json', 'print JSON')
+    .action(show);
+  subcommand('replay [id...]', 'deliver dead letters again from the first attempt, by key or message id')
     .option('--all', 'every dead letter')
     .action(changing('Replayed', (operations, filter) => operations.replayDead(filter)));
-  subcommand('purge [id...]', 'delete them')
+  subcommand('purge [id...]', 'delete dead letters for good, by key or message id')
     .option('--all', 'every dead letter')
     .action(changing('Purged', (operations, filter) => operations.purgeDead(filter)));
 }

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { MdbError } from '../../beans/errors';
+import { splitDescriptor, splitOperands } from './descriptor-argument';
 import { withDescriptor, withOperations, type DescriptorFlag } from './module';
 import { print, printJson, printTable } from './output';
 
@@ -8,14 +9,16 @@ function range({ from, to }: { from: number; to: number }): string {
 }
 
 async function list(
-  name: string | undefined,
-  { descriptor, json }: DescriptorFlag & { json?: boolean },
+  first: string | undefined,
+  second: string | undefined,
+  flags: DescriptorFlag & { json?: boolean },
 ): Promise<void> {
-  const isFile = name !== undefined && /\.(ya?ml|json|xml)$/i.test(name);
-  const gaps = await withOperations(isFile ? name : descriptor, (operations) =>
-    operations.gaps(isFile ? undefined : name),
-  );
-  if (json) return printJson(gaps);
+  const { descriptor, words } =
+    second === undefined
+      ? splitDescriptor(first === undefined ? [] : [first], flags.descriptor)
+      : splitOperands([first, second], 1, flags.descriptor);
+  const gaps = await withOperations(descriptor, (operations) => operations.gaps(words[0]));
+  if (flags.json) return printJson(gaps);
   if (gaps.length === 0) return print('No gaps.');
   printTable(
     ['BEAN', 'KEY', 'MISSING', 'DEAD LETTERS'],
@@ -23,7 +26,9 @@ async function list(
   );
 }
 
-async function skip(bean: string, key: string[], { descriptor }: DescriptorFlag): Promise<void> {
+async function skip(first: string, rest: string[], flags: DescriptorFlag): Promise<void> {
+  const { descriptor, words } = splitDescriptor([first, ...rest], flags.descriptor);
+  const [bean, ...key] = words as [string, ...string[]];
   const skipped = await withOperations(descriptor, (operations) => operations.skipGap(bean, key));
   if (!skipped) throw new MdbError('MDB_NOT_FOUND', `No gap holds up that key of ${bean}; see \`mdb gaps\``);
   print(`Skipped ${range(skipped)}.`);
@@ -31,7 +36,7 @@ async function skip(bean: string, key: string[], { descriptor }: DescriptorFlag)
 
 export function registerGaps(program: Command): void {
   const gaps = program.command('gaps').description('list the sequence numbers that are missing, or skip them');
-  withDescriptor(gaps.command('list [bean]', { isDefault: true }))
+  withDescriptor(gaps.command('list [bean] [descriptor]', { isDefault: true }))
     .description('list what is missing, for one bean or for all')
     .option('--json', 'print JSON')
     .action(list);

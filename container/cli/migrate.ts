@@ -2,14 +2,14 @@ import type { Command } from 'commander';
 import { createImporter } from '../deployment/importer';
 import { migrate } from '../deployment/migrations';
 import { migrationSql } from '../store/schema';
-import { readSettings, withDatabase, withDescriptor, type DescriptorFlag } from './module';
+import { readDatabaseSettings, withDatabase, withDescriptor, type DescriptorFlag } from './module';
 import { print } from './output';
 
 async function runMigrate(
   file: string | undefined,
   { descriptor, sql }: DescriptorFlag & { sql?: boolean },
 ): Promise<void> {
-  const model = readSettings(file ?? descriptor);
+  const model = readDatabaseSettings(file ?? descriptor);
   if (sql) {
     if (model.migrations)
       print("-- The container's tables only. The application's migrations are code, which `mdb migrate` runs.");

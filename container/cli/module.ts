@@ -8,8 +8,9 @@ import { verifyContainerTables } from '../deployment/migrations';
 import { Operations } from '../deployment/operations';
 import { createLog, type ScopedLog } from '../logging';
 import { migrateContainerTables } from '../store/schema';
+import { DEFAULT_DESCRIPTOR, locateDescriptor } from './descriptor-argument';
 
-export const DEFAULT_DESCRIPTOR = './mdb.yaml';
+export { DEFAULT_DESCRIPTOR };
 
 export interface DescriptorFlag {
   descriptor: string;
@@ -17,7 +18,7 @@ export interface DescriptorFlag {
 
 export function withDescriptor(command: Command): Command {
   return command.addOption(
-    new Option('-d, --descriptor <file>', "the module's descriptor").default(DEFAULT_DESCRIPTOR),
+    new Option('-d, --descriptor <file>', "the module's descriptor, or its folder").default(DEFAULT_DESCRIPTOR),
   );
 }
 
@@ -28,7 +29,12 @@ export function commandLog(): ScopedLog {
 
 /** The descriptor alone: a bean that does not load must not keep an operator from its dead letters. */
 export function readSettings(descriptor: string): ModuleModel {
-  return readModule(descriptor, {}, false);
+  return readModule(locateDescriptor(descriptor), {}, false);
+}
+
+/** For a command that never reaches the broker, and so should not need its address or password. */
+export function readDatabaseSettings(descriptor: string): ModuleModel {
+  return readModule(locateDescriptor(descriptor), { broker: 'embedded' }, false);
 }
 
 export async function withDatabase<T>(model: ModuleModel, work: (database: Database) => Promise<T>): Promise<T> {
@@ -46,7 +52,7 @@ export async function ensureContainerTables(database: Database, model: ModuleMod
 }
 
 export function withOperations<T>(descriptor: string, work: (operations: Operations) => Promise<T>): Promise<T> {
-  const model = readSettings(descriptor);
+  const model = readDatabaseSettings(descriptor);
   return withDatabase(model, async (database) => {
     await ensureContainerTables(database, model);
     return work(new Operations(model, database, systemClock));

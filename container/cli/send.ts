@@ -3,13 +3,14 @@ import { buffer } from 'node:stream/consumers';
 import { InvalidArgumentError, type Command } from 'commander';
 import type { SendOptions } from '../../beans';
 import { MdbError } from '../../beans/errors';
-import { parseJson } from '../../beans/message';
+import { contentTypeOf } from '../../beans/message';
 import { systemClock } from '../clock';
 import { write } from '../database/database';
 import { linkBroker } from '../deployment/broker-link';
 import { messageOf } from '../failures';
 import { Composer, ID_HEADER } from '../relay/composer';
 import { Outbox } from '../store/outbox';
+import { splitDescriptor, splitOperands } from './descriptor-argument';
 import {
   commandLog,
   ensureContainerTables,
@@ -42,17 +43,18 @@ async function readBody(text: string | undefined, file: string | undefined): Pro
   }
 }
 
-function contentTypeOf(body: Buffer): string {
-  try {
-    parseJson(body);
-    return 'application/json';
-  } catch {
-    return 'text/plain;charset=utf-8';
-  }
-}
-
-async function send(destination: string, text: string | undefined, flags: SendFlags): Promise<void> {
-  const model = readSettings(flags.descriptor);
+async function send(
+  first: string,
+  second: string | undefined,
+  third: string | undefined,
+  flags: SendFlags,
+): Promise<void> {
+  // Of two words the second is the body, even if it reads like a file's name.
+  const leading = second !== undefined && splitDescriptor([first], flags.descriptor).words.length === 0;
+  const operands = third === undefined && leading ? 1 : 2;
+  const { descriptor, words } = splitOperands([first, second, third], operands, flags.descriptor);
+  const [destination, text] = words as [string, string?];
+  const model = readSettings(descriptor);
   const body = await readBody(text, flags.file);
   const binary = flags.bytes ?? false;
   const headers = { 'content-type': binary ? 'application/octet-stream' : contentTypeOf(body) };
@@ -74,7 +76,7 @@ async function send(destination: string, text: string | undefined, flags: SendFl
 }
 
 export function registerSend(program: Command): void {
-  withDescriptor(program.command('send <destination> [body]'))
+  withDescriptor(program.command('send <destination> [body] [descriptor]'))
     .description("send one message through the module's broker and print its id; with no body, read standard input")
     .option('--file <path>', 'read the body from a file')
     .option('--bytes', 'send it as bytes rather than text')
