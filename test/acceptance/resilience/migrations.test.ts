@@ -1,0 +1,90 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { mdb, writeDescriptor } from '../../support/resilience/processes';
+import { stage } from '../../support/stage';
+
+function migrationsIn(name, files) {
+  const folder = join(stage.directory, name);
+  mkdirSync(folder, { recursive: true });
+  for (const [file, body] of Object.entries(files))
+    writeFileSync(join(folder, file), `exports.up = async (knex) => { ${body} };`);
+  return folder;
+}
+
+const noting = (id) => `await knex('effects').insert({ id: '${id}' });`;
+const SLOWLY = 'await new Promise((resolve) => setTimeout(resolve, 300));';
+
+test('processes that migrate at once all succeed, and each migration runs once', async () => {
+  const migrations = migrationsIn('migrations', { '1.js': SLOWLY + noting('one'), '2.js': noting('two') });
+  writeDescriptor({}, { migrations });
+  const results = await Promise.all([mdb('migrate'), mdb('migrate'), mdb('migrate')]);
+  expect(results).toMatchObject(Array(3).fill({ code: 0, stderr: '' }));
+  expect(results.filter(({ stdout }) => stdout.includes('Migrated 1.js'))).toHaveLength(1);
+  expect(await stage.effects()).toEqual(['one', 'two']);
+  expect((await mdb('migrate')).stdout).toBe('Already up to date.\n');
+});
+
+test('containers that deploy at once in one process do the same', async () => {
+  const migrations = migrationsIn('migrations', { '1.js': SLOWLY + noting('one') });
+  await Promise.all([stage.deploy({}, { migrations }), stage.deploy({}, { migrations })]);
+  expect(await stage.effects()).toEqual(['one']);
+});
+
+test('a process that is killed while it migrates leaves no lock and no half of the work', async () => {
+  writeDescriptor({}, { migrations: migrationsIn('m', { '1.js': `${noting('half')} process.kill(process.pid, 9);` }) });
+  expect((await mdb('migrate')).signal).toBe('SIGKILL');
+  await stage.deploy({}, { migrations: migrationsIn('m', { '1.js': noting('whole') }) });
+  expect(await stage.effects()).toEqual(['whole']);
+});
+
+test('migrate: verify changes nothing, and deploys once mdb migrate has run', async () => {
+  const module = { migrate: 'verify', migrations: migrationsIn('migrations', { '1.js': noting('one') }) } as const;
+  await expect(stage.deploy({}, module)).rejects.toMatchObject({ code: 'MDB_NOT_MIGRATED' });
+  expect(await stage.db.schema.hasTable('mdb_migrations')).toBe(false);
+
+  writeDescriptor({}, module);
+  expect((await mdb('migrate')).stdout).toBe("Migrated the container's tables.\nMigrated 1.js.\n");
+  await stage.deploy({}, module);
+  migrationsIn('migrations', { '2.js': noting('two') });
+  await expect(stage.deploy({}, module)).rejects.toThrow('have not run: 2.js; run `mdb migrate`');
+});
+
+test('mdb migrate --sql prints, without running it, all that migrate: verify needs', async () => {
+  writeDescriptor({});
+  const { stdout } = await mdb('migrate', '--sql');
+  expect(await stage.db.schema.hasTable('mdb_migrations')).toBe(false);
+  const connection = await stage.db.client.acquireConnection();
+  for (const statement of stdout.split(';\n').slice(0, -1)) await stage.db.raw(statement).connection(connection);
+  await stage.db.client.releaseConnection(connection);
+  expect((await stage.deploy({}, { migrate: 'verify' })).health().status).toBe('up');
+});
+
+test.each([
+  ['fails', `${noting('half')} await knex('absent');`, /a migration failed: 2\.js: .*absent/],
+  ['does not parse', '(', /a migration failed: 2\.js: /],
+])('a migration that %s is named, keeps nothing, and can be corrected', async (_, body, cause) => {
+  const migrations = migrationsIn('migrations', { '1.js': noting('one'), '2.js': body });
+  writeDescriptor({}, { migrations });
+  expect(await mdb('run')).toMatchObject({ code: 1, stderr: expect.stringMatching(cause) });
+  expect(await stage.effects()).toEqual([]);
+  await stage.deploy({}, { migrations: migrationsIn('migrations', { '2.js': noting('two') }) });
+  expect(await stage.effects()).toEqual(['one', 'two']);
+});
+
+test('two modules each run their own 001_init.js, and a third that shares one does not run it again', async () => {
+  const [first, second] = ['a', 'b'].map((id) => migrationsIn(id, { '001_init.js': noting(id) }));
+  for (const [suffix, migrations] of Object.entries({ a: first, b: second, c: first })) {
+    await stage.deploy({}, { name: stage.name + suffix, migrations });
+    await stage.deploy({}, { name: stage.name + suffix, migrations, migrate: 'verify' });
+  }
+  expect(await stage.effects()).toEqual(['a', 'b']);
+});
+
+test.each(['auto', 'verify'] as const)('tables in a newer format are refused under migrate: %s', async (migrate) => {
+  await (await stage.deploy({})).stop();
+  await stage.db('mdb_migrations').insert({ version: 999 });
+  await expect(stage.deploy({}, { migrate })).rejects.toMatchObject({
+    code: 'MDB_SCHEMA_TOO_NEW',
+    message: expect.stringMatching(/format 999.*upgrade/),
+  });
+});
