@@ -109,7 +109,8 @@ export class Attempt implements Delivered {
     scope.transaction = this.transaction;
     if (!keepWork) this.scope.undo();
     return this.run(async () => {
-      if (!keepWork) await this.savepoint?.rollback();
+      // If the failure took the whole transaction with it, that failure is the one to report.
+      if (!keepWork) await this.savepoint?.rollback().catch(() => Promise.reject(error));
       const ctx = new BeanContext(this.runtime, () => scope.current());
       await this.instance.callback('onException')!(error, this.messages[0], ctx);
     }, scope);

@@ -1,3 +1,4 @@
+import type { Writable } from 'node:stream';
 import type { Knex } from 'knex';
 import { IllegalStateError, MdbError } from '../../beans/errors';
 import type { Access, CompiledQuery, Connection, Database } from '../database/database';
@@ -83,8 +84,19 @@ export class ScopedKnex {
         const query = typeof given === 'string' ? { sql: given } : given;
         return execute(ticket, query, (driver) => real.query(driver, query));
       },
-      stream: (ticket: Ticket, query: CompiledQuery, stream: unknown, options: unknown) =>
-        execute(ticket, query, (driver) => real.stream(driver, query, stream, options)),
+      async stream(ticket: Ticket, query: CompiledQuery, stream: Writable, options: unknown): Promise<unknown> {
+        let started = false;
+        try {
+          return await execute(ticket, query, (driver) => {
+            started = true;
+            return real.stream(driver, query, stream, options);
+          });
+        } catch (error) {
+          // knex leaves it to the driver to tell the stream, and a refused query never reaches the driver.
+          if (!started) stream.destroy(error as Error);
+          throw error;
+        }
+      },
       async cancelQuery(ticket: Ticket): Promise<void> {
         ticket.cancelled = true;
         ticket.connection?.interrupt();

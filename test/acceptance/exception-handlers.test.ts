@@ -1,5 +1,5 @@
 import { badStatement, bmt, Declined, deliver, failureOf, stateless } from '../support/beans';
-import { effect, latch, stage } from '../support/stage';
+import { effect, latch, onPostgres, stage } from '../support/stage';
 import { until } from '../support/until';
 
 const writeAnd = (then) => async (_, ctx) => {
@@ -94,6 +94,14 @@ describe('onException', () => {
   test('may start an inner transaction, since the listener’s writes are undone', async () => {
     const { effects } = await handled(raise, {}, (_e, _m, ctx) => ctx.lookup('Store').audit('audit'));
     expect(effects).toEqual(['audit']);
+  });
+
+  test('is passed over when the failure took the transaction with it, and that failure is reported', async () => {
+    const fatal = onPostgres
+      ? 'select pg_terminate_backend(pg_backend_pid())'
+      : 'insert or rollback into effects (position) select position from effects';
+    const { effects, dead } = await handled(async (ctx) => void (await ctx.db.raw(fatal)));
+    expect([effects, dead]).toEqual([[], [expect.stringContaining(fatal)]]);
   });
 
   test('is safe from what the listener left running', async () => {

@@ -67,9 +67,10 @@ test.each([
 });
 
 test('several steps may run at once', async () => {
-  const [[first, second], effects] = await redelivered(bmt, (ctx, work) =>
-    Promise.all([ctx.once('a', work), ctx.once('b', work)]),
-  );
+  const [[first, second], effects] = await redelivered(bmt, (ctx, work) => {
+    const quick = ctx.once('a', work);
+    return Promise.all([quick, ctx.once('b', () => quick.then(work))]);
+  });
   expect([second, effects.sort()]).toEqual([first, ['run 1', 'run 2']]);
 });
 
