@@ -7,11 +7,17 @@ import { messageOf } from '../failures';
 import { printable } from '../logging';
 import { compileSelector } from '../selector';
 import { chooseProfile } from '../stomp/profiles';
+import { locateDescriptor } from './descriptor-argument';
+import { withDescriptor, type DescriptorFlag } from './module';
 import { counted, print, printJson, printTable } from './output';
 
 const isError = ({ severity }: Problem): boolean => severity === 'error';
 
-async function check(file: string, { json }: { json?: boolean }): Promise<void> {
+async function check(
+  named: string | undefined,
+  { descriptor, json }: DescriptorFlag & { json?: boolean },
+): Promise<void> {
+  const file = locateDescriptor(named ?? descriptor);
   let inspection: Inspection | undefined;
   const problems: Problem[] = [];
   try {
@@ -97,10 +103,9 @@ function row(bean: BeanModel): string[] {
 }
 
 export function registerCheck(program: Command): void {
-  program
-    .command('check')
+  withDescriptor(program.command('check'))
     .description('say whether a descriptor would deploy, without connecting to anything')
-    .argument('[descriptor]', 'an mdb.yaml, JSON or ejb-jar.xml file', './mdb.yaml')
+    .argument('[descriptor]', 'an mdb.yaml, JSON or ejb-jar.xml file')
     .option('--json', 'print { beans, problems }')
     .action(check);
 }

@@ -1,0 +1,142 @@
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { appendFileSync, copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { Client } from 'pg';
+import { startBroker } from '../../container/broker';
+import { until } from '../support/until';
+
+// Installs the package as its users do, outside the checkout. Where sqlite3 has to be compiled, that takes minutes.
+jest.setTimeout(20 * 60_000);
+
+const root = join(__dirname, '../..');
+const scratch = mkdtempSync(join(tmpdir(), 'mdb-package-'));
+const { MDB_TEST_BROKER: broker, MDB_TEST_DATABASE: database } = process.env;
+const cleanEnv = Object.fromEntries(
+  Object.entries(process.env).filter(
+    ([name]) => !/^(JEST_|NODE_ENV|BROKER_URL|DATABASE_URL|npm_(package|lifecycle)|npm_config_local)/.test(name),
+  ),
+);
+
+async function shell(script, cwd, env = {}) {
+  try {
+    const { stdout, stderr } = await promisify(execFile)('bash', ['-ec', script], {
+      cwd,
+      env: { ...cleanEnv, ...env },
+    });
+    return stdout + stderr;
+  } catch (error) {
+    throw new Error(`${script}\n${error.stdout}${error.stderr}`, { cause: error });
+  }
+}
+
+function folder(name) {
+  mkdirSync(join(scratch, name));
+  return join(scratch, name);
+}
+
+afterAll(() => rmSync(scratch, { recursive: true }));
+
+const PROGRAM = `
+async function main(): Promise<void> {
+  const app: Application = await deploy('mdb.yaml');
+  const reply = await app.request('/queue/double', 21);
+  const refused = await deploy('absent.yaml').catch((error: unknown) => error instanceof MdbError);
+  // @ts-expect-error -- fails to compile if the types are missing
+  app.noSuchMember?.();
+  await app.stop();
+  console.log('result', reply.json(), refused, typeof testContainer);
+}
+void main();
+`;
+
+/** Compiles a typed program as an ES module and as CommonJS, and runs both. */
+async function expectItRunsAModule(cwd) {
+  const imports = `import { deploy, MdbError, type Application } from 'mdb-container';
+    import { testContainer } from 'mdb-container/testing';`;
+  const bean = `import type { Message, MessageDrivenContext } from 'mdb-container';
+    export default class { onMessage(m: Message, ctx: MessageDrivenContext) { return ctx.reply(m.json<number>() * 2); } }`;
+  const descriptor =
+    'name: app\nbroker: embedded://127.0.0.1:0\nbeans:\n  Double: { module: ./double.ts, destination: /queue/double }';
+  const files = {
+    'main.mts': imports + PROGRAM,
+    'main.cts': imports + PROGRAM,
+    'double.ts': bean,
+    'mdb.yaml': descriptor,
+  };
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
+
+  const tsc = require.resolve('typescript/bin/tsc');
+  await shell(
+    `node "${tsc}" --ignoreConfig --strict --module node16 --target es2022 --types node main.mts main.cts`,
+    cwd,
+  );
+  expect(await shell('node main.mjs', cwd)).toContain('result 42 true function');
+  expect(await shell('node main.cjs', cwd)).toContain('result 42 true function');
+}
+
+async function unusedPort() {
+  const probe = await startBroker({ port: 0 });
+  await probe.close();
+  return probe.port;
+}
+
+test('the tutorial works as written, from the packed package', async () => {
+  const cwd = folder('shop');
+  const [{ filename }] = JSON.parse(
+    await shell(`npm pack --json --ignore-scripts --pack-destination "${scratch}"`, root),
+  );
+  copyFileSync(join(scratch, filename), join(cwd, filename));
+  const schema = `tutorial${Date.now()}`;
+  const postgres = new Client(database);
+  await postgres.connect();
+  await postgres.query(`create schema ${schema}`).finally(() => postgres.end());
+
+  // Only the addresses differ from the page.
+  const page = readFileSync(join(root, 'docs/tutorial.md'), 'utf8')
+    .replace('stomp://127.0.0.1:61613', broker)
+    .replace(/postgres:\/\/\S+/, `${database}?options=-c%20search_path%3D${schema}`)
+    .replace('--admin 8080', '--admin 0');
+  const env = { BROKER_URL: `embedded://127.0.0.1:${await unusedPort()}` };
+  let container;
+  let log = '';
+  const stopContainer = async () => {
+    if (!container) return;
+    const closed = once(container, 'close');
+    process.kill(-container.pid, 'SIGINT');
+    container = undefined;
+    await closed;
+  };
+
+  const steps = [...page.matchAll(/(?:<!-- (\w+): (.*) -->\n)?```\w+\n([^]*?)```|Ctrl-C/g)];
+  expect(steps.length).toBeGreaterThan(10);
+  try {
+    for (const [, kind, argument, code] of steps) {
+      if (code === undefined) await stopContainer();
+      else if (kind === 'write') writeFileSync(join(cwd, argument), code);
+      else if (kind === 'append') appendFileSync(join(cwd, argument), code);
+      else if (kind === 'background') {
+        container = spawn('bash', ['-c', code], { cwd, env: { ...cleanEnv, ...env }, detached: true });
+        log = '';
+        for (const stream of [container.stdout, container.stderr]) stream.on('data', (chunk) => (log += chunk));
+      } else {
+        for (const [, name, value] of code.matchAll(/^export (\w+)=(.*)$/gm)) env[name] = value;
+        const output = await shell(code, cwd, env);
+        if (kind === 'expect') expect(output).toMatch(new RegExp(argument));
+      }
+      if (kind !== 'log' && kind !== 'background') continue;
+      await until(() => new RegExp(argument).test(log)).catch(() => expect(log).toMatch(new RegExp(argument)));
+    }
+  } finally {
+    await stopContainer();
+  }
+  await expectItRunsAModule(cwd);
+});
+
+test('installed from a git URL, it runs a module through import and require, with types', async () => {
+  const cwd = folder('from-git');
+  await shell(`npm init --yes && npm install "git+file://${root}"`, cwd);
+  await expectItRunsAModule(cwd);
+});
