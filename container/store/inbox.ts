@@ -1,7 +1,7 @@
 import { read, write, type Database, type Lane, type Result, type Statement } from '../database/database';
 import type { Envelope } from '../stomp/transport';
 import { storable, type BeanKey } from './keys';
-import { firstRows } from './plans';
+import { readInIndexOrder } from './plans';
 
 /** A message's bytes, and what must survive with them. */
 export interface Content extends Envelope {
@@ -219,10 +219,10 @@ export class Inbox {
   /** The rows that come due soonest and that no other container has started. */
   upcoming(limit: number, sources?: string[]): Promise<DueRow[]> {
     const fromSources = sources ? `and source in (${sources.map(() => '?').join(', ')})` : '';
-    return read(this.database, 'upkeep', {
+    return readInIndexOrder(this.database, 'upkeep', {
       sql: `select key, source, due_at, orphanings, sequence_key from mdb_inbox
         where module = ? and bean = ? and due_at is not null and coalesce(owner, ?) = ? ${fromSources}
-        order by due_at, stamp ${firstRows('?')}`,
+        order by due_at, stamp limit ?`,
       values: [this.owner.module, this.owner.bean, this.containerId, this.containerId, ...(sources ?? []), limit],
     });
   }

@@ -44,7 +44,13 @@ async function fillBacklog(from, to) {
 async function statementsOf(database) {
   const statements = [];
   const run = async (batch) =>
-    batch.map((one) => statements.push(one) && { rows: /as next/.test(one.sql) ? [{}] : [], count: 1 });
+    batch.map(
+      (one) =>
+        statements.push({ ...one, setting: batch.find(({ sql }) => /set_config/.test(sql)) }) && {
+          rows: /as next/.test(one.sql) ? [{}] : [],
+          count: 1,
+        },
+    );
   const recorder = Object.create(database, { connect: { value: async () => ({ run, release() {} }) } });
   const inbox = new Inbox(recorder, owner, 'me');
   const outbox = new Outbox(recorder, 'm');
@@ -75,7 +81,7 @@ async function statementsOf(database) {
 }
 
 /** The steps of a statement's plan that read more as the tables grow. */
-async function growingSteps({ sql, values = [] }) {
+async function growingSteps({ sql, values = [], setting }) {
   if (!onPostgres) {
     const steps = (await stage.db.raw(`explain query plan ${sql}`, values)).map(({ detail }) => detail);
     return steps.filter(
@@ -86,6 +92,7 @@ async function growingSteps({ sql, values = [] }) {
     );
   }
   const trial = await stage.db.transaction();
+  if (setting) await trial.raw(setting.sql);
   const { rows } = await trial
     .raw(`explain (analyze, buffers, format json) ${sql}`, values)
     .finally(() => trial.rollback());

@@ -37,7 +37,13 @@ describe('back-off', () => {
 
   test('M3: the count of deliveries lasts through a restart', async () => {
     const first = await stage.deploy({
-      Orders: { redelivery: { delay: 300 }, module: () => void first.stop() || failing() },
+      Orders: {
+        redelivery: { delay: 300 },
+        module: () => {
+          void first.stop();
+          return failing();
+        },
+      },
     });
     await first.send(stage.queue(), 'a');
     await untilInbox('waiting', 1);

@@ -158,8 +158,17 @@ describe('after gapTimeout', () => {
     await untilRelayed();
 
     await stage.deploy(sequenced({ gapPolicy: 'skip', gapTimeout: '1m' }));
-    expect(await stage.untilEffects(1).then(([head]) => head)).toBe('a1');
     expect(await stage.untilEffects(2)).toEqual(['a1', 'a2']);
+  });
+
+  test('more messages of one key than a page come due together, and all go in order', async () => {
+    const labels = numbers(220, 2).map((n) => `a${n}`);
+    const first = await stage.deploy(sequenced());
+    await sendAll(first, bodies(...labels));
+    await untilInbox('waiting', labels.length);
+    await first.stop();
+    await stage.deploy(sequenced({ gapPolicy: 'skip', gapTimeout: 1 }, { concurrency: 4 }));
+    expect(await stage.untilEffects(labels.length)).toEqual(labels);
   });
 
   test('a new policy applies to messages that already wait', async () => {
