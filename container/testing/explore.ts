@@ -72,7 +72,6 @@ export async function exploreCrashes(
 
 class Run {
   readonly passed: CrashPoint[] = [];
-  struck = false;
   private readonly counts = new Map<string, number>();
   private recovery: Promise<void> | undefined;
   private checking = false;
@@ -82,6 +81,10 @@ class Run {
     private readonly crash: CrashPoint | undefined,
   ) {
     rig.observers.push({ entered: ({ bean }, state) => this.enter(bean, state) });
+  }
+
+  get struck(): boolean {
+    return this.recovery !== undefined;
   }
 
   async play(scenario: Step, check: Step): Promise<void> {
@@ -109,7 +112,6 @@ class Run {
     this.counts.set(`${state} ${bean}`, occurrence);
     this.passed.push({ bean, state, occurrence });
     if (crash?.bean !== bean || crash.state !== state || crash.occurrence !== occurrence) return;
-    this.struck = true;
     rig.crash();
     // At once, as a supervisor would, so that the scenario goes on as it was written.
     this.recovery = rig.restart();
@@ -119,11 +121,11 @@ class Run {
   private readonly betweenDeliveries: Admission = async (call) => {
     const { gate } = this.rig;
     for (;;) {
-      await this.rig.restarted();
-      const { struck } = this;
+      const { recovery } = this;
+      await recovery;
       await gate.enter(true);
       try {
-        if (this.struck === struck) return await call();
+        if (this.recovery === recovery) return await call();
       } finally {
         gate.leave();
       }

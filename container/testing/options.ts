@@ -6,7 +6,7 @@ import type { Overrides } from '../deployment/blueprint';
 export interface TestOptions extends Omit<Overrides, 'broker'> {
   /** How long, in real time, a bean may show no sign of work before it counts as hung. 1 s by default. */
   patience?: Duration;
-  /** How many deliveries in a row may each cause the next before that counts as an endless loop. 500 by default. */
+  /** How many deliveries in a row may each cause the next before that counts as an endless loop. 300 by default. */
   loopLimit?: number;
 }
 
@@ -16,7 +16,7 @@ export interface LogEntry {
   [field: string]: unknown;
 }
 
-export function settingsOf({ patience = '1s', loopLimit = 500 }: TestOptions): {
+export function settingsOf({ patience = '1s', loopLimit = 300 }: TestOptions): {
   patienceMs: number;
   loopLimit: number;
 } {

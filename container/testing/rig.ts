@@ -119,7 +119,8 @@ export class Rig implements Paced, Victim {
   /** Sends as a producer in another process would, whom neither a crash nor a bean's lock can hold up. */
   publish(message: Outgoing): Promise<void> {
     this.assertOpen();
-    return this.track('a send is on its way', message.dueAt > 0 ? this.sendLater(message) : this.sendNow(message));
+    const sent = this.whenRestarted(() => (message.dueAt > 0 ? this.sendLater(message) : this.sendNow(message)));
+    return this.track('a send is on its way', sent);
   }
 
   crash(): void {
@@ -145,9 +146,10 @@ export class Rig implements Paced, Victim {
     ));
   }
 
-  /** Resolves when no restart is under way. */
-  async restarted(): Promise<void> {
+  /** Runs `work` at once, unless a restart is under way. */
+  async whenRestarted<T>(work: () => Promise<T>): Promise<T> {
     while (this.restarting) await this.restarting;
+    return work();
   }
 
   assertOpen(): void {

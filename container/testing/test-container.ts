@@ -65,7 +65,7 @@ export function faceOf(rig: Rig, admit: Admission): TestContainer {
       });
     };
   // These wait for deliveries, so they cannot keep deliveries out.
-  const alongside: Admission = (call) => rig.restarted().then(call);
+  const alongside: Admission = (call) => rig.whenRestarted(call);
   const paced =
     <Args extends unknown[]>(wait: (...args: Args) => Promise<void>) =>
     async (...args: Args): Promise<void> => {
@@ -86,12 +86,11 @@ export function faceOf(rig: Rig, admit: Admission): TestContainer {
     logs: rig.logs,
     async send(destination, body, options) {
       if (inside()) return app.send(destination, body, options);
-      await rig.restarted();
       const message = rig.container.runtime.composer.compose(destination, body, options);
       await rig.publish(message);
       return message.headers[ID_HEADER]!;
     },
-    request: running(app.request, (call) => (rig.container.stopped ? alongside(call) : call())),
+    request: running(app.request, alongside),
     forEachMessage: running(app.forEachMessage, alongside),
     transaction: running(app.transaction) as Application['transaction'],
     lookup: ((name: string) => {

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Knex } from 'knex';
@@ -8,6 +8,7 @@ import { MdbError } from '../../beans/errors';
 import { write, type Database } from '../database/database';
 import { openDatabase } from '../database/open';
 import type { Blueprint } from '../deployment/blueprint';
+import { migrateContainerTables } from '../store/schema';
 
 /** The kit's own way into the database, which outlives each container. */
 export interface TestDatabase {
@@ -40,24 +41,36 @@ function scratch(blueprint: Blueprint, settings: Knex.Config): Blueprint {
   return { ...blueprint, model: { ...model, migrate: 'auto', datasource } };
 }
 
+/** A database file with the container's tables, which is quicker to copy than to make again. */
+let blank: Buffer | undefined;
+
 /** A file, since in memory there is one connection, and a read would wait for a bean's open transaction. */
 async function scratchFile(given: Blueprint, log: Log): Promise<TestDatabase> {
   const directory = mkdtempSync(join(tmpdir(), 'mdb-kit-'));
-  const blueprint = scratch(given, { connection: { filename: join(directory, 'scratch.db') } });
+  const filename = join(directory, 'scratch.db');
+  const blueprint = scratch(given, { connection: { filename } });
   let database: Database | undefined;
   const close = async (): Promise<void> => {
     await database?.close();
     rmSync(directory, { recursive: true, force: true });
   };
   try {
+    if (blank) writeFileSync(filename, blank);
     database = await openDatabase(blueprint.model, log);
     // No simulated crash can lose what the system has not yet written. Containers borrow this one connection.
     await write(database, 0, [{ sql: 'pragma synchronous = OFF' }]);
+    blank ??= await blankOf(database, filename);
     return { database, blueprint: { ...blueprint, borrowed: database.knex }, close };
   } catch (error) {
     await close();
     throw error;
   }
+}
+
+async function blankOf(database: Database, filename: string): Promise<Buffer> {
+  await migrateContainerTables(database);
+  await write(database, 0, [{ sql: 'pragma wal_checkpoint(truncate)' }]);
+  return readFileSync(filename);
 }
 
 async function scratchSchema(given: Blueprint, log: Log): Promise<TestDatabase> {

@@ -1,0 +1,5 @@
+export class Unlisted extends Error {}
+
+export function priceOf(item: string): number {
+  return item.length;
+}
