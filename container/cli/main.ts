@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Command } from 'commander';
 import { MdbError } from '../../beans/errors';
-import { detailOf } from '../failures';
+import { detailOf, hasCode } from '../failures';
 import { withoutPasswords } from '../logging';
 import { registerBroker } from './broker';
 import { registerCheck } from './check';
@@ -38,6 +38,14 @@ const commands = [
   registerBroker,
 ];
 for (const register of commands) register(program);
+
+// A reader such as `head` may stop early. A server whose log has gone should fail instead, where it is noticed.
+program.hook('preAction', (_, command) => {
+  if (['run', 'broker'].includes(command.name())) return;
+  process.stdout.on('error', (error) => {
+    if (!hasCode(error, 'EPIPE')) throw error;
+  });
+});
 
 program.parseAsync().catch((error: unknown) => {
   const text = withoutPasswords(error instanceof MdbError ? error.message : detailOf(error));

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Operations } from '../deployment/operations';
 import { printable } from '../logging';
-import { readSettings, withDescriptor, withOperations, type DescriptorFlag } from './module';
+import { readDatabaseSettings, withDescriptor, withOperations, type DescriptorFlag } from './module';
 import { counted, print, printJson, printTable } from './output';
 
 interface Status {
@@ -40,7 +40,7 @@ async function statusOf(module: string, operations: Operations): Promise<Status>
 
 async function status(file: string | undefined, flags: DescriptorFlag & { json?: boolean }): Promise<void> {
   const descriptor = file ?? flags.descriptor;
-  const { name } = readSettings(descriptor);
+  const { name } = readDatabaseSettings(descriptor);
   const found = await withOperations(descriptor, (operations) => statusOf(name, operations));
   if (flags.json) return printJson(found);
   print(`${printable(name)}: ${counted(found.beans.length, 'message-driven bean')}\n`);

@@ -55,15 +55,21 @@ function pathOf(curves: Curve[]): string {
   return curves.map(([start, ...rest], index) => `${index ? 'L' : 'M'}${spell([start])} C${spell(rest)}`).join(' ');
 }
 
-/** The first spot on the curve that is free. Only an arrow's first curve is its own; later ones are shared. */
-function placeLabel(label: string, curve: Curve, taken: Box[]): Box {
-  const wide = Math.abs(curve[0][0] - curve[3][0]) > 120;
-  const stops = wide ? [0.8, 0.7, 0.6, 0.5, 0.9, 0.4, 0.3] : [0.5, 0.7, 0.3, 0.8, 0.2];
+/** A free spot on `curve`, near its end, that hides little of the `others`. */
+function placeLabel(label: string, curve: Curve, taken: Box[], others: Curve[]): Box {
   const width = label.length * LABEL.letter + 4;
-  const spots = [0, 0.45, -0.45].flatMap((shift) =>
-    stops.map((t) => pointOn(curve, t)).map(([x, y]) => ({ x: x + shift * width, y, width, height: LABEL.height })),
+  const dots = others.flatMap((other) =>
+    Array.from({ length: 41 }, (_, step) => pointOn(other, step / 40)).map(([x, y]) => ({ x, y, width: 2, height: 2 })),
   );
-  return spots.find((spot) => !taken.some((box) => overlap(spot, box))) ?? spots[0]!;
+  const spots = [0, 0.3, -0.3, 0.5, -0.5].flatMap((shift) =>
+    [0.84, 0.76, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2].map((t) => {
+      const [x, y] = pointOn(curve, t);
+      const box = { x: x + shift * width, y, width, height: LABEL.height };
+      const covered = (boxes: Box[]): number => boxes.filter((other) => overlap(box, other)).length;
+      return { box, cost: covered(taken) * 1000 + covered(dots) + Math.abs(shift) * 12 - t * 60 };
+    }),
+  );
+  return spots.reduce((best, spot) => (spot.cost < best.cost ? spot : best)).box;
 }
 
 /** Where everything in a statechart goes. */
@@ -73,10 +79,9 @@ export function draw(states: ChartState[], arrows: Arrow[]): Drawing {
 
   const ys = [0];
   for (const index of layers.keys()) {
-    const labelled = [...routes].filter(
-      ([arrow, [from]]) => from!.layer === index && arrow.label && !arrow.exceptional,
-    );
-    ys.push(ys[index]! + STATE.height + Math.min(22 + labelled.length * 8, 74));
+    const leaving = arrows.filter((arrow) => !arrow.exceptional && routes.get(arrow)?.[0]!.layer === index);
+    const labelled = leaving.filter(({ label }) => label);
+    ys.push(ys[index]! + STATE.height + Math.min(16 + leaving.length * 4 + labelled.length * 9, 92));
   }
   const slots = layers.flat();
   const boxes = states.map((state) => {
@@ -86,16 +91,29 @@ export function draw(states: ChartState[], arrows: Arrow[]): Drawing {
   const boxOf = (state: string): Box => boxes.find(({ name }) => name === state)!;
   const edge = ({ x, layer }: Slot, side: 1 | -1): Point => [x, ys[layer]! + (side * STATE.height) / 2];
 
-  const placed: Drawing['arrows'] = [];
-  for (const arrow of arrows.toSorted((a, b) => Number(a.exceptional) - Number(b.exceptional))) {
+  const curvesOf = (arrow: Arrow): Curve[] => {
     const route = routes.get(arrow);
-    const curves = route
-      ? route.slice(1).map((slot, index) => descent(edge(route[index]!, 1), edge(slot, -1)))
-      : [ascent(boxOf(arrow.from), boxOf(arrow.to))];
+    if (!route) return [ascent(boxOf(arrow.from), boxOf(arrow.to))];
+    return route.slice(1).map((slot, index) => descent(edge(route[index]!, 1), edge(slot, -1)));
+  };
+
+  const withArrowheads = boxes.map((box) => ({ ...box, height: box.height + 12 }));
+  const placed: Drawing['arrows'] = [];
+  // Labels choose their spots in turn: those always shown first, and among them those right above their target.
+  const turn = (arrow: Arrow): number => (arrow.exceptional ? 2 : Number(curvesOf(arrow).length > 1));
+  for (const arrow of arrows.toSorted((a, b) => turn(a) - turn(b))) {
+    const curves = curvesOf(arrow);
+    const siblings = arrows.filter((other) => other !== arrow && other.from === arrow.from);
+    const others = siblings
+      .filter((other) => arrow.exceptional || !other.exceptional)
+      .map((other) => curvesOf(other)[0]!);
     // An exceptional arrow shows its label only with the others from its state.
     const beside = placed.filter((other) => !other.exceptional || other.from === arrow.from);
-    const taken = [...boxes, ...beside.flatMap(({ labelBox }) => labelBox ?? [])];
-    const labelBox = arrow.label ? placeLabel(arrow.label, curves[0]!, taken) : undefined;
+    const taken = [...withArrowheads, ...beside.flatMap(({ labelBox }) => labelBox ?? [])];
+    // Past its first curve an arrow shares a lane, so only one with no solid rival is labelled at its head.
+    const rivals = arrows.filter((other) => other !== arrow && other.to === arrow.to && !other.exceptional);
+    const labelled = curves.at(arrow.exceptional || rivals.length > 0 ? 0 : -1)!;
+    const labelBox = arrow.label ? placeLabel(arrow.label, labelled, taken, others) : undefined;
     placed.push({ ...arrow, path: pathOf(curves), labelBox });
   }
 

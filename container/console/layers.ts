@@ -21,10 +21,10 @@ export interface Layering {
   routes: Map<Arrow, Slot[]>;
 }
 
-const GAP = 12;
+const GAP = { least: 10, most: 64 };
 const LANE_WIDTH = 4;
-const ORDERINGS = 40;
-const RELAXATIONS = 400;
+const ORDERINGS = 16;
+const RELAXATIONS = 150;
 
 /** Each state's longest distance from the first, and the arrows that close a cycle. */
 function rank(names: string[], arrows: Arrow[]): { depth: Map<string, number>; forward: Arrow[] } {
@@ -91,14 +91,19 @@ function untangle(layers: Slot[][], links: Link[]): void {
   layers.splice(0, layers.length, ...best.layers);
 }
 
+function breadth(layer: Slot[]): number {
+  return layer.reduce((sum, { width }) => sum + width + GAP.least, 0);
+}
+
 /** Moves a layer's slots as near to their neighbours as their order allows: those that collide move as a block. */
-function relax(layer: Slot[], links: Link[]): void {
-  const stiffness = ({ upper, lower, weight }: Link): number => (upper.lane && lower.lane ? 12 : weight);
+function relax(layer: Slot[], links: Link[], room: number): void {
+  const gap = Math.min(GAP.least + Math.max(room - breadth(layer), 0) / Math.max(layer.length - 1, 1), GAP.most);
+  const stiffness = ({ upper, lower, weight }: Link): number => (upper.lane && lower.lane ? 30 : weight);
   const blocks: { members: [Slot, number][]; x: number; weight: number }[] = [];
   let edge = 0;
   for (const slot of layer) {
     const offset = edge + slot.width / 2;
-    edge += slot.width + GAP;
+    edge += slot.width + gap;
     const { x, weight } = pull(slot, links, stiffness);
     let block = { members: [[slot, offset]] as [Slot, number][], x: x - offset, weight };
     while (blocks.length > 0 && blocks.at(-1)!.x > block.x) {
@@ -110,6 +115,28 @@ function relax(layer: Slot[], links: Link[]): void {
     blocks.push(block);
   }
   for (const { members, x } of blocks) for (const [slot, offset] of members) slot.x = x + offset;
+}
+
+/** Lines up each stretch of a lane that has the room, top to bottom. */
+function straighten(lane: Slot[], layers: Slot[][]): void {
+  let stretch = { slots: [] as Slot[], from: -Infinity, to: Infinity };
+  const settle = (): void => {
+    const { slots, from, to } = stretch;
+    const x = Math.min(Math.max(slots.at(-1)!.x, from), to);
+    for (const slot of slots) slot.x = x;
+  };
+  for (const slot of lane) {
+    const layer = layers[slot.layer]!;
+    const [left, right] = [layer[layer.indexOf(slot) - 1], layer[layer.indexOf(slot) + 1]];
+    const from = left ? Math.min(slot.x, left.x + left.width / 2 + GAP.least * 2) : -Infinity;
+    const to = right ? Math.max(slot.x, right.x - right.width / 2 - GAP.least * 2) : Infinity;
+    if (from > stretch.to || to < stretch.from) {
+      settle();
+      stretch = { slots: [], from, to };
+    }
+    stretch = { slots: [...stretch.slots, slot], from: Math.max(from, stretch.from), to: Math.min(to, stretch.to) };
+  }
+  if (lane.length > 0) settle();
 }
 
 /** A layered drawing, top to bottom. Sharing lanes is what keeps sixty arrows legible. */
@@ -142,6 +169,11 @@ export function arrange(widths: Map<string, number>, arrows: Arrow[]): Layering 
 
   untangle(layers, links);
   const near = layers.map((_, index) => links.filter(({ upper, lower }) => [upper.layer, lower.layer].includes(index)));
-  for (let round = 0; round < RELAXATIONS; round++) layers.forEach((layer, index) => relax(layer, near[index]!));
+  // The widest layer sets the width, and the others spread out into it.
+  const room = Math.max(...layers.map(breadth)) * 0.8;
+  for (let round = 0; round < RELAXATIONS; round++) layers.forEach((layer, index) => relax(layer, near[index]!, room));
+  const lanes = [...widths.keys()].map((name) => layers.flat().filter(({ state, lane }) => lane && state === name));
+  // Twice, since a lane that has moved leaves room for its neighbour.
+  for (const lane of [...lanes, ...lanes]) straighten(lane, layers);
   return { layers, routes };
 }

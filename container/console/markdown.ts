@@ -1,11 +1,15 @@
-import { arrows, labelOf, states, transitions } from './statechart';
+import { arrows, labelOf, states, transitions, type Arrow } from './statechart';
+
+/** Mermaid cannot fade an arrow, so of the exceptional ones only those that keep a state connected are drawn. */
+function isDrawn(arrow: Arrow): boolean {
+  const arriving = arrows.filter(({ to }) => to === arrow.to);
+  return !arrow.exceptional || (arriving.every(({ exceptional }) => exceptional) && arriving[0] === arrow);
+}
 
 function mermaid(): string[] {
   const lines = [
     `[*] --> ${states[0]!.name}`,
-    ...arrows
-      .filter(({ exceptional, to }) => !exceptional || arrows.filter((other) => other.to === to).length === 1)
-      .map(({ from, to, label }) => `${from} --> ${to}${label && `: ${label}`}`),
+    ...arrows.filter(isDrawn).map(({ from, to, label }) => `${from} --> ${to}${label && `: ${label}`}`),
     ...states.filter(({ final }) => final).map(({ name }) => `${name} --> [*]`),
   ];
   return ['```mermaid', 'stateDiagram-v2', ...lines.map((line) => `  ${line}`), '```'];
@@ -21,7 +25,7 @@ function table(): string[] {
 
 /** `page` with the machine's diagram and table of states between its two markers. */
 export function withStatechart(page: string): string {
-  const generated = ['<!-- prettier-ignore-start -->', ...mermaid(), '', ...table(), '<!-- prettier-ignore-end -->'];
+  const generated = [...mermaid(), '', ...table()];
   return page.replace(/(<!-- statechart -->).*(<!-- \/statechart -->)/s, (_, start: string, end: string) =>
     [start, '', ...generated, '', end].join('\n'),
   );

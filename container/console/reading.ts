@@ -10,6 +10,7 @@ export class Reading<T> {
   private last: { value: T; at: number } | undefined;
   private staleAt = 0;
   private changes = 0;
+  private tookMs = 0;
   private running: Promise<void> | undefined;
 
   constructor(private readonly read: (container: Container) => Promise<T>) {}
@@ -35,7 +36,10 @@ export class Reading<T> {
         .then(
           (value) => {
             this.last = { value, at };
-            return (performance.now() - at) * REST_PER_QUERY_MS;
+            // One slow answer may be a stall that has passed. Two are the query's own cost.
+            const tookBeforeMs = this.tookMs;
+            this.tookMs = performance.now() - at;
+            return Math.min(tookBeforeMs, this.tookMs) * REST_PER_QUERY_MS;
           },
           // The container reports an outage itself, and the value's age shows it here.
           () => 0,

@@ -34,7 +34,7 @@ export function content({ reason, error, headers, body, encoding, size }) {
     html('pre', { class: 'body' }, body),
     html('h3', {}, 'Headers'),
     html('pre', {}, headers.map(([name, value]) => `${name}: ${value}`).join('\n')),
-    error && error !== reason && [html('h3', {}, 'Error'), html('pre', { class: 'stack' }, error)],
+    error && error !== reason && html('details', {}, html('summary', {}, "The error's stack"), html('pre', {}, error)),
   ];
 }
 
@@ -43,18 +43,14 @@ export function deliveryDetail(record) {
   const returns = dueAt && steps.at(-1).state === 'waiting' ? ` It is due at ${time(dueAt)}.` : '';
   return [
     html('p', { class: 'headline' }, html('b', {}, subject(record)), badge(outcome)),
-    html(
-      'p',
-      { class: 'muted' },
-      `${destination} → ${module}/${bean} · delivery ${deliveryCount} · ${duration(durationMs)}`,
-    ),
+    html('p', { class: 'muted' }, `${destination} → ${module}/${bean} · delivery ${deliveryCount}`),
     html(
       'div',
       { class: 'why', 'data-kind': outcome },
       reason && html('p', { class: 'reason' }, reason),
       html('p', {}, why, returns),
     ),
-    html('h3', {}, 'Path'),
+    html('h3', {}, `Path, in ${duration(durationMs)}`),
     html(
       'ol',
       { class: 'steps' },

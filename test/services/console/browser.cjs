@@ -7,5 +7,5 @@ exports.launchChromium = function launchChromium() {
     .map((directory) => join(directory, 'chromium'))
     .find((file) => existsSync(file));
   if (!executablePath) throw new Error("chromium is not on the PATH; install Debian's chromium package");
-  return chromium.launch({ executablePath });
+  return chromium.launch({ executablePath, args: ['--disable-lcd-text'] });
 };

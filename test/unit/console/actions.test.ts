@@ -1,0 +1,50 @@
+import { stage } from '../../support/stage';
+import { until } from '../../support/until';
+import { startConsole } from './support';
+
+function untilListed(admin, list, count) {
+  return until(async () => {
+    const rows = (await admin.read('overview')).modules[0][list];
+    return rows.length === count && rows;
+  });
+}
+
+test('a send keeps its body as typed, with its id and headers', async () => {
+  const admin = await startConsole();
+  const seen = [];
+  await admin.deploy({ module: (message) => void seen.push(message) });
+  const body = '{ "n": 12345678901234567890 }';
+  const reply = await admin.post('send', { destination: stage.queue(), body, id: 'a', headers: { region: 'north' } });
+  const message = await until(() => seen[0]);
+  expect([reply.text, message.id, message.text()]).toEqual(['{"id":"a"}', 'a', body]);
+  expect(message.headers).toMatchObject({ region: 'north', 'content-type': 'application/json' });
+});
+
+test('pause and resume show at once', async () => {
+  const admin = await startConsole();
+  await admin.deploy({ module() {} });
+  for (const [verb, state] of [
+    ['pause', 'paused'],
+    ['resume', 'running'],
+  ]) {
+    await admin.post(verb, { bean: 'Orders' });
+    expect((await admin.read('overview')).modules[0].beans[0].state).toBe(state);
+  }
+});
+
+test('one dead letter is inspected and replayed, and then listed as waiting', async () => {
+  const admin = await startConsole();
+  let verdict = (ctx) => ctx.deadLetter('No such customer');
+  const app = await admin.deploy({ module: (_, ctx) => verdict(ctx), concurrency: 1 });
+  for (const id of ['a', 'b']) await app.send(stage.queue(), `body ${id}`, { id });
+  const [{ key }] = await untilListed(admin, 'dead', 2);
+  const letter = await admin.read(`dead-letter?module=${stage.name}&key=${key}`);
+  expect(letter).toMatchObject({ body: 'body a', reason: 'No such customer' });
+
+  verdict = (ctx) => ctx.defer('1h');
+  await admin.post('replay', { key });
+  expect(await untilListed(admin, 'dead', 1)).toMatchObject([{ messageId: 'b' }]);
+  const waiting = await until(async () => (await untilListed(admin, 'waiting', 1)).find(({ deferrals }) => deferrals));
+  expect(waiting).toMatchObject({ bean: 'Orders', messageId: 'a', attempts: 0 });
+  expect(waiting.dueAt).toBeGreaterThan(Date.now() + 1_000_000);
+});

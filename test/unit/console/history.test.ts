@@ -1,0 +1,93 @@
+import { History, HISTORY_LIMITS } from '../../../container/console/history';
+import { ReceivedMessage } from '../../../beans/message';
+import { stage } from '../../support/stage';
+import { until } from '../../support/until';
+import { startConsole } from './support';
+
+function untilHistory(admin, count) {
+  return until(async () => {
+    const history = await admin.history();
+    return history.length >= count && history;
+  });
+}
+
+const fail = () => Promise.reject(new Error('Gateway down'));
+
+test('a failing message shows each attempt, the guards that decided, and why it died', async () => {
+  const admin = await startConsole();
+  const app = await admin.deploy({ module: fail });
+  await app.send(stage.queue(), 'kettle', { id: 'order-1' });
+  const [first, last] = await untilHistory(admin, 2);
+  expect(first).toMatchObject({ outcome: 'rolled-back', why: expect.stringMatching(/^Attempt 1 failed/) });
+  expect(last).toMatchObject({
+    outcome: 'dead-lettered',
+    messageId: 'order-1',
+    deliveryCount: 2,
+    body: 'kettle',
+    reason: 'Gateway down',
+    error: expect.stringContaining('history.test.ts'),
+    why: expect.stringMatching(/last attempt/),
+  });
+  expect(last.steps.map(({ state, via }) => via + state).slice(-5)).toEqual([
+    'invoking',
+    '[failed]rollingBack',
+    '[exhausted]deadLettering',
+    'acknowledging',
+    'done',
+  ]);
+});
+
+test.each([
+  ['returns', { module() {} }, 'committed', /The listener returned/],
+  ['handles its error', { module: { onMessage: fail, onException() {} } }, 'committed', /onException dealt with it/],
+  ['fails under BMT', { module: fail, transactionType: 'Bean' }, 'acknowledged', /acknowledged all the same/],
+  ['defers', { module: (_, ctx) => ctx.defer('1h') }, 'deferred', /no attempt spent/],
+  ['condemns', { module: (_, ctx) => ctx.deadLetter('no') }, 'dead-lettered', /called deadLetter/],
+  ['lacks its key', { module() {}, idempotencyKey: 'headers.key' }, 'dead-lettered', /could not be given/],
+])('a bean that %s is explained', async (_, bean, outcome, why) => {
+  const admin = await startConsole();
+  const app = await admin.deploy(bean);
+  await app.send(stage.queue(), 'a');
+  expect((await untilHistory(admin, 1))[0]).toMatchObject({ outcome, why: expect.stringMatching(why) });
+});
+
+test('bytes show as hex, and a large body by its start', async () => {
+  const admin = await startConsole();
+  const app = await admin.deploy({ module() {}, concurrency: 1 });
+  await app.send(stage.queue(), Buffer.from([0xff, 0]));
+  await app.send(stage.queue(), 'x'.repeat(100_000));
+  expect(await untilHistory(admin, 2)).toMatchObject([
+    { body: 'ff00', encoding: 'hex' },
+    { body: `${'x'.repeat(4096)}…`, size: 100_000 },
+  ]);
+});
+
+describe('the history', () => {
+  function record(history, count, { headers = {}, reason = undefined } = {}) {
+    const observer = history.observer('shop');
+    const past = { id: 'a', redelivered: false, deliveryCount: 1, deferCount: 0, firstReceivedAt: 0 };
+    const messages = [new ReceivedMessage({ destination: '/queue/a', headers, body: Buffer.from('a') }, past)];
+    for (let index = 0; index < count; index++) {
+      const delivery = { bean: 'Orders', messages, states: ['received'], startedAt: 0, outcome: 'committed', reason };
+      observer.entered(delivery, 'received');
+      observer.finished(delivery);
+    }
+  }
+
+  test('keeps the latest deliveries, and a failure through a flood of successes', () => {
+    const history = new History();
+    record(history, 1, { reason: 'It failed' });
+    record(history, 1000);
+    const latest = Array.from({ length: HISTORY_LIMITS.count }, (_, index) => 1001 - index);
+    expect(history.list().map(({ number }) => number)).toEqual([...latest, 1]);
+  });
+
+  test('keeps fewer when they are large', () => {
+    const history = new History();
+    const headers = Object.fromEntries(Array.from({ length: 99 }, (_, index) => [index, '€'.repeat(1000)]));
+    record(history, HISTORY_LIMITS.count, { headers });
+    const sizes = history.list().map(({ number }) => Buffer.byteLength(JSON.stringify(history.find(number))));
+    expect(sizes.reduce((sum, size) => sum + size)).toBeLessThanOrEqual(HISTORY_LIMITS.bytes);
+    expect(sizes.length).toBeLessThan(HISTORY_LIMITS.count);
+  });
+});

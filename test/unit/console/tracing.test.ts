@@ -1,0 +1,140 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { randomBytes } from 'node:crypto';
+import { context, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { stage } from '../../support/stage';
+import { until } from '../../support/until';
+
+const [TRACE, SENDER] = ['a1'.repeat(16), 'b2'.repeat(8)];
+const headers = { traceparent: `00-${TRACE}-${SENDER}-01`, tracestate: 'shop=1,bank=2' };
+
+/** The least that an SDK is. Gives the spans that have ended. */
+function registerSdk() {
+  const ended = [];
+  const active = new AsyncLocalStorage();
+  context.setGlobalContextManager({
+    active: () => active.getStore() ?? ROOT_CONTEXT,
+    with: (within, work) => active.run(within, work),
+    disable: () => active.disable(),
+  } as never);
+  const startSpan = (name, options, within = context.active()) => {
+    const parent = trace.getSpanContext(within);
+    const traceId = parent?.traceId ?? randomBytes(16).toString('hex');
+    const ids = { traceId, spanId: randomBytes(8).toString('hex'), traceFlags: 1, traceState: parent?.traceState };
+    const span = {
+      ...options,
+      ...ids,
+      name,
+      parentId: parent?.spanId,
+      spanContext: () => ids,
+      setAttributes: (more) => Object.assign(span.attributes, more),
+      setStatus: (status) => (span.status = status),
+      recordException: (exception) => (span.exception = exception),
+      end: () => ended.push(span),
+    };
+    return span;
+  };
+  trace.setGlobalTracerProvider({ getTracer: () => ({ startSpan }) } as never);
+  stage.defer(() => [trace.disable(), context.disable()]);
+  return () => ended.filter(({ attributes }) => attributes['mdb.module'] === stage.name);
+}
+
+/** Sends in every way that a bean can, and resolves with the trace headers of what arrives. */
+async function relayed(received) {
+  const out = stage.queue('out');
+  const sent = await stage.watch(out);
+  const app = await stage.deploy({
+    Orders: {
+      sendTo: out,
+      module: {
+        async onMessage(_, ctx) {
+          await ctx.outside.send(out, 'outside');
+          await ctx.send(out, 'sent');
+          await ctx.send(out, 'delayed', { delay: 20 });
+          await ctx.reply('replied');
+          await ctx.lookup('Clerk').tell();
+          return 'returned';
+        },
+        afterCommit: (_, ctx) => ctx.send(out, 'afterwards'),
+      },
+    },
+    Clerk: { kind: 'stateless', module: { tell: (ctx) => ctx.send(out, 'told') } },
+  });
+  await app.send(stage.queue(), 'a', { headers: received, replyTo: out });
+  await until(() => sent.length === 7);
+  return sent.map(({ headers: { traceparent, tracestate } }) => ({ traceparent, tracestate }));
+}
+
+describe('with no SDK', () => {
+  test('every send passes on the trace that came with the message', async () => {
+    expect(await relayed(headers)).toEqual(Array(7).fill(headers));
+  });
+
+  test.each([undefined, 'nonsense', `00-${'0'.repeat(32)}-${SENDER}-01`, `${headers.traceparent}-more`])(
+    'the traceparent %s is not passed on',
+    async (traceparent) => {
+      expect(await relayed({ ...headers, traceparent })).toEqual(Array(7).fill({}));
+    },
+  );
+});
+
+describe('with an SDK', () => {
+  test("a delivery is a consumer span under its sender's, and the parent of every send", async () => {
+    const spans = registerSdk();
+    const sent = await relayed(headers);
+    const span = await until(() => spans()[0]);
+    expect(spans()).toMatchObject([
+      {
+        name: `process ${stage.queue()}`,
+        kind: SpanKind.CONSUMER,
+        traceId: TRACE,
+        parentId: SENDER,
+        attributes: { 'mdb.bean': 'Orders', 'mdb.outcome': 'committed', 'mdb.delivery_count': 1 },
+      },
+    ]);
+    expect(sent).toEqual(Array(7).fill({ ...headers, traceparent: `00-${TRACE}-${span.spanId}-01` }));
+  });
+
+  test("app.send carries the active span to each attempt, whose span is active in the bean's code", async () => {
+    const spans = registerSdk();
+    const active = [];
+    const app = await stage.deploy({
+      Orders: {
+        async module(message, ctx) {
+          await ctx.db('effects');
+          active.push(trace.getActiveSpan());
+          if (message.deliveryCount === 1) throw new Error('Gateway down');
+        },
+      },
+    });
+    const request = trace.getTracer('web').startSpan('POST /orders', {});
+    await context.with(trace.setSpan(ROOT_CONTEXT, request), () => app.send(stage.queue(), 'a'));
+    await until(() => spans().length === 2);
+    const { traceId, spanId: parentId } = request.spanContext();
+    const message = 'Gateway down';
+    expect(spans()).toMatchObject([
+      { traceId, parentId, status: { code: SpanStatusCode.ERROR, message }, exception: { message } },
+      { traceId, parentId, attributes: { 'mdb.outcome': 'committed' } },
+    ]);
+    expect(spans()[1].status).toBeUndefined();
+    expect(active).toEqual(spans());
+  });
+
+  test('a forward names the new span, and a duplicate has a span though no bean runs', async () => {
+    const spans = registerSdk();
+    const sent = await stage.watch(stage.queue('out'));
+    const app = await stage.deploy({ Orders: { module: (_, ctx) => ctx.forward(stage.queue('out')) } });
+    for (let copy = 0; copy < 2; copy++) await app.send(stage.queue(), 'a', { id: 'a', headers });
+    await until(() => spans().length === 2 && sent.length);
+    expect(spans().map(({ attributes }) => attributes['mdb.outcome'])).toEqual(['committed', 'duplicate']);
+    expect(sent[0].headers.traceparent).toBe(`00-${TRACE}-${spans()[0].spanId}-01`);
+  });
+
+  test('a batch is one span, linked to each sender', async () => {
+    const spans = registerSdk();
+    const app = await stage.deploy({ Orders: { module() {}, batch: { size: 2, maxWait: '20s' } } });
+    const traces = [TRACE, 'c3'.repeat(16)];
+    for (const id of traces) await app.send(stage.queue(), id, { headers: { traceparent: `00-${id}-${SENDER}-01` } });
+    const span = await until(() => spans()[0]);
+    expect([span.parentId, span.links.map((link) => link.context.traceId)]).toEqual([undefined, traces]);
+  });
+});
