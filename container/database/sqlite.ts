@@ -24,6 +24,7 @@ import { isTransient } from './transient';
 // A deferred transaction that turns from reading to writing fails at once when another process is writing.
 const BEGIN: Statement = { sql: 'begin immediate', prepare: true };
 const LOCK_WAIT_MS = 60_000;
+const INTERRUPT_EVERY_MS = 20;
 const PRAGMAS = ['busy_timeout = 1000', 'journal_mode = WAL', 'synchronous = FULL', 'foreign_keys = ON'].map(
   (pragma): Statement => ({ sql: `pragma ${pragma}` }),
 );
@@ -43,6 +44,8 @@ function lockFor<Key>(
 
 class SqliteConnection implements Connection {
   private interrupted = false;
+  private querying = false;
+  private insisting: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly client: KnexClient,
@@ -59,13 +62,22 @@ class SqliteConnection implements Connection {
     return results;
   }
 
-  query<T>(_query: CompiledQuery, perform: () => Promise<T>): Promise<T> {
-    return perform();
+  async query<T>(_query: CompiledQuery, perform: () => Promise<T>): Promise<T> {
+    this.querying = true;
+    try {
+      return await perform();
+    } finally {
+      this.querying = false;
+      clearInterval(this.insisting);
+    }
   }
 
   interrupt(): void {
     this.interrupted = true;
     this.driver.interrupt?.();
+    // SQLite ignores an interrupt that comes while the statement is still queued for a thread.
+    clearInterval(this.insisting);
+    if (this.querying) this.insisting = setInterval(() => this.driver.interrupt?.(), INTERRUPT_EVERY_MS);
   }
 
   release(): void {
