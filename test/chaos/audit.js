@@ -2,7 +2,10 @@
 function audit(messages, effects, arrivals) {
   const group = (items, field) => {
     const groups = new Map();
-    for (const item of items) groups.get(item[field])?.push(item) ?? groups.set(item[field], [item]);
+    for (const item of items) {
+      if (!groups.has(item[field])) groups.set(item[field], []);
+      groups.get(item[field]).push(item);
+    }
     return groups;
   };
   const rows = group(effects, 'number');

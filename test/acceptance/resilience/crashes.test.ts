@@ -36,7 +36,7 @@ const ROUTES = {
   waiting: failing,
 };
 
-async function restart(keys = {} as any, name = undefined) {
+async function restart(keys = {}, name = undefined) {
   const batch = keys.batch && { batch: { size: 2 } };
   return stage.deploy({ Orders: scripted({ ...keys, ...batch, env: { cured: true } }, name) });
 }

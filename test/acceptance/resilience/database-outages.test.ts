@@ -159,7 +159,7 @@ test("a database that fails the container's own statements shows in health, cost
     stage.defer(() => datasource.destroy());
     const connect = jest.spyOn(datasource.client.driver.Client.prototype, 'connect');
     await (await stage.deploy({}, {}, { datasource })).stop();
-    const passwords = connect.mock.contexts.map((client: any) => client.password);
+    const passwords = connect.mock.contexts.map((client) => client.password);
     connect.mockRestore();
     expect(passwords.length).toBeGreaterThan(1);
     expect(new Set(passwords)).toEqual(new Set([connection.password]));
