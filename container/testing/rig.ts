@@ -240,7 +240,7 @@ export class Rig implements Paced, Victim {
     this.clock.stop();
     this.activity.stop();
     this.loops.stop();
-    await this.producer?.then((producer) => producer.sever());
+    (await this.producer?.catch(() => undefined))?.sever();
     await Promise.all([this.broker?.close(), this.store?.close()]);
   }
 }

@@ -61,6 +61,18 @@ test('every occurrence is tried, and the scenario goes on through the crash', as
   expect(['invoking', 'retrying', 'committing'].map(occurrences)).toEqual([[1, 2, 3], [1], [1, 2]]);
 });
 
+test('a request in the scenario is answered after the recovery', async () => {
+  const replies = [];
+  const survived = await exploreCrashes(
+    moduleOf((_, ctx) => ctx.reply('pong')),
+    async (app) => replies.push((await app.request(IN, 'ping')).text()),
+    (app) => expect(app.sent()).toHaveLength(1),
+    options,
+  );
+  expect(survived).toHaveLength(7);
+  expect(replies).toEqual(Array(8).fill('pong'));
+});
+
 test('a check that fails with no crash, or a scenario that delivers nothing, is no success', async () => {
   const send = (app) => app.send(IN, 'a');
   await expect(exploreCrashes(moduleOf(store), send, () => false)).rejects.toThrow('check failed with no crash at all');

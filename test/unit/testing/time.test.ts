@@ -207,12 +207,12 @@ describe("under jest's fake timers", () => {
     const own = jest.fn();
     setTimeout(own, 1);
     const app = await start(moduleOf((message, ctx) => (message.deliveryCount < 3 ? fail() : store(message, ctx))));
-    await Promise.all(Array.from({ length: 20 }, (_, index) => app.send(IN, `m${index}`)));
+    await Promise.all(Array.from({ length: 20 }, (_, index) => app.send(IN, `m${index}`.padEnd(index * 10_000))));
     await app.settle();
     await app.restart();
     await app.drain();
     expect(await effects(app)).toHaveLength(20);
     await app.stop();
     expect(own).not.toHaveBeenCalled();
-  }, 15000);
+  });
 });
