@@ -19,6 +19,7 @@ import {
   type Statement,
 } from './database';
 import { clientOf, openPool, type KnexClient } from './pools';
+import { StatementCache, type SqliteDriver } from './sqlite-statements';
 import { isTransient } from './transient';
 
 // A deferred transaction that turns from reading to writing fails at once when another process is writing.
@@ -49,7 +50,8 @@ class SqliteConnection implements Connection {
 
   constructor(
     private readonly client: KnexClient,
-    readonly driver: { interrupt?(): void },
+    private readonly pooled: SqliteDriver,
+    readonly driver: SqliteDriver,
     private readonly lock: Semaphore | undefined,
   ) {}
 
@@ -81,7 +83,7 @@ class SqliteConnection implements Connection {
   }
 
   release(): void {
-    this.client.pool?.release(this.driver);
+    this.client.pool?.release(this.pooled);
     this.lock?.release();
   }
 
@@ -118,6 +120,8 @@ export class SqliteDatabase implements Database {
   readonly writeLock: Semaphore;
   /** An in-memory database exists on one connection only. */
   private readonly reader: Knex | undefined;
+  /** None for the application's own instance, which could not close a connection that had statements of ours. */
+  private readonly caches: Map<SqliteDriver, StatementCache> | undefined;
   private closed = false;
 
   constructor(
@@ -129,6 +133,7 @@ export class SqliteDatabase implements Database {
     const inMemory = filename === ':memory:' || filename === '';
     const config = { useNullAsDefault: true, ...model.knex, pool: { ...model.knex.pool, min: 1, max: 1 } };
     if (!inMemory) mkdirSync(dirname(filename), { recursive: true });
+    this.caches = model.preparedStatements && !borrowed ? new Map() : undefined;
     this.knex = borrowed ?? openPool(config, log);
     this.reader = inMemory ? undefined : openPool(config, log);
     this.writeLock = inMemory
@@ -156,10 +161,11 @@ export class SqliteDatabase implements Database {
     try {
       if (this.closed) throw stoppedError();
       const client = clientOf(lock ? this.knex : this.reader!);
-      connection = new SqliteConnection(client, await client.acquireConnection(), lock);
-      if (!configured.has(connection.driver)) {
+      const pooled = (await client.acquireConnection()) as SqliteDriver;
+      connection = new SqliteConnection(client, pooled, this.cached(pooled), lock);
+      if (!configured.has(pooled)) {
         await connection.run(PRAGMAS);
-        configured.add(connection.driver);
+        configured.add(pooled);
       }
       return connection;
     } catch (error) {
@@ -174,7 +180,14 @@ export class SqliteDatabase implements Database {
 
   async close(): Promise<void> {
     this.closed = true;
+    for (const cache of this.caches?.values() ?? []) cache.close();
     await this.reader?.destroy();
     if (!this.borrowed) await this.knex.destroy();
+  }
+
+  private cached(pooled: SqliteDriver): SqliteDriver {
+    if (!this.caches || this.closed) return pooled;
+    if (!this.caches.has(pooled)) this.caches.set(pooled, new StatementCache(pooled));
+    return this.caches.get(pooled)!;
   }
 }

@@ -12,14 +12,15 @@ let lastStem = '';
 let lastNeighbourhood = '';
 
 /**
- * Ids mostly differ in their last few characters. Those that do share the key's first digits, so that their inserts
- * go to one page of the index however large the inbox is.
+ * A producer's ids mostly count up in their last few characters. The key starts with a hash of the rest, and then
+ * those characters, so that consecutive inserts go to one page of the index however large the inbox is.
  */
 export function inboxKey(owner: BeanKey, source: string, id: string, hop: number): string {
   const stem = id.slice(0, -VARYING_TAIL);
   if (stem !== lastStem) [lastStem, lastNeighbourhood] = [stem, digest([stem]).slice(0, NEIGHBOURHOOD)];
   const unique = digest([owner.module, owner.bean, source, id, hop]);
-  return stem ? lastNeighbourhood + unique.slice(NEIGHBOURHOOD) : unique;
+  const place = lastNeighbourhood + Buffer.from(id.slice(-VARYING_TAIL), 'latin1').toString('hex');
+  return place + unique.slice(place.length);
 }
 
 /** What scopes a bean's stored state. */

@@ -1,4 +1,4 @@
-// npm run bench -- [case...] [--rounds 3] [--scale 1] [--only CONSUMER]
+// npm run bench -- [case...] [--rounds 3] [--scale 1] [--only CONSUMER] [--driver sqlite|better-sqlite3]
 // Starts an ActiveMQ and a PostgreSQL of its own, and runs the product and its peers in turn. docs/performance.md has the method.
 const { execFileSync, spawn } = require('node:child_process');
 const { once } = require('node:events');
@@ -16,6 +16,7 @@ const { values: flags, positionals: chosen } = parseArgs({
     rounds: { type: 'string', default: '3' },
     scale: { type: 'string', default: '1' },
     only: { type: 'string', multiple: true },
+    driver: { type: 'string', multiple: true, default: ['sqlite', 'better-sqlite3'] },
   },
 });
 const scaled = (count) => Math.ceil(count * Number(flags.scale));
@@ -132,7 +133,7 @@ const CASES = {
   },
 
   async sqlite() {
-    for (const driver of ['sqlite', 'better-sqlite3']) {
+    for (const driver of flags.driver) {
       console.log(driver);
       const single = (name) => onEmbeddedBroker(driver, name, scaled(9000));
       const batched = (name) => onEmbeddedBroker(driver, name, scaled(45_000));
