@@ -9,6 +9,7 @@ import {
   type Descriptor,
 } from '../../descriptors';
 import type { DatasourceModel, EnvEntries, ModuleModel } from '../../descriptors/model';
+import { misspeltKey } from '../../descriptors/suggest';
 import { clientOf } from '../database/pools';
 import type { Logger } from '../logging';
 import { compileSelector } from '../selector';
@@ -31,6 +32,23 @@ export interface Overrides {
   logger?: Logger;
   /** Logs each state of each delivery as it is entered. */
   trace?: boolean;
+}
+
+const OVERRIDES = new Set<keyof Overrides>([
+  'broker',
+  'datasource',
+  'resources',
+  'env',
+  'beans',
+  'listeners',
+  'logger',
+  'trace',
+]);
+
+/** A misspelt override would leave the real thing in place. */
+function refuseMisspelt(what: string, given: object, known: ReadonlySet<string>): void {
+  const slip = misspeltKey(given, known);
+  if (slip) throw new MdbError('MDB_BAD_ARGUMENT', `There is no ${what} ${slip}`);
 }
 
 /** Everything that can be checked without connecting. It can be deployed any number of times. */
@@ -86,7 +104,9 @@ export async function prepare(
   overrides: Overrides,
   importer?: Importer,
 ): Promise<Blueprint> {
+  refuseMisspelt('override', overrides, OVERRIDES);
   const model = readModule(descriptor, overrides);
+  refuseMisspelt('resource', overrides.resources ?? {}, new Set(Object.keys(model.resources)));
   const code = await loadCode(model, { replaced: Object.keys(overrides.resources ?? {}), importer });
   return { model, code, borrowed: isKnex(overrides.datasource) ? overrides.datasource : undefined };
 }

@@ -7,7 +7,7 @@ import type { Descriptor } from '../../descriptors';
 import { APPLICATION } from '../components/calls';
 import { beanProxy } from '../components/context';
 import { stoppedError } from '../database/database';
-import { ID_HEADER } from '../relay/composer';
+import { checkOptions, ID_HEADER, SEND_OPTIONS } from '../relay/composer';
 import type { DeadLetterFilter } from '../store/dead-letters';
 import { ambient } from '../transactions/scope';
 import type { Application, DeadLetters, RequestOptions } from './application';
@@ -17,6 +17,7 @@ import { forEachMessage } from './for-each-message';
 import { healthOf } from './health';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
+const REQUEST_OPTIONS = new Set([...SEND_OPTIONS, 'timeout']);
 
 /** Reads a descriptor, loads its beans, connects, and starts delivering. If it rejects, nothing is left open. */
 export async function deploy(descriptor: string | Descriptor, overrides: Overrides = {}): Promise<Application> {
@@ -132,6 +133,7 @@ async function request(
   options: RequestOptions,
 ): Promise<Message> {
   const { composer, transport, clock } = runtime;
+  checkOptions(destination, options, REQUEST_OPTIONS);
   const timeoutMs = toMilliseconds(options.timeout ?? DEFAULT_TIMEOUT_MS);
   const message = composer.compose(destination, body, options);
   const waiting = new AbortController();

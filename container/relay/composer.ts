@@ -3,6 +3,8 @@ import { types } from 'node:util';
 import type { SendOptions } from '../../beans/context';
 import { toMilliseconds } from '../../beans/duration';
 import { MdbError } from '../../beans/errors';
+import { quote } from '../../descriptors/problems';
+import { misspeltKey } from '../../descriptors/suggest';
 import type { Clock } from '../clock';
 import { messageOf } from '../failures';
 import type { Envelope, Transport } from '../stomp/transport';
@@ -14,6 +16,16 @@ export const HOP_HEADER = 'mdb-hop';
 
 const LONGEST_DESTINATION = 512;
 
+export const SEND_OPTIONS: ReadonlySet<string> = new Set<keyof SendOptions>([
+  'id',
+  'headers',
+  'correlationId',
+  'replyTo',
+  'delay',
+  'ttl',
+  'priority',
+]);
+
 const idPrefix = `ID:${randomBytes(10).toString('hex')}-`;
 let idCount = 0;
 
@@ -23,6 +35,14 @@ export function newMessageId(): string {
 
 function unsendable(destination: unknown, problem: string, cause?: unknown): MdbError {
   return new MdbError('MDB_UNSENDABLE', `Cannot send to ${String(destination).slice(0, 100)}: ${problem}`, { cause });
+}
+
+export function checkOptions(destination: string, options: unknown, known: ReadonlySet<string>): void {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw unsendable(destination, `the options are ${quote(options)}; give an object, such as { ttl: '30s' }`);
+  }
+  const slip = misspeltKey(options, known);
+  if (slip) throw unsendable(destination, `there is no option ${slip}`);
 }
 
 function encode(destination: string, body: unknown): Omit<Envelope, 'destination'> {
@@ -67,6 +87,7 @@ export class Composer {
 
   /** `content` sent on to another destination, with `options` laid over its headers. */
   address(destination: string, content: Omit<Envelope, 'destination'>, options: SendOptions, hop: number): Outgoing {
+    checkOptions(destination, options, SEND_OPTIONS);
     const { id, correlationId, replyTo, priority, ttl, delay } = options;
     const now = this.clock.now();
     const given = Object.entries(options.headers ?? {}).filter(([, value]) => value !== undefined);

@@ -1,0 +1,25 @@
+import { failureOf, stateless } from '../support/beans';
+import { stage } from '../support/stage';
+
+test('a misspelt override or resource is refused, and other names are not', async () => {
+  const deploy = (overrides) => stage.deploy({}, { resources: { gateway: () => 'real' } }, overrides);
+  await expect(deploy({ listener: false })).rejects.toThrow('no override listener; did you mean listeners?');
+  await expect(deploy({ resources: { gatway: 1 } })).rejects.toThrow('no resource gatway; did you mean gateway?');
+  const app = await deploy({ resources: { gateway: 1, gateway2: 2, clock: 3 }, mine: true });
+  expect(await app.transaction((ctx) => ctx.resources)).toEqual({ gateway: 1, gateway2: 2, clock: 3 });
+});
+
+test('send and request options that are misspelt, or no object, are refused', async () => {
+  const app = await stage.deploy({});
+  for (const [method, options, complaint] of [
+    ['send', { dealy: '5s' }, 'no option dealy; did you mean delay?'],
+    ['send', '5s', 'the options are "5s"; give an object'],
+    ['request', { timout: 5 }, 'did you mean timeout?'],
+    ['request', 5000, 'the options are 5000'],
+    ['request', null, 'the options are null'],
+  ] as const) {
+    const failure = await failureOf(app[method](stage.queue(), 'a', options as never));
+    expect(failure).toMatchObject({ code: 'MDB_UNSENDABLE', message: expect.stringContaining(complaint) });
+  }
+  expect(await app.send(stage.queue(), 'a', { id: 'm1', customer: 7 } as never)).toBe('m1');
+});
