@@ -141,7 +141,8 @@ async function request(
     waiting.abort(
       new MdbError(
         'MDB_TIMEOUT',
-        `The request to ${destination} timed out: no reply came within ${timeoutMs} ms. It may still be handled`,
+        `The request to ${destination} timed out: no reply came within ${timeoutMs} ms. It may still be handled. ` +
+          'A listener answers with ctx.reply(body), not with its return value',
       ),
     ),
   );

@@ -23,3 +23,8 @@ test('send and request options that are misspelt, or no object, are refused', as
   }
   expect(await app.send(stage.queue(), 'a', { id: 'm1', customer: 7 } as never)).toBe('m1');
 });
+
+test('a request that times out says how a listener answers', async () => {
+  const app = await stage.deploy({ Quotes: { module: () => 42 } });
+  await expect(app.request(stage.queue(), 'a', { timeout: 20 })).rejects.toThrow(/ctx\.reply.*not with its return/);
+});
