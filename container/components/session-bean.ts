@@ -5,7 +5,8 @@ import { demarcate, mayDoom, type Demarcation } from '../transactions/attributes
 import { classify } from '../transactions/error-classes';
 import { ambient, type Scope } from '../transactions/scope';
 import { BeanContext } from './context';
-import { isLifecycleMethod, leftOpenError, type BeanCode, type Instance } from './instance';
+import { leftOpenError, type BeanCode, type Instance } from './instance';
+import { isBusinessName, methodsOf } from './methods';
 import { InstancePool, SingletonPool } from './pool';
 import type { Callable, Runtime } from './runtime';
 
@@ -55,10 +56,10 @@ export class SessionBean implements Callable {
       if (hasCode(cause, 'MDB_NO_SUCH_BEAN')) throw cause;
       throw new BeanError(`An instance of ${name} could not be made: ${messageOf(cause)}`, { cause });
     });
-    if (typeof instance.target[method] === 'function' && !isLifecycleMethod(method) && method !== 'aroundInvoke')
-      return instance;
+    if (typeof instance.target[method] === 'function' && isBusinessName(method)) return instance;
     this.pool.giveBack(instance);
-    throw new NoSuchBeanError(`${name} has no business method ${method}`);
+    const known = methodsOf(instance.target).filter(isBusinessName).join(', ') || 'none';
+    throw new NoSuchBeanError(`${name} has no business method ${method}; it has: ${known}`);
   }
 
   private async invoke(

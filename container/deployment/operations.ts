@@ -36,6 +36,7 @@ export class Operations {
     const bean = this.listeners.find((listener) => listener.name === name);
     if (bean) return bean;
     const known = this.listeners.map((listener) => listener.name).join(', ') || 'none';
+    if (!name) throw new MdbError('MDB_BAD_ARGUMENT', `Name a message-driven bean; ${this.model.name} has: ${known}`);
     throw new NoSuchBeanError(`${this.model.name} has no message-driven bean named ${name}; it has: ${known}`);
   }
 

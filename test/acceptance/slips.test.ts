@@ -28,3 +28,14 @@ test('a request that times out says how a listener answers', async () => {
   const app = await stage.deploy({ Quotes: { module: () => 42 } });
   await expect(app.request(stage.queue(), 'a', { timeout: 20 })).rejects.toThrow(/ctx\.reply.*not with its return/);
 });
+
+test('an unknown method, or a pause with no name, is answered with the choices', async () => {
+  class Bank {
+    refund = () => {};
+    pay() {}
+    preDestroy() {}
+  }
+  const app = await stage.deploy({ Bank: stateless(Bank), Orders: { module: () => {} } });
+  await expect(app.lookup('Bank').nope()).rejects.toThrow(/no business method nope; it has: refund, pay$/);
+  await expect(app.pause(undefined)).rejects.toThrow(/^Name a message-driven bean; .* has: Orders$/);
+});
