@@ -1,8 +1,10 @@
-import { parse, relative } from 'node:path';
+import { basename, parse, relative } from 'node:path';
+import { types } from 'node:util';
 import type { ResourceFactory } from '../../beans';
 import { DescriptorError } from '../../descriptors';
 import type { BeanModel, CodeRef, ModuleModel, Problem } from '../../descriptors/model';
 import type { BeanCode, Target } from '../components/instance';
+import { methodsOf } from '../components/methods';
 import { messageOf } from '../failures';
 import { createImporter, type Exports, type Importer } from './importer';
 
@@ -52,6 +54,46 @@ function chooseExport(
     `${nameOf(ref)} is not exported`,
     `the file exports: ${Object.keys(exports).join(', ') || 'nothing'}`,
   );
+}
+
+/** Of a file that has no default export, the one class that fits. */
+function soleClass(ref: CodeRef, value: unknown, methods: string[]): Constructor | undefined {
+  if (!('path' in ref) || ref.exportName || typeof value !== 'object' || value === null) return undefined;
+  const fits = (target: object): boolean =>
+    methodsOf(target).some((name) => methods.length === 0 || methods.includes(name));
+  const exports = value as Exports;
+  const isNamespace = Boolean(exports.__esModule) || types.isModuleNamespaceObject(value);
+  // Exported functions may be the bean's methods, but beside a session bean's class they are its helpers.
+  const functions = Object.keys(exports).filter(
+    (name) => typeof exports[name] === 'function' && !isClass(exports[name]),
+  );
+  if (isNamespace ? functions.some((name) => methods.includes(name)) : hasMethods(value as Target)) return undefined;
+
+  const classes = Object.entries(exports).filter(
+    (entry): entry is [string, Constructor] => isClass(entry[1]) && !isErrorClass(entry[1]),
+  );
+  let fitting = classes.filter(([, { prototype }]) => fits(prototype as object));
+  if (fitting.length === 0) fitting = classes.filter(([, Class]) => fits(specimenOf(Class) ?? {}));
+  if (new Set(fitting.map(([, Class]) => Class)).size < 2) return fitting[0]?.[1];
+  const names = fitting.map(([name]) => name);
+  throw new Unfit(
+    `${nameOf(ref)} has no default export, and several classes that fit: ${names.join(', ')}`,
+    `name one, as in ./${basename(ref.path)}#${names[0]}`,
+  );
+}
+
+/** By shape, since under jest `Error` may be another realm's. */
+function isErrorClass({ prototype }: Constructor): boolean {
+  return 'message' in prototype && 'name' in prototype;
+}
+
+/** An instance to look at for class fields. A constructor that throws is reported when the bean is first needed. */
+function specimenOf(Class: Constructor): Target | undefined {
+  try {
+    return new Class();
+  } catch {
+    return undefined;
+  }
 }
 
 /** A class is instantiated each time; an object is used as it is; a function stands for the first of `methods`. */
@@ -106,7 +148,12 @@ class CodeLoader {
 
   async bean(bean: BeanModel): Promise<BeanCode> {
     const factory = (ref: CodeRef, methods: string[], fallbackName?: string): Promise<() => Target> =>
-      this.load(ref, bean.name, (value) => factoryOf(ref, value, methods), fallbackName ?? fileStem(ref));
+      this.load(
+        ref,
+        bean.name,
+        (value) => factoryOf(ref, soleClass(ref, value, methods) ?? value, methods),
+        fallbackName ?? fileStem(ref),
+      );
     const listener = bean.kind === 'message-driven' ? bean : undefined;
     const create = await factory(bean.module, listener ? ['onMessage', 'onMessages'] : []);
     const handler = listener?.exceptionHandler;

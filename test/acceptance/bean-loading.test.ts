@@ -57,6 +57,9 @@ test.each(['commonjs', 'module'])('beans load from every kind of file in a %s pa
     'plain.cjs': `module.exports = class ${REPLIES}`,
     [`compiled.${commonJs}`]: `exports.__esModule = true; exports.default = class ${REPLIES}`,
     'function.mjs': "export default (message, ctx) => ctx.reply('ok');",
+    'sole.ts': `export class Declined extends Error {}; export class Money { add() {} }; export class Orders ${REPLIES}`,
+    'sole.mjs': "export class Orders { onMessage = (message, ctx) => ctx.reply('ok'); }",
+    'sole.cjs': `exports.Orders = class ${REPLIES}`,
     'Stem.ts': `export class Stem ${REPLIES}`,
   };
   const named = {
@@ -115,7 +118,7 @@ test('every bean that does not load is reported, with its file and the cause', a
     'imports.ts': `import './absent'; export default class ${REPLIES}`,
     'throws.cjs': "throw new Error('no licence');",
     'typo.mjs': 'export default class { onmessage() {} }',
-    'other.ts': `export class Invoices ${REPLIES}`,
+    'other.ts': `export class Invoices ${REPLIES}; export class Refunds ${REPLIES}`,
   };
   const { code, message } = await run(files, listeners([...Object.keys(files), 'other.ts#Orders']));
   expect(code).toMatch(/^MDB_/);
@@ -124,9 +127,17 @@ test('every bean that does not load is reported, with its file and the cause', a
     /L1: imports\.ts does not load: Cannot find module '\.\/absent'/,
     /L2: throws\.cjs does not load: no licence/,
     /L3: typo\.mjs has no onMessage or onMessages method; add one/,
-    /L4: other\.ts has no onMessage .*name its export/,
+    /L4: other\.ts has no default export.*: Invoices, Refunds; name one, as in \.\/other\.ts#Invoices/,
     /L5: other\.ts#Orders is not exported; the file exports: Invoices/,
   ]) {
     expect(message).toMatch(problem);
   }
+});
+
+test('a session bean is the one class of its file, beside errors and helpers', async () => {
+  const files = {
+    'a.ts':
+      'export class No extends Error {}; export const fee = () => 2; export class Bank { run() { return fee(); } }',
+  };
+  expect(await run(files, { Bank: { kind: 'stateless', module: 'a.ts' } })).toEqual({ Bank: 2 });
 });
