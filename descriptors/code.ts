@@ -63,7 +63,7 @@ function withExtensions(file: string): string[] {
   return EXTENSIONS.map((extension) => file + extension);
 }
 
-function isFile(file: string): boolean {
+export function isFile(file: string): boolean {
   try {
     return statSync(file).isFile();
   } catch {

@@ -1,17 +1,13 @@
 import type { Command } from 'commander';
 import { describeBeans, DescriptorError, formatProblem, inspectDescriptor } from '../../descriptors';
 import type { Inspection } from '../../descriptors';
-import type { BeanModel, ModuleModel, Problem } from '../../descriptors/model';
-import { loadCode } from '../deployment/code';
-import { messageOf } from '../failures';
+import type { BeanModel, Problem } from '../../descriptors/model';
+import { examine, isError, refusalsOfBroker } from '../deployment/examine';
 import { printable } from '../logging';
 import { compileSelector } from '../selector';
-import { chooseProfile } from '../stomp/profiles';
 import { locateDescriptor } from './descriptor-argument';
 import { withDescriptor, type DescriptorFlag } from './module';
 import { counted, print, printJson, printTable } from './output';
-
-const isError = ({ severity }: Problem): boolean => severity === 'error';
 
 async function check(
   named: string | undefined,
@@ -22,13 +18,10 @@ async function check(
   const problems: Problem[] = [];
   try {
     inspection = inspectDescriptor(file, { checkSelector: compileSelector });
-    problems.push(...inspection.problems, ...refusalsOfBroker(inspection.model));
-    await loadQuietly(withoutRefusedBeans(inspection));
+    problems.push(...(await examineQuietly(inspection)), ...refusalsOfBroker(inspection.model));
   } catch (error) {
     if (!(error instanceof DescriptorError)) throw error;
-    // A file that is missing would otherwise be reported a second time, as one that does not load.
-    const known = new Set(problems.filter(isError).map(({ file, line }) => `${file}:${line}`));
-    problems.push(...error.problems.filter(({ file, line }) => !known.has(`${file}:${line}`)));
+    problems.push(...error.problems);
   }
   if (problems.some(isError)) process.exitCode = 1;
   if (json) printJson({ beans: inspection ? describeBeans(inspection) : {}, problems });
@@ -37,39 +30,12 @@ async function check(
   process.stdout.write('', () => process.exit());
 }
 
-/** Without connecting, the broker is known only if the descriptor names its profile. */
-function refusalsOfBroker({ broker, beans }: ModuleModel): Problem[] {
-  if (!broker.profile) return [];
-  const profile = chooseProfile('', broker);
-  return beans.flatMap((bean): Problem[] => {
-    if (bean.kind !== 'message-driven') return [];
-    const { destinations, selector, subscription } = bean;
-    const topic = {
-      name: subscription.name ?? bean.id,
-      durable: subscription.durable,
-      shared: subscription.scope === 'module',
-    };
-    try {
-      for (const destination of destinations) profile.subscription({ destination, selector, topic }, 1);
-      return [];
-    } catch (error) {
-      const [cause = '', ...remedy] = messageOf(error).split('. ');
-      return [{ ...bean.origin, severity: 'error', bean: bean.name, cause, remedy: remedy.join('. ') }];
-    }
-  });
-}
-
-function withoutRefusedBeans({ model, problems }: Inspection): ModuleModel {
-  const refused = new Set(problems.filter(isError).map(({ bean }) => bean));
-  return { ...model, beans: model.beans.filter(({ name }) => !refused.has(name)) };
-}
-
 /** What a bean prints as it loads must not end up inside the JSON. */
-async function loadQuietly(model: ModuleModel): Promise<void> {
+async function examineQuietly(inspection: Inspection): Promise<Problem[]> {
   const { write } = process.stdout;
   process.stdout.write = process.stderr.write.bind(process.stderr);
   try {
-    await loadCode(model);
+    return (await examine(inspection)).problems;
   } finally {
     process.stdout.write = write;
   }

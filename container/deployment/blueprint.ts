@@ -2,7 +2,9 @@ import type { Knex } from 'knex';
 import type { Env, Resources } from '../../beans';
 import { MdbError } from '../../beans/errors';
 import {
-  readDescriptor,
+  DescriptorError,
+  inspectDescriptor,
+  type Inspection,
   type BeanSetting,
   type BrokerSetting,
   type DatasourceSetting,
@@ -13,7 +15,8 @@ import { misspeltKey } from '../../descriptors/suggest';
 import { clientOf } from '../database/pools';
 import type { Logger } from '../logging';
 import { compileSelector } from '../selector';
-import { loadCode, type ModuleCode } from './code';
+import type { ModuleCode } from './code';
+import { examine, isError, refusalsOfBroker } from './examine';
 import type { Importer } from './importer';
 
 export interface Overrides {
@@ -79,14 +82,13 @@ function asSetting(replacement: object): BeanSetting {
   return plain && !hasMethods ? replacement : { module: replacement };
 }
 
-/** Reads a descriptor as `overrides` would have it. With `modules: false` its code need not be there. */
-export function readModule(descriptor: string | Descriptor, overrides: Overrides = {}, modules = true): ModuleModel {
+function inspectModule(descriptor: string | Descriptor, overrides: Overrides, modules: boolean): Inspection {
   const { broker, datasource, beans = {} } = overrides;
   const env = Object.fromEntries(
     Object.entries(overrides.env ?? {}).filter(([, value]) => value !== undefined),
   ) as EnvEntries;
   const variables = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, String(value)]));
-  const model = readDescriptor(descriptor, {
+  const inspection = inspectDescriptor(descriptor, {
     variables: { ...process.env, ...variables },
     broker,
     datasource: isKnex(datasource) ? 'sqlite::memory:' : datasource,
@@ -94,8 +96,16 @@ export function readModule(descriptor: string | Descriptor, overrides: Overrides
     checkSelector: compileSelector,
     modules,
   });
+  const { model } = inspection;
   if (isKnex(datasource)) model.datasource = describeKnex(datasource, model.datasource);
   for (const owner of [model, ...model.beans]) owner.env = Object.freeze({ ...owner.env, ...env });
+  return inspection;
+}
+
+/** Reads a descriptor as `overrides` would have it. With `modules: false` its code need not be there. */
+export function readModule(descriptor: string | Descriptor, overrides: Overrides = {}, modules = true): ModuleModel {
+  const { model, problems } = inspectModule(descriptor, overrides, modules);
+  if (problems.some(isError)) throw new DescriptorError(problems.filter(isError));
   return model;
 }
 
@@ -105,8 +115,14 @@ export async function prepare(
   importer?: Importer,
 ): Promise<Blueprint> {
   refuseMisspelt('override', overrides, OVERRIDES);
-  const model = readModule(descriptor, overrides);
+  const inspection = inspectModule(descriptor, overrides, true);
+  const { model } = inspection;
   refuseMisspelt('resource', overrides.resources ?? {}, new Set(Object.keys(model.resources)));
-  const code = await loadCode(model, { replaced: Object.keys(overrides.resources ?? {}), importer });
+  const replaced = Object.keys(overrides.resources ?? {});
+  const { code, problems, cause } = await examine(inspection, { replaced, importer });
+  const errors = problems.filter(isError);
+  // On their own, the broker's refusals are left to the connection, which gives them their own code.
+  if (errors.length > 0) throw new DescriptorError([...errors, ...refusalsOfBroker(model)], { cause });
+  model.warnings = problems;
   return { model, code, borrowed: isKnex(overrides.datasource) ? overrides.datasource : undefined };
 }

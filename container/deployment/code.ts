@@ -1,7 +1,7 @@
 import { basename, parse, relative } from 'node:path';
 import { types } from 'node:util';
 import type { ResourceFactory } from '../../beans';
-import { DescriptorError } from '../../descriptors';
+import { isFile } from '../../descriptors/code';
 import type { BeanModel, CodeRef, ModuleModel, Problem } from '../../descriptors/model';
 import type { BeanCode, Target } from '../components/instance';
 import { methodsOf } from '../components/methods';
@@ -126,7 +126,10 @@ class CodeLoader {
   readonly problems: Problem[] = [];
   readonly causes: unknown[] = [];
 
-  constructor(private readonly importer: Importer) {}
+  constructor(
+    private readonly importer: Importer,
+    private readonly skipMissing: boolean,
+  ) {}
 
   /** Notes a problem and goes on, so that all of them are reported together. */
   async load<T>(
@@ -135,6 +138,7 @@ class CodeLoader {
     make: (value: unknown) => T,
     fallbackName?: string,
   ): Promise<T> {
+    if (this.skipMissing && 'path' in ref && !isFile(ref.path)) return undefined as T;
     try {
       return make('value' in ref ? ref.value : chooseExport(ref, await this.importer(ref.path), fallbackName));
     } catch (error) {
@@ -190,20 +194,29 @@ export interface LoadOptions {
   /** Resources that the caller supplies, whose files are then not loaded. */
   replaced?: string[];
   importer?: Importer;
+  /** The descriptor's problems already name the files that do not exist. */
+  skipMissing?: boolean;
 }
 
-/** Throws a `DescriptorError` that names every file which does not load or does not fit its part. */
+export interface LoadedCode {
+  /** Not fit to deploy if any problem is an error. */
+  code: ModuleCode;
+  problems: Problem[];
+  /** The first error that loading threw. */
+  cause: unknown;
+}
+
+/** The problems name every file which does not load or does not fit its part. */
 export async function loadCode(
   model: ModuleModel,
-  { replaced = [], importer = createImporter() }: LoadOptions = {},
-): Promise<ModuleCode> {
-  const loader = new CodeLoader(importer);
+  { replaced = [], importer = createImporter(), skipMissing = false }: LoadOptions = {},
+): Promise<LoadedCode> {
+  const loader = new CodeLoader(importer, skipMissing);
   const code: ModuleCode = { beans: new Map(), resources: new Map(), importer };
   for (const [name, ref] of Object.entries(model.resources)) {
     if (!replaced.includes(name))
       code.resources.set(name, await loader.load(ref, undefined, (value) => resourceFactory(ref, value)));
   }
   for (const bean of model.beans) code.beans.set(bean, await loader.bean(bean));
-  if (loader.problems.length > 0) throw new DescriptorError(loader.problems, { cause: loader.causes[0] });
-  return code;
+  return { code, problems: loader.problems, cause: loader.causes[0] };
 }

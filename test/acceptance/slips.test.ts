@@ -39,3 +39,13 @@ test('an unknown method, or a pause with no name, is answered with the choices',
   await expect(app.lookup('Bank').nope()).rejects.toThrow(/no business method nope; it has: refund, pay$/);
   await expect(app.pause(undefined)).rejects.toThrow(/^Name a message-driven bean; .* has: Orders$/);
 });
+
+test("a deploy reports the descriptor's mistakes and the code's together, each once", async () => {
+  const beans = { A: { module: () => {}, concurrency: 0 }, B: { module: class {} } };
+  const { problems } = await failureOf(stage.deploy(beans, { resources: { gateway: './absent.ts' } }));
+  expect(problems.map(({ cause }) => cause).sort()).toEqual([
+    'concurrency is 0',
+    expect.stringContaining('does not exist'),
+    expect.stringContaining('has no onMessage'),
+  ]);
+});
