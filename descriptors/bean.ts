@@ -36,6 +36,11 @@ export function beanModel(source: BeanSource, scope: ModuleScope): BeanModel {
     transactionType: bean.transactionType,
     ...attributes(source, report),
     ...interceptorChains(source, scope),
+    namedMethods: (['methods', 'methodInterceptors'] as const).flatMap((key) =>
+      Object.keys(bean[key])
+        .filter((method) => key !== 'methods' || method !== '*')
+        .map((method) => ({ key, name: method, origin: report.origin(at(key, method)) })),
+    ),
     references: bean.references,
     env: { ...scope.env, ...bean.env },
     timeoutMs: bean.timeout,

@@ -81,6 +81,8 @@ interface CommonBeanModel {
   interceptors: CodeRef[];
   /** Whole chains that replace `interceptors` for single methods. */
   methodInterceptors: Record<string, CodeRef[]>;
+  /** Where the descriptor names single methods, to check them against the class. */
+  namedMethods: { key: 'methods' | 'methodInterceptors'; name: string; origin: Origin }[];
   /** Names that this bean may pass to `lookup`, and the beans they stand for. */
   references: Record<string, string>;
   /** The module's entries, overlaid with the bean's. */

@@ -10,6 +10,9 @@ import { nearest } from './suggest';
 import { flag } from './values';
 import { substitute, type Substituted, type Variables } from './variables';
 
+/** Stands for the file in the origin of what the caller laid over the descriptor. */
+export const OVERRIDES_LABEL = '(overrides)';
+
 export interface Inspection {
   /** Not fit to deploy if any problem is an error. */
   model: ModuleModel;
@@ -34,7 +37,7 @@ export function inspectDescriptor(source: string | Descriptor, options: ReadOpti
   const top = typeof source === 'string' ? fileLayer(source, variables) : objectLayer('(descriptor)', source);
   const own = loadLayers(top, variables);
   const { broker, datasource, beans } = options;
-  const overrides = objectLayer('(overrides)', { broker, datasource, beans });
+  const overrides = objectLayer(OVERRIDES_LABEL, { broker, datasource, beans });
   // The last layer is blamed for what no layer states, so the overrides come before an empty copy of the top.
   const layers = [...own, overrides, { ...top, settings: {}, notes: [] }];
   const report = new Report(layers);

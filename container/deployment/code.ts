@@ -7,6 +7,7 @@ import type { BeanCode, Target } from '../components/instance';
 import { methodsOf } from '../components/methods';
 import { messageOf } from '../failures';
 import { createImporter, type Exports, type Importer } from './importer';
+import { missingMethods } from './named-methods';
 
 /** A module's own code, loaded and checked. */
 export interface ModuleCode {
@@ -151,15 +152,26 @@ class CodeLoader {
   }
 
   async bean(bean: BeanModel): Promise<BeanCode> {
-    const factory = (ref: CodeRef, methods: string[], fallbackName?: string): Promise<() => Target> =>
-      this.load(
-        ref,
-        bean.name,
-        (value) => factoryOf(ref, soleClass(ref, value, methods) ?? value, methods),
-        fallbackName ?? fileStem(ref),
-      );
+    const factory = (
+      ref: CodeRef,
+      methods: string[],
+      check?: (value: unknown, create: () => Target) => void,
+    ): Promise<() => Target> => {
+      const make = (exported: unknown): (() => Target) => {
+        const value = soleClass(ref, exported, methods) ?? exported;
+        const create = factoryOf(ref, value, methods);
+        check?.(value, create);
+        return create;
+      };
+      return this.load(ref, bean.name, make, fileStem(ref));
+    };
     const listener = bean.kind === 'message-driven' ? bean : undefined;
-    const create = await factory(bean.module, listener ? ['onMessage', 'onMessages'] : []);
+    const create = await factory(bean.module, listener ? ['onMessage', 'onMessages'] : [], (value, create) => {
+      const missing = isClass(value)
+        ? missingMethods(bean, value.prototype as object, () => specimenOf(value))
+        : missingMethods(bean, {}, create);
+      this.problems.push(...missing);
+    });
     const handler = listener?.exceptionHandler;
     const createHandler = handler && (await factory(handler, ['onException', 'onSuccess']));
     const interceptors: BeanCode['interceptors'] = new Map();

@@ -49,3 +49,18 @@ test("a deploy reports the descriptor's mistakes and the code's together, each o
     expect.stringContaining('has no onMessage'),
   ]);
 });
+
+test('a method that the descriptor names and the class lacks is an error if it is a near miss, else a warning', async () => {
+  class Bank {
+    refund = () => {};
+    pay() {}
+  }
+  const deploy = (settings) => stage.deploy({ Bank: stateless(Bank, settings) });
+  await expect(deploy({ methods: { Pay: 'Never' } })).rejects.toThrow(/Bank: methods names Pay.*did you mean pay\?/);
+  await expect(deploy({ methodInterceptors: { refnud: [] } })).rejects.toThrow('did you mean refund?');
+  await deploy({ methods: { '*': 'Supports', refund: 'Never', refunds: 'Never', audit: 'Never' } });
+  expect(stage.logged(/no such method/)).toMatchObject([
+    { level: 'warn', message: expect.stringContaining('names refunds') },
+    { level: 'warn', message: expect.stringContaining('names audit') },
+  ]);
+});

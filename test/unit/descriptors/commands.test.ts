@@ -40,6 +40,14 @@ beans:
     expect([status, stdout]).toEqual([1, expect.stringContaining('4 errors')]);
   });
 
+  test('gives the line of a method that the class lacks', () => {
+    const folder = folderWith({
+      'mdb.yaml': 'name: m\nbeans:\n  Bank:\n    kind: stateless\n    methods:\n      Pay: Never\n      audit: Never',
+      'Bank.js': 'module.exports = class { pay() {} };',
+    });
+    expect(runMdb(folder, ['check']).stdout).toMatch(/warning: .*:7: Bank: .*audit.*\nerror: .*:6: .*mean pay/);
+  });
+
   test('--json prints defaults and no secrets, despite an unset variable and a noisy bean', () => {
     const folder = folderWith({
       'mdb.yaml': `name: m
