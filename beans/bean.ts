@@ -12,7 +12,10 @@ export interface Lifecycle {
 /** Both methods run in the delivery's transaction, and can doom it. */
 export interface ExceptionHandler {
   onSuccess?(message: Message, ctx: MessageDrivenContext): unknown;
-  /** The listener's work is already undone. Returning consumes the message; throwing rolls back. */
+  /**
+   * The listener's work is already undone, unless it threw an application error with `rollback: false`, whose work is
+   * kept. Returning consumes the message; throwing rolls back.
+   */
   onException?(error: unknown, message: Message, ctx: MessageDrivenContext): unknown;
 }
 
