@@ -10,6 +10,7 @@ import { valueAt, type Settings } from './layer';
 import type { BeanModel, ModuleModel } from './model';
 import { quote } from './problems';
 import type { Report } from './report';
+import { warnOfSeconds, warnOfSharedQueues } from './slips';
 import { validate } from './validate';
 
 /** Builds as much of the model as the settings allow, and reports the rest. */
@@ -33,6 +34,8 @@ export function moduleModel(
     beanModel({ name, bean, stated: valueAt(settings, ['beans', name]) as Settings }, scope),
   );
   checkAcrossBeans(beans, report);
+  warnOfSharedQueues(beans, report);
+  warnOfSeconds(settings, beans, report);
 
   const migrations = valid.migrations && report.resolve(['migrations'], valid.migrations.replaceAll('\\', '/'));
   if (migrations && modules && !existsSync(migrations)) {

@@ -6,6 +6,7 @@ import type { ModuleModel, Problem } from './model';
 import { moduleModel } from './module';
 import { DescriptorError } from './problems';
 import { Report } from './report';
+import { checkLetterCase } from './slips';
 import { nearest } from './suggest';
 import { flag } from './values';
 import { substitute, type Substituted, type Variables } from './variables';
@@ -51,6 +52,7 @@ export function inspectDescriptor(source: string | Descriptor, options: ReadOpti
 
   const files = own.filter((layer) => layer !== top || typeof source === 'string').map(({ file }) => resolve(file));
   const model = moduleModel(substituted.settings, { directory: resolve(dirname(top.file)), files }, options, report);
+  checkLetterCase(own, report);
   if ((variables.NODE_ENV ?? process.env.NODE_ENV) === 'production') refuseDefaults(model, substituted, report);
 
   const order = (problem: Problem): number => layers.findIndex(({ file }) => file === problem.file);
