@@ -1,4 +1,6 @@
 import { isUtf8 } from 'node:buffer';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Command } from 'commander';
 import { MdbError } from '../../beans/errors';
 import type { Operations } from '../deployment/operations';
@@ -33,8 +35,21 @@ function withDead<T>(
   });
 }
 
-async function list(file: string | undefined, { descriptor, bean, json }: DeadFlags): Promise<void> {
-  const letters = await withDead(file ?? descriptor, bean, (operations) => operations.listDead({ bean }));
+/** A lone word is a bean's name, unless it is named like a descriptor or is a folder with one. */
+function namesDescriptor(word: string): boolean {
+  return (
+    /\.(ya?ml|json|xml)$/i.test(word) || ['yaml', 'yml', 'json'].some((end) => existsSync(join(word, `mdb.${end}`)))
+  );
+}
+
+async function list(first: string | undefined, second: string | undefined, flags: DeadFlags): Promise<void> {
+  const { descriptor, words } =
+    first !== undefined && second === undefined && namesDescriptor(first)
+      ? { descriptor: first, words: [] }
+      : splitOperands([first, second], 1, flags.descriptor);
+  const { json, bean = words[0] } = flags;
+  if (bean !== (words[0] ?? bean)) throw new MdbError('MDB_BAD_ARGUMENT', 'Name one bean, with or without --bean');
+  const letters = await withDead(descriptor, bean, (operations) => operations.listDead({ bean }));
   if (json) return printJson(letters);
   if (letters.length === 0) return print('No dead letters.');
   printTable(
@@ -98,7 +113,9 @@ export function registerDead(program: Command): void {
   const subcommand = (usage: string, description: string): Command =>
     withDescriptor(dead.command(usage)).description(description).option('--bean <name>', "only this bean's");
 
-  subcommand('list [descriptor]', 'list dead letters, oldest first').option('--json', 'print JSON').action(list);
+  subcommand('list [bean] [descriptor]', 'list dead letters, oldest first, for one bean or for all')
+    .option('--json', 'print JSON')
+    .action(list);
   subcommand('show <id> [descriptor]', 'show one, by its key or message id')
     .option('--json', 'print JSON')
     .action(show);

@@ -18,6 +18,18 @@ async function complaint(...words) {
   return stderr;
 }
 
+test("mdb dead list takes a bean's name, a descriptor, or both", async () => {
+  const beans = { Orders: scripted(), Other: scripted({ destination: stage.queue('other') }) };
+  writeDescriptor(beans);
+  writeDescriptor(beans, {}, 'named.json');
+  const app = await stage.deploy({ Orders: { module: (_, ctx) => ctx.deadLetter('unwanted') } });
+  await app.send(stage.queue(), 'a');
+  await stage.untilDead(app);
+  expect(await output('dead', 'list', 'Orders')).toContain('unwanted');
+  expect(await output('dead', 'list', 'named.json')).toContain('unwanted');
+  expect(await output('dead', 'list', 'Other', 'named.json')).toContain('No dead letters');
+});
+
 describe('mdb run', () => {
   test('logs JSON with the module, bean and message id, and nothing for a delivery that goes well', async () => {
     await enqueue('a', 'condemned');
