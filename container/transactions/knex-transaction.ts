@@ -29,7 +29,7 @@ async function openSavepoint(outer: Scope): Promise<Span> {
     leave();
     scope.assertLive();
   }
-  const savepoint = await transaction.savepoint();
+  const savepoint = await transaction.savepoint(scope);
   return {
     scope,
     end(commit) {

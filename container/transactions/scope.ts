@@ -4,7 +4,7 @@ import type { BeanModel } from '../../descriptors/model';
 import type { Access, Connection, Database, Result, Statement } from '../database/database';
 import type { Outgoing } from '../store/outbox';
 import type { Call } from './call';
-import { connectBeneath, Transaction, type Dispatch } from './transaction';
+import { connectBeneath, Transaction, type Dispatch, type Origin } from './transaction';
 
 /** A module's database, and the outbox in it. */
 export interface Datasource {
@@ -24,7 +24,7 @@ export interface Role {
 export const ambient = new AsyncLocalStorage<Scope>();
 
 /** The transactional surroundings of one method call. */
-export class Scope {
+export class Scope implements Origin {
   transaction: Transaction | undefined;
   /** Open, though not current: those from `await db.transaction()` with no callback. */
   private aside: Transaction[] | undefined;
@@ -63,6 +63,10 @@ export class Scope {
   /** Shuts out this scope and its callees, which may still be running when its savepoint is rolled back. */
   undo(): void {
     this.rolledBack = true;
+  }
+
+  isInside(other: Origin): boolean {
+    return this === other || (this.caller?.isInside(other) ?? false);
   }
 
   setAside(transaction: Transaction): void {
@@ -130,7 +134,7 @@ export class Scope {
   /** Runs a statement in the current transaction or, with none, on its own. */
   async use<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
     this.assertLive();
-    if (this.transaction) return this.transaction.use(access, perform);
+    if (this.transaction) return this.transaction.use(access, perform, this);
     const connection = await connectBeneath(this.datasource.database, this.innermost, access);
     const running = { abort: () => connection.interrupt() };
     try {
@@ -166,7 +170,7 @@ export class Scope {
 
   async send(message: Outgoing): Promise<void> {
     this.assertLive();
-    if (this.transaction) return this.transaction.send(message);
+    if (this.transaction) return this.transaction.send(message, this);
     await this.run(this.datasource.dispatch.store([message]), 'write');
     this.datasource.dispatch.release([message]);
   }

@@ -32,6 +32,23 @@ export interface Savepoint {
   rollback(): Promise<void>;
 }
 
+/** Where a write or a send comes from. */
+export interface Origin {
+  isInside(other: Origin): boolean;
+}
+
+interface OpenSavepoint extends Savepoint {
+  readonly owner: Origin | undefined;
+  /** Work outside its owner has written since it was opened. */
+  shared: boolean;
+}
+
+const UNDID_A_NEIGHBOUR: Doom = {
+  reason:
+    'a savepoint was rolled back, and undid a write made outside it while it was open; ' +
+    'await the savepoint first, or give that write a savepoint of its own',
+};
+
 const ignore = (): void => {};
 
 /** One database transaction and the sends that wait for it. It takes a connection at its first statement. */
@@ -45,12 +62,14 @@ export class Transaction {
   private failure: Doom | undefined;
   /** As on PostgreSQL, nothing more runs after a failed statement. */
   private failedStatement: Doom | undefined;
-  private readonly sends: Outgoing[] = [];
+  private sends: Outgoing[] = [];
+  /** The origins of the sends that were made while a savepoint was open. */
+  private senders: Map<Outgoing, Origin> | undefined;
   private connection: Connection | undefined;
   private busy = false;
   private hasWritten = false;
   /** The open savepoints, outermost first. */
-  private readonly savepoints: Savepoint[] = [];
+  private readonly savepoints: OpenSavepoint[] = [];
   /** Savepoints are made with the next statement, so that an unused one takes no connection or lock. */
   private savepointsMade = 0;
   private turn: Promise<unknown> = Promise.resolve();
@@ -86,14 +105,18 @@ export class Transaction {
     this.failure ??= { reason: `${reason}: ${messageOf(cause)}`, cause };
   }
 
-  send(message: Outgoing): void {
+  send(message: Outgoing, origin?: Origin): void {
     if (!this.open) throw endedError();
     this.sends.push(message);
+    if (origin && this.savepoints.length > 0) (this.senders ??= new Map()).set(message, origin);
   }
 
   /** Runs a statement on the transaction's connection, after those before it. */
-  use<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
+  use<T>(access: Access, perform: (connection: Connection) => Promise<T>, origin?: Origin): Promise<T> {
     return this.step(access, async (connection, opening) => {
+      if (origin && access === 'write') {
+        for (const open of this.savepoints) if (open.owner && !origin.isInside(open.owner)) open.shared = true;
+      }
       if (opening.length > 0) await connection.run(opening);
       if (this.phase === 'aborted') throw endedError();
       return perform(connection);
@@ -107,7 +130,8 @@ export class Transaction {
     );
   }
 
-  savepoint(): Promise<Savepoint> {
+  /** With an `owner`, a rollback is meant for that one's work alone. Without, it is for all that follows. */
+  savepoint(owner?: Origin): Promise<Savepoint> {
     const sends = this.sends.length;
     return this.inTurn(async () => {
       const level = this.savepoints.length + 1;
@@ -129,13 +153,15 @@ export class Transaction {
             throw cause;
           }
           if (!undoing) return;
-          this.sends.length = Math.min(sends, this.sends.length);
+          this.sends = this.sends.filter((message, index) =>
+            owner ? !this.senders?.get(message)?.isInside(owner) : index < sends,
+          );
           this.failure = failure;
-          this.failedStatement = failedStatement;
+          this.failedStatement = failedStatement ?? (savepoint.shared ? UNDID_A_NEIGHBOUR : undefined);
           this.hasWritten = hasWritten;
           if (swallowed) throw rollbackError('The savepoint', swallowed);
         });
-      const savepoint: Savepoint = { release: () => end(false), rollback: () => end(true) };
+      const savepoint: OpenSavepoint = { owner, shared: false, release: () => end(false), rollback: () => end(true) };
       this.savepoints.push(savepoint);
       return savepoint;
     });

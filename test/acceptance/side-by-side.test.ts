@@ -1,0 +1,40 @@
+import { effect, latch, stage } from '../support/stage';
+import { until } from '../support/until';
+
+describe('a savepoint that rolls back', () => {
+  /** Runs `beside` while a savepoint is open, which then fails. */
+  async function failBeside(ctx, beside) {
+    const [opened, finished] = [latch(), latch()];
+    const failing = ctx.db.transaction(async () => {
+      await ctx.send(stage.queue('out'), 'inside');
+      opened.open();
+      await finished;
+      throw new Error('no');
+    });
+    await opened;
+    await beside();
+    finished.open();
+    await expect(failing).rejects.toThrow('no');
+  }
+
+  test('drops its own sends, and keeps one made beside it', async () => {
+    const got = await stage.watch(stage.queue('out'));
+    const app = await stage.deploy({});
+    await app.transaction(async (ctx) => {
+      await failBeside(ctx, () => ctx.send(stage.queue('out'), 'beside'));
+      await ctx.send(stage.queue('out'), 'last');
+    });
+    await until(() => got.some((message) => message.text() === 'last'));
+    expect(got.map((message) => message.text())).toEqual(['beside', 'last']);
+  });
+
+  test('dooms the transaction if it undid a write made beside it', async () => {
+    const app = await stage.deploy({});
+    const work = async (ctx) => {
+      await effect(ctx, 'before');
+      await failBeside(ctx, () => effect(ctx, 'beside'));
+    };
+    await expect(app.transaction(work)).rejects.toThrow(/undid a write made outside it/);
+    expect(await stage.effects()).toEqual([]);
+  });
+});
