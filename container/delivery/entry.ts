@@ -56,8 +56,8 @@ export class Entry implements InboxRecord {
   /** It was found in the inbox, and its content comes with its mark. */
   stored = false;
   doubted = false;
-  /** Other containers may have a copy too, and no transaction will keep them from running it. */
-  contested = false;
+  /** The broker's copy is given a row before it runs. */
+  markFirst = false;
 
   private constructor(
     private readonly bean: ListenerModel,
@@ -108,7 +108,7 @@ export class Entry implements InboxRecord {
   }
 
   get needsMark(): boolean {
-    return !this.marked && (this.stored || this.redelivered || this.contested);
+    return !this.marked && (this.stored || this.markFirst);
   }
 
   /** It may have killed a container, so it must run alone. */

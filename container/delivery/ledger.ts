@@ -120,7 +120,6 @@ export class Ledger {
   /** Leaves an aborted message for the next `forEachMessage`: with the broker, or else in the inbox. */
   async leave(entry: Entry, withBroker: boolean, reason: string | undefined): Promise<boolean> {
     if (withBroker) {
-      if (entry.marked) await this.inbox.forget(entry.key);
       entry.receipt?.unload?.();
       return true;
     }

@@ -266,7 +266,9 @@ export class Listener {
           'Have its producer set an mdb-id header, or give this bean an idempotencyKey',
       );
     }
-    entry.contested = entry.id !== undefined && this.contested.includes(source);
+    const contested = entry.id !== undefined && this.contested.includes(source);
+    // An aborted poll leaves its message with the broker, where a row would make a duplicate of it.
+    entry.markFirst = !this.polling && (entry.redelivered || contested);
     this.backlog.add(entry);
     this.pump();
   }

@@ -101,9 +101,9 @@ async function drain(
   };
   const polling = {
     // Past half the window, aborted messages move to the inbox, or they would hide those behind them.
-    leaveOnBroker({ receipt, source }: Entry): boolean {
+    leaveOnBroker({ receipt, marked, source }: Entry): boolean {
       const count = leftOn.get(source) ?? 0;
-      if (!receipt || count >= PREFETCH / 2) return false;
+      if (!receipt || marked || count >= PREFETCH / 2) return false;
       leftOn.set(source, count + 1);
       return true;
     },

@@ -210,12 +210,6 @@ export class Inbox {
     return { content: contentOf(row), tally, sequence: row.sequence ?? undefined };
   }
 
-  /** Drops a marked row whose message the broker still has. */
-  async forget(key: string): Promise<void> {
-    const sql = `delete from mdb_inbox where ${MARKED_HERE}`;
-    await write(this.database, 0, [{ sql, values: [key, this.containerId] }]);
-  }
-
   /** The rows that come due soonest and that no other container has started. */
   upcoming(limit: number, sources?: string[]): Promise<DueRow[]> {
     const fromSources = sources ? `and source in (${sources.map(() => '?').join(', ')})` : '';

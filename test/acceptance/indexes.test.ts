@@ -60,7 +60,6 @@ async function statementsOf(database) {
   await inbox.find(['retry7', 'done7']);
   await inbox.upcoming(100);
   await inbox.upcoming(100, ['/queue/q']);
-  await inbox.forget('retry7');
   await lastProcessed(recorder, owner, ['/queue/q']);
   for (const byArrival of [true, false]) await new Sequences(recorder, owner, byArrival).cursor('line');
   await outbox.survey();

@@ -1,5 +1,6 @@
 import { inboxCount, names, onRabbitMq, record, sendAll, untilRelayed } from '../support/messaging';
-import { effect, stage } from '../support/stage';
+import { effect, latch, stage } from '../support/stage';
+import { TcpProxy } from '../support/tcp-proxy';
 import { until } from '../support/until';
 
 describe('a bean on several queues', () => {
@@ -87,6 +88,27 @@ describe('forEachMessage', () => {
     const [one, other] = await Promise.all([call(), call()]);
     expect([one.committed + other.committed, one.aborted, other.aborted]).toEqual([10, 1, 1]);
     expect(await stage.effects()).toEqual(names('m', 10));
+  });
+
+  test('a message that is aborted after its connection was lost is committed by another container', async () => {
+    const other = await filled(['in', ['a']]);
+    const proxy = await TcpProxy.start(stage.broker);
+    const app = await stage.deploy({}, { broker: proxy.url });
+    await app.forEachMessage(stage.queue(), () => false);
+    const [started, finish] = [latch(), latch()];
+    const slow = () => (started.open(), finish.then(() => false));
+    const cutOff = app.forEachMessage(stage.queue(), slow).catch(() => {});
+    await started;
+    const rowsMeanwhile = await inboxCount('waiting');
+    await proxy.close();
+    const taking = other.forEachMessage(
+      stage.queue(),
+      committing(() => true),
+      { idle: '1s' },
+    );
+    finish.open();
+    await Promise.all([cutOff, taking]);
+    expect([rowsMeanwhile, await stage.effects()]).toEqual([0, ['a']]);
   });
 
   test('a selector leaves the other messages alone', async () => {
