@@ -20,6 +20,7 @@ export function isQueue(destination: string): boolean {
 /** One bean's subscriptions. */
 export class Intake {
   private subscriptions: Subscription[] | undefined;
+  private opening: Promise<void> | undefined;
 
   constructor(
     private readonly transport: Transport,
@@ -52,16 +53,8 @@ export class Intake {
     }
   }
 
-  async open(): Promise<void> {
-    const subscriptions: Subscription[] = (this.subscriptions = []);
-    try {
-      for (const destination of this.bean.destinations) {
-        subscriptions.push(await this.transport.subscribe(this.request(destination)));
-      }
-    } catch (error) {
-      await this.close();
-      throw this.located(error);
-    }
+  open(): Promise<void> {
+    return (this.opening ??= this.subscribe());
   }
 
   async flush(): Promise<void> {
@@ -70,9 +63,28 @@ export class Intake {
 
   async close(): Promise<void> {
     const { subscriptions = [] } = this;
-    this.subscriptions = undefined;
+    this.subscriptions = this.opening = undefined;
     await Promise.all(subscriptions.map((subscription) => subscription.close()));
     for (const destination of this.bean.destinations) this.events.onInterrupted(destination);
+  }
+
+  private async subscribe(): Promise<void> {
+    const subscriptions: Subscription[] = (this.subscriptions = []);
+    try {
+      for (const destination of this.bean.destinations) {
+        const subscription = await this.transport.subscribe(this.request(destination));
+        if (this.subscriptions !== subscriptions) {
+          // The intake was closed while the broker was answering.
+          await subscription.close();
+          if (!this.isOpen) this.events.onInterrupted(destination);
+          return;
+        }
+        subscriptions.push(subscription);
+      }
+    } catch (error) {
+      if (this.subscriptions === subscriptions) await this.close();
+      throw this.located(error);
+    }
   }
 
   private request(destination: string): SubscriptionRequest {

@@ -157,7 +157,7 @@ export class Listener {
     // Stored messages are older than anything on the broker, so they line up first.
     this.due.look();
     await this.due.settled();
-    if (consuming) await this.intake.open();
+    if (consuming && this.phase === 'started') await this.intake.open();
   }
 
   /** Called about once a second while the database is up. */
