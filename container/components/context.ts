@@ -14,6 +14,7 @@ import { IllegalStateError } from '../../beans/errors';
 import type { Log } from '../../beans/log';
 import type { Metrics } from '../../beans/metrics';
 import { isTransient } from '../database/transient';
+import { ROUTE_HEADER, routeThrough } from '../delivery/route';
 import { hasCode } from '../failures';
 import { ID_HEADER } from '../relay/composer';
 import type { Outgoing } from '../store/outbox';
@@ -146,11 +147,14 @@ export class BeanContext implements MessageDrivenContext {
 
   get forward(): MessageDrivenContext['forward'] {
     return async (destination, options) => {
-      const { composer } = this.#runtime;
+      const { composer, model } = this.#runtime;
       const { id, content } = this.#message('forward');
       const hop = this.#delivered('forward').hopTo(composer.resolve(destination), true);
       const identity = options?.id ?? (content.headers[ID_HEADER] || id);
-      await this.#scope().send(composer.address(destination, content, { ...options, id: identity }, hop));
+      const scope = this.#scope();
+      const route = routeThrough({ module: model.name, bean: scope.role.bean!.id }, content.headers);
+      const headers = { ...options?.headers, ...route };
+      await scope.send(composer.address(destination, content, { ...options, headers, id: identity }, hop));
     };
   }
 
@@ -168,12 +172,14 @@ export class BeanContext implements MessageDrivenContext {
 
   #compose(scope: Scope, destination: string, body: unknown, options?: SendOptions): Outgoing {
     const { composer } = this.#runtime;
-    return composer.compose(
+    const message = composer.compose(
       destination,
       body,
       options,
       scope.call.delivered?.hopTo(composer.resolve(destination), false),
     );
+    delete message.headers[ROUTE_HEADER];
+    return message;
   }
 
   #managed(member: string): Transaction {

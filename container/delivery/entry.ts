@@ -7,6 +7,7 @@ import type { Inbound, Receipt } from '../stomp/transport';
 import type { Content, DueRow, InboxRecord, Place, Tally } from '../store/inbox';
 import { digest, inboxKey, type BeanKey } from '../store/keys';
 import type { Line } from '../store/sequences';
+import { ROUTE_HEADER } from './route';
 
 const NOT_LOADED: Content = { destination: '', headers: {}, body: Buffer.alloc(0), binary: false };
 
@@ -87,7 +88,8 @@ export class Entry implements InboxRecord {
     entry.redelivered = message.redelivered;
     // The id of a message that lacks its idempotency key is not one of those keys, and must not be taken for one.
     const space = entry.defect && bean.idempotencyKey ? `${source}${audience}\n` : source + audience;
-    entry.key = inboxKey(owner, space, entry.id ?? randomUUID(), entry.hop);
+    const route = entry.hop > 0 ? message.headers[ROUTE_HEADER] : undefined;
+    entry.key = inboxKey(owner, route ? `${space}\0${route}` : space, entry.id ?? randomUUID(), entry.hop);
     entry.turn = entry.line?.key ?? entry.key;
     return entry;
   }

@@ -9,6 +9,7 @@ import type { Outgoing } from '../store/outbox';
 import { Transaction } from '../transactions/transaction';
 import type { Entry } from './entry';
 import type { HeldCopies } from './held-copies';
+import { routeThrough } from './route';
 import type { Parking, Sequencer } from './sequencer';
 
 export interface Completion {
@@ -177,6 +178,7 @@ export class Ledger {
       'mdb-reason': storable(reason, 500).replace(/\p{Cc}/gu, ' '),
       'mdb-bean': name,
       'mdb-source': source,
+      ...routeThrough(this.inbox.owner, content.headers),
     };
     try {
       if (hop > redelivery.maxHops) throw new Error('it has been passed on too often');

@@ -38,3 +38,19 @@ describe('a savepoint that rolls back', () => {
     expect(await stage.effects()).toEqual([]);
   });
 });
+
+test.each([
+  ['forward', (to) => ({ module: (_, ctx) => ctx.forward(to) })],
+  ['copy to deadLetterTo', (to) => ({ deadLetterTo: to, module: (_, ctx) => ctx.deadLetter('no') })],
+])('two beans that %s one topic message make two messages', async (_, passingTo) => {
+  const got = await stage.watch(stage.queue('out'));
+  const bean = { destination: stage.topic(), ...passingTo(stage.queue('out')) };
+  const app = await stage.deploy({ One: bean, Other: bean });
+  await app.send(stage.topic(), 'news', { id: 'n' });
+  await until(() => got.length === 2);
+  expect(got.map(({ id }) => id)).toEqual(['n', 'n']);
+
+  await app.transaction((ctx) => ctx.send(stage.queue('out'), 'fresh', { headers: got[0].headers }));
+  await until(() => got.length === 3);
+  expect(got[2].headers).not.toHaveProperty('mdb-route');
+});
