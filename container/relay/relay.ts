@@ -23,6 +23,8 @@ interface Route {
   chore: Chore;
   /** Tries in a row that got nowhere. */
   setbacks: number;
+  /** The most rows to send at once. A broker may keep part of what it refuses, so a refusal starts again from one. */
+  stride: number;
   cancelRetry?: Cancel | undefined;
   error?: string | undefined;
   idleSurveys: number;
@@ -114,6 +116,7 @@ export class Relay implements Dispatch {
       destination,
       chore: new Chore(() => this.relay(route)),
       setbacks: 0,
+      stride: Infinity,
       idleSurveys: 0,
       hidesDelayed: false,
     };
@@ -142,12 +145,14 @@ export class Relay implements Dispatch {
       return this.retry(route, LEASE_RETRY);
     }
     const { ids, messages, full } = await outbox.page(route.destination, clock.now());
-    if (ids.length > 0) {
-      if (!(await this.publish(route, messages))) return;
-      await outbox.remove(ids);
+    const count = Math.min(ids.length, route.stride);
+    if (count > 0) {
+      if (!(await this.publish(route, messages.slice(0, count)))) return;
+      await outbox.remove(ids.slice(0, count));
+      route.stride *= 2;
     }
     Object.assign(route, { setbacks: 0, error: undefined });
-    if (full) return route.chore.request();
+    if (full || count < ids.length) return route.chore.request();
     if (route.hidesDelayed) {
       route.hidesDelayed = false;
       this.surveying.request();
@@ -170,6 +175,7 @@ export class Relay implements Dispatch {
       const outage = hasCode(error, 'MDB_BROKER_UNAVAILABLE');
       if (!route.error && !outage) log.error(`Sends to ${route.destination} wait in the outbox: ${messageOf(error)}`);
       route.error = messageOf(error);
+      if (!outage) route.stride = 1;
       this.retry(route, outage ? OUTAGE_RETRY : REFUSAL_RETRY);
       // A peer may still be able to reach the broker.
       if (outage && presence.peers > 0) await presence.release(`relay ${route.destination}`);
