@@ -163,7 +163,7 @@ export class Delivery implements Effects, DeliveryView {
     const attempt = this.attempt!;
     try {
       const { won, woke } = await this.listener.ledger.commit(this.entries, attempt.transaction!);
-      if (!won) return { type: 'OVERTAKEN' };
+      if (!won) return { type: 'OVERTAKEN', batch: this.entries.length > 1 };
       return this.succeeded(woke);
     } catch (error) {
       attempt.failure = { error };

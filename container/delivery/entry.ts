@@ -11,6 +11,9 @@ import { ROUTE_HEADER } from './route';
 
 const NOT_LOADED: Content = { destination: '', headers: {}, body: Buffer.alloc(0), binary: false };
 
+/** The turn of rows that were stored without their ordering key, any two of which may prove to share one. */
+const UNKNOWN_KEY = 'unknown';
+
 type Scalar = string | number | boolean;
 
 /** Reads a message's fields, parsing its body at most once. Throws the reason when one is unusable. */
@@ -104,7 +107,7 @@ export class Entry implements InboxRecord {
       receivedAt: 0,
     });
     entry.key = row.key;
-    entry.turn = row.sequence_key ?? row.key;
+    entry.turn = row.sequence_key ?? (bean.ordering ? UNKNOWN_KEY : row.key);
     entry.stored = true;
     return entry;
   }

@@ -160,7 +160,7 @@ export const deliveryMachine = setup({
         DONE: 'acknowledging',
         REFUSED: 'rollingBack',
         IN_DOUBT: [{ guard: 'doubtedBefore', target: 'rollingBack' }, { target: 'suspended' }],
-        OVERTAKEN: 'suspended',
+        OVERTAKEN: [{ guard: 'batch', target: 'splitting' }, { target: 'suspended' }],
       },
     },
     recording: {

@@ -60,3 +60,18 @@ test('one container consumes, and another takes over in order when it stops', as
   expect(await stage.db('effects').where({ note: 'first' }).orderBy('position').pluck('id')).toEqual(['a1', 'a2']);
   await until(() => second.health().beans.Accounts.state === 'running');
 });
+
+test.each([
+  ['at concurrency 4', { concurrency: 4 }],
+  ['in batches', { batch: { size: 4 } }],
+])('dead letters that are replayed once their key is corrected run once each, in order, %s', async (_, settings) => {
+  const mistaken = await stage.deploy({ Accounts: { ordering: { key: 'body.typo' }, concurrency: 1, module: write } });
+  await send(mistaken, ...names('a', 3));
+  await stage.untilDead(mistaken, 3);
+  await mistaken.stop();
+  const started = [];
+  const module = (message, ctx) => (started.push(message.json().label), write(message, ctx));
+  const app = await stage.deploy({ Accounts: { ...settings, ordering, module } });
+  await app.deadLetters.replay({});
+  expect([await stage.untilEffects(3), started]).toEqual([names('a', 3), names('a', 3)]);
+});
