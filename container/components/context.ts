@@ -63,7 +63,8 @@ export class BeanContext implements MessageDrivenContext {
   get outside(): Context['outside'] {
     const detached = (): Scope => {
       const scope = this.#scope();
-      return scope.suspend(scope.role, new Call(scope.call.describe));
+      const { call } = scope;
+      return scope.suspend(scope.role, new Call(call.describe, [], call.outsideOf ?? call));
     };
     return {
       db: this.#runtime.knex.for(detached),

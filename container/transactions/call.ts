@@ -23,6 +23,7 @@ export class Call {
   ended = false;
   delivered: Delivered | undefined;
   private readonly opened = new Set<Abortable>();
+  private dependents: Set<(reason: MdbError) => void> | undefined;
   private controller: AbortController | undefined;
   private interruptWork: ((reason: MdbError) => void) | undefined;
 
@@ -31,6 +32,8 @@ export class Call {
     readonly describe: () => string,
     /** The inbox keys of the messages being delivered. */
     public messageKeys: string[] = [],
+    /** For the work of `ctx.outside`, the call that it stepped out of. */
+    readonly outsideOf?: Call,
   ) {}
 
   get signal(): AbortSignal {
@@ -47,6 +50,13 @@ export class Call {
 
   forget(resource: Abortable): void {
     this.opened.delete(resource);
+  }
+
+  /** Passes on an interruption that comes before the returned function is called. */
+  alsoInterrupt(other: Call): () => void {
+    const interrupt = (reason: MdbError): void => other.interrupt(reason);
+    (this.dependents ??= new Set()).add(interrupt);
+    return () => this.dependents!.delete(interrupt);
   }
 
   /** Settles as `work` does, or as soon as the call is interrupted: a promise cannot be stopped, only left behind. */
@@ -67,6 +77,7 @@ export class Call {
     this.interruption = reason;
     this.interruptWork?.(reason);
     void this.end();
+    this.dependents?.forEach((interrupt) => interrupt(reason));
     this.controller?.abort(reason);
   }
 

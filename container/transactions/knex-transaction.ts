@@ -45,12 +45,13 @@ async function openTransaction(outer: Scope, { isolationLevel, readOnly }: Knex.
   }
   const scope = outer.suspend(outer.role);
   const transaction = scope.begin();
+  const release = scope.call.outsideOf?.alsoInterrupt(scope.call);
   const modes = [isolationLevel && `isolation level ${isolationLevel}`, readOnly && 'read only'].filter(Boolean);
   if (modes.length > 0 && outer.datasource.database.dialect === 'postgres') {
     // A failure dooms the transaction, and so shows at its next statement or its commit.
     await transaction.run([{ sql: `set transaction ${modes.join(' ')}` }]).catch(() => {});
   }
-  return { scope, end: (commit) => scope.finish(commit) };
+  return { scope, end: (commit) => scope.finish(commit).finally(release) };
 }
 
 /** `db.transaction()` as knex users know it: a savepoint inside a transaction, and otherwise one of its own. */

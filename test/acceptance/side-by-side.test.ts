@@ -54,3 +54,16 @@ test.each([
   await until(() => got.length === 3);
   expect(got[2].headers).not.toHaveProperty('mdb-route');
 });
+
+test('a transaction of ctx.outside is rolled back when its bean times out', async () => {
+  const module = (_, ctx) =>
+    ctx.outside.db.transaction(async (db) => {
+      await effect({ db }, 'hung');
+      await latch();
+    });
+  const app = await stage.deploy({ Orders: { timeout: 200, redelivery: { maxDeliveries: 1 }, module } });
+  await app.send(stage.queue(), 'a');
+  expect(await stage.untilDead(app)).toMatchObject([{ reason: expect.stringMatching(/timed out/) }]);
+  await effect(app, 'later');
+  expect(await stage.effects()).toEqual(['later']);
+});
