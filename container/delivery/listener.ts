@@ -148,8 +148,8 @@ export class Listener {
       (instance) => this.pool.giveBack(instance),
       (error: unknown) => this.cannotInstantiate(error),
     );
-    // These wait with no time: what the last call aborted, and what was parked while the gap policy was `wait`.
-    const afterMs = this.polling ? 0 : bean.ordering?.gapPolicy === 'wait' ? undefined : bean.ordering?.gapTimeoutMs;
+    // These wait with no time: what the last poll aborted, and what was parked under an earlier `ordering`.
+    const afterMs = !bean.ordering ? 0 : bean.ordering.gapPolicy === 'wait' ? undefined : bean.ordering.gapTimeoutMs;
     if (afterMs !== undefined) for (const source of bean.destinations) await inbox.schedule(source, afterMs);
     this.phase = 'started';
     this.sequencer?.allowCatchingUp();

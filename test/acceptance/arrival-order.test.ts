@@ -75,3 +75,12 @@ test.each([
   await app.deadLetters.replay({});
   expect([await stage.untilEffects(3), started]).toEqual([names('a', 3), names('a', 3)]);
 });
+
+test('messages that waited for their turn are released when ordering is removed', async () => {
+  const ordered = await stage.deploy({ Accounts: { ordering: { ...ordering, sequence: 'body.n' }, module: write } });
+  await ordered.send(stage.queue(), { account: 'a', n: 2, label: 'early' });
+  await untilInbox('waiting', 1);
+  await ordered.stop();
+  await stage.deploy({ Accounts: { module: write } });
+  expect(await stage.untilEffects(1)).toEqual(['early']);
+});
