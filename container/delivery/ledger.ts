@@ -144,10 +144,17 @@ export class Ledger {
 
   /** Holds the redelivered copies of messages that still wait, as before the break. Resolves with whether any do. */
   async rejoin(entries: Entry[]): Promise<boolean> {
-    const copies = entries.filter(({ redelivered, receipt }) => redelivered && receipt);
+    const copies = entries.filter(({ receipt }) => receipt);
     // Acknowledging is just as safe, so a failure here needs no handling.
     const rows = await this.inbox.find(copies.map(({ key }) => key)).catch(() => undefined);
-    const waiting = copies.filter(({ key }) => rows?.get(key)?.state === 'waiting');
+    for (const { key, id, redelivered } of copies) {
+      if (redelivered || rows?.get(key)?.state !== 'dead') continue;
+      this.runtime.log.warn(
+        'A message was dropped because a dead letter has its id. Replay the dead letter, or purge it and send again',
+        { bean: this.bean.name, messageId: id },
+      );
+    }
+    const waiting = copies.filter(({ key, redelivered }) => redelivered && rows?.get(key)?.state === 'waiting');
     for (const entry of waiting) this.held.hold(entry, null, this.runtime.clock.now());
     return waiting.length > 0;
   }
