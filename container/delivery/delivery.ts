@@ -133,7 +133,10 @@ export class Delivery implements Effects, DeliveryView {
 
   async claiming(): Promise<DeliveryEvent> {
     const { bean, ledger, services } = this.listener;
-    const timeouts = this.entries.reduce((most, { tally }) => Math.max(most, tally.timeouts), 0);
+    const timeouts = this.entries.reduce(
+      (most, entry) => Math.max(most, entry.tally.timeouts + entry.batchTimeouts),
+      0,
+    );
     const timeoutMs = timeoutAfter(bean, timeouts);
     this.attempt = new Attempt(services.runtime, bean, this.instance!, this.entries, this.messages, timeoutMs);
     if (this.abandoned) this.abandon();
@@ -190,7 +193,7 @@ export class Delivery implements Effects, DeliveryView {
     await attempt.call.end();
 
     const condemned = facts.condemned || attempt.undecodable;
-    if (facts.timedOut && facts.batch) for (const entry of this.entries) entry.tally.timeouts++;
+    if (facts.timedOut && facts.batch) for (const entry of this.entries) entry.batchTimeouts++;
     if (!(facts.batch || facts.shuttingDown || facts.deferred || condemned)) breaker.failed(key, this.reason);
     const exhausted = facts.deferred
       ? services.runtime.clock.now() - tally.receivedAt >= bean.redelivery.maxAgeMs

@@ -60,6 +60,8 @@ export class Entry implements InboxRecord {
   /** It was found in the inbox, and its content comes with its mark. */
   stored = false;
   doubted = false;
+  /** Timeouts of batches that it was in. They earn it time, but are not held against it or stored. */
+  batchTimeouts = 0;
   /** The broker's copy is given a row before it runs. */
   markFirst = false;
 

@@ -137,3 +137,10 @@ test('lastProcessed is kept by destination, and a failure does not move it', asy
   const lastOn = async (destination?) => (await app.lastProcessed('Orders', destination)).messageId;
   expect([await lastOn(stage.queue()), await lastOn(stage.queue('b')), await lastOn()]).toEqual(['a2', 'b1', 'b1']);
 });
+
+test("a batch's timeout uses up none of the culprit's own doublings", async () => {
+  const module = (message, ctx) => (message.id === 'slow' ? once(ctx.signal, 'abort') : undefined);
+  const bean = { batch: { size: 2 }, timeout: 150, maxTimeout: 300, module };
+  const app = await deployWithBacklog({ Orders: bean }, ['slow', 'b']);
+  expect(await stage.untilDead(app)).toMatchObject([{ messageId: 'slow', deliveryCount: 2 }]);
+});
