@@ -72,8 +72,6 @@ export class Listener {
   private readonly held: HeldCopies;
   private readonly running = new Set<Delivery>();
   private readonly audience: string;
-  /** Topics of which a broker may give each container a copy, where the bean has no transaction to claim one in. */
-  private readonly contested: string[];
   private phase: 'new' | 'started' | 'stopping' = 'new';
   private paused: boolean;
   private idleUpkeeps = 0;
@@ -99,8 +97,6 @@ export class Listener {
     this.paused = bean.startPaused;
     this.audience =
       subscription.scope === 'module' ? '' : `\n${subscription.durable ? subscription.name : presence.id}`;
-    this.contested =
-      isTransacted(bean) || subscription.scope !== 'module' ? [] : bean.destinations.filter((name) => !isQueue(name));
     this.pool = new InstancePool(runtime, bean, code);
     this.held = new HeldCopies(inbox, Math.floor(prefetchOf(bean) / 2));
     this.sequencer =
@@ -266,11 +262,16 @@ export class Listener {
           'Have its producer set an mdb-id header, or give this bean an idempotencyKey',
       );
     }
-    const contested = entry.id !== undefined && this.contested.includes(source);
     // An aborted poll leaves its message with the broker, where a row would make a duplicate of it.
-    entry.markFirst = !this.polling && (entry.redelivered || contested);
+    entry.markFirst = !this.polling && (entry.redelivered || this.contested(entry));
     this.backlog.add(entry);
     this.pump();
+  }
+
+  /** Another container may have a copy too, and the bean has no transaction to claim this one in. */
+  private contested({ id, source }: Entry): boolean {
+    if (isTransacted(this.bean) || id === undefined) return false;
+    return isQueue(source) ? this.services.presence.peers > 0 : this.bean.subscription.scope === 'module';
   }
 
   private pump(): void {

@@ -76,3 +76,18 @@ test("a new message with a dead letter's id is dropped with a warning", async ()
   await until(() => stage.logged(/Replay the dead letter, or purge it and send again/).length);
   expect(stage.logged(/a dead letter has its id/)).toMatchObject([{ bean: 'Orders', messageId: 'a' }]);
 });
+
+test('a BMT bean does not run a message whose twin is running in another container', async () => {
+  const finish = latch();
+  let runs = 0;
+  const deploy = (module) => stage.deploy({ Orders: { transactionType: 'Bean', concurrency: 1, prefetch: 1, module } });
+  await stage.deploy({});
+  const first = await deploy(() => (runs++, finish));
+  await first.send(stage.queue(), 'a', { id: 'a' });
+  await until(() => runs === 1);
+  await deploy((message, ctx) => effect(ctx, message));
+  for (const id of ['a', 'b']) await first.send(stage.queue(), id, { id });
+  const effects = await stage.untilEffects(1);
+  finish.open();
+  expect(effects).toEqual(['b']);
+});
