@@ -9,7 +9,7 @@ import type { Entry } from './entry';
 import type { Listener } from './listener';
 import { Step, type DeliveryEvent, type DeliveryState, type Outcome } from './machine';
 import type { DeliveryView } from './observer';
-import { deferralDelay, divide, killsTheProcess, outOfTime, redeliveryDelay, timeoutAfter } from './policies';
+import { deferralDelay, divide, killsTheProcess, outOfTime, redeliveryDelay, timeoutAfter, worded } from './policies';
 
 type Effect = () => DeliveryEvent | Promise<DeliveryEvent>;
 type Effects = Record<Exclude<DeliveryState, 'waiting' | 'done'>, Effect>;
@@ -199,7 +199,7 @@ export class Delivery implements Effects, DeliveryView {
       ? services.runtime.clock.now() - tally.receivedAt >= bean.redelivery.maxAgeMs
       : tally.attempts + 1 >= bean.redelivery.maxDeliveries || (facts.timedOut && outOfTime(bean, tally.timeouts));
     if (facts.deferred && exhausted && !condemned)
-      this.reason = `It was still being deferred after the maxAge of ${bean.redelivery.maxAgeMs} ms`;
+      this.reason = `It was still being deferred after the maxAge of ${worded(bean.redelivery.maxAgeMs)}`;
     const alwaysAcknowledged = !facts.transacted && (bean.acknowledge === 'always' || facts.tolerated);
     return {
       type: 'DONE',

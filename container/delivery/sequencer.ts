@@ -5,6 +5,7 @@ import type { Inbox } from '../store/inbox';
 import { headOf, moveCursor, wake, wakeOverdueHead, type Sequences } from '../store/sequences';
 import type { Transaction } from '../transactions/transaction';
 import type { Entry } from './entry';
+import { worded } from './policies';
 
 export type Parking =
   | { result: 'parked'; dueAt: number | null; skipped?: { from: number; to: number } }
@@ -60,7 +61,7 @@ export class Sequencer {
         sequence,
       );
       if (head > next && gapPolicy === 'deadLetter') {
-        entry.defect = `Sequence number ${next} of key ${this.nameOf(entry)} did not arrive within the gapTimeout of ${gapTimeoutMs} ms`;
+        entry.defect = `Sequence number ${next} of key ${this.nameOf(entry)} did not arrive within the gapTimeout of ${worded(gapTimeoutMs)}`;
         return { result: 'expired' };
       }
       if (head > next) {

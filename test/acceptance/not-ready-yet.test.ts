@@ -45,7 +45,7 @@ describe('defer', () => {
     const app = await stage.deploy({ Orders: { redelivery: { maxAge: 200 }, module } });
     await app.send(stage.queue(), 'a');
     const [{ reason, diedAt, firstReceivedAt }] = await stage.untilDead(app);
-    expect(reason).toMatch(/maxAge of 200 ms/);
+    expect(reason).toMatch(/maxAge of 200ms/);
     expect(diedAt - firstReceivedAt).toBeGreaterThanOrEqual(200);
     expect(calls).toBeLessThan(25);
   });
