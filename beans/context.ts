@@ -61,6 +61,25 @@ export interface UserTransaction {
   readonly status: TransactionStatus;
 }
 
+type NoJson = symbol | ((...args: never[]) => unknown);
+
+/** What is left of a value after `JSON.stringify` and `JSON.parse`: a Date is a string, and methods are gone. */
+export type AsJson<T> = unknown extends T
+  ? T
+  : T extends { toJSON(): infer Json }
+    ? AsJson<Json>
+    : T extends string | number | boolean | null | void
+      ? T
+      : T extends bigint
+        ? never
+        : T extends NoJson
+          ? undefined
+          : T extends ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>
+            ? Record<string, never>
+            : T extends readonly unknown[]
+              ? { [Index in keyof T]: AsJson<T[Index]> }
+              : { [Key in keyof T as T[Key] extends NoJson ? never : Key]: AsJson<T[Key]> };
+
 export interface Context {
   /** Joined to the current transaction. `db.transaction()` inside one makes a savepoint. */
   readonly db: Knex;
@@ -69,8 +88,12 @@ export interface Context {
   /** The same with no transaction: what is done here stays after a rollback. */
   readonly outside: { readonly db: Knex; readonly send: Send };
   readonly lookup: Lookup;
-  /** Stores `work`'s result as JSON with the current transaction, and replays it when the message comes back. */
-  once<T>(name: string, work: () => T | Promise<T>): Promise<T>;
+  /**
+   * Stores `work`'s result as JSON with the current transaction, and replays it when the message comes back. In the
+   * delivery's own transaction it protects nothing, since the record rolls back too: call it inside the BMT or
+   * `RequiresNew` session bean that does the work.
+   */
+  once<T>(name: string, work: () => T | Promise<T>): Promise<AsJson<T>>;
   readonly resources: Resources;
   readonly env: Env;
   readonly log: Log;

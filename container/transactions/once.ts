@@ -1,4 +1,7 @@
-import { IllegalStateError } from '../../beans/errors';
+import type { AsJson } from '../../beans/context';
+import { IllegalStateError, MdbError } from '../../beans/errors';
+import type { Log } from '../../beans/log';
+import type { BeanModel } from '../../descriptors/model';
 import { digest } from '../store/keys';
 import { ambient, type Scope } from './scope';
 import { enclosures, type Enclosure } from './user-transaction';
@@ -10,15 +13,36 @@ function revive<T>(result: string): T {
   return (JSON.parse(result) as { value: T }).value;
 }
 
+const warned = new WeakSet<BeanModel>();
+
+function warnIfFutile({ call: { delivered }, role: { bean }, transaction }: Scope, log: Log | undefined): void {
+  const inDelivery = transaction && delivered && 'transaction' in delivered && delivered.transaction === transaction;
+  if (!inDelivery || !bean || warned.has(bean)) return;
+  warned.add(bean);
+  log?.warn(
+    "ctx.once protects nothing in the delivery's own transaction, since its record rolls back with it; " +
+      'call it inside the BMT or RequiresNew session bean that does the work',
+    { bean: bean.name },
+  );
+}
+
 /** Runs `work` unless a transaction of an earlier delivery of this message has committed its result. */
 export async function once<T>(
   scope: Scope,
-  step: { module: string; name: string; now: number },
+  step: { module: string; name: string; now: number; log?: Log },
   work: () => T | Promise<T>,
-): Promise<T> {
+): Promise<AsJson<T>> {
+  if (typeof work !== 'function') {
+    throw new MdbError(
+      'MDB_BAD_ARGUMENT',
+      "ctx.once takes a name and a function, as in ctx.once('charge', () => charge())",
+    );
+  }
+  // The first caller also gets what JSON makes of the value, so that a replay holds no surprise.
+  const perform = async (): Promise<string> => JSON.stringify({ value: await work() });
   const [messageKey, another] = scope.call.messageKeys;
   // Outside a delivery nothing comes back, so there is nothing to replay.
-  if (!messageKey) return work();
+  if (!messageKey) return revive(await perform());
   if (another) throw new IllegalStateError('ctx.once needs one message, and onMessages was given several');
   if (!scope.transaction && scope.opened) {
     throw new IllegalStateError(
@@ -26,14 +50,13 @@ export async function once<T>(
     );
   }
 
+  warnIfFutile(scope, step.log);
   const key = digest([messageKey, scope.role.bean?.id, step.name]);
   const [recalled] = await scope.run([{ sql: RECALL, values: [key] }], 'read');
   if (recalled!.rows[0]) return revive(recalled!.rows[0].result as string);
 
   const record = (where: Scope, result: string): Promise<unknown> =>
     where.run([{ sql: RECORD, values: [key, messageKey, step.module, result, step.now], prepare: true }], 'write');
-  // The first caller also gets what JSON makes of the value, so that a replay holds no surprise.
-  const perform = async (): Promise<string> => JSON.stringify({ value: await work() });
 
   const { transaction } = scope;
   if (!transaction) return revive(await enclose(scope, perform, record));

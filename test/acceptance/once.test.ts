@@ -109,3 +109,9 @@ test('each message has its own record, and outside a delivery the work just runs
   await stage.untilSettled(app, 2);
   expect([await app.lookup('Counter').next(), await app.lookup('Counter').next()]).toEqual([3, 4]);
 });
+
+test('it needs a function, and outside a delivery its result still goes through JSON', async () => {
+  const app = await stage.deploy({});
+  expect(await codeOf(app.transaction((ctx) => ctx.once('a', undefined)))).toBe('MDB_BAD_ARGUMENT');
+  expect(await app.transaction((ctx) => ctx.once('a', () => new Date(0)))).toBe('1970-01-01T00:00:00.000Z');
+});
