@@ -8,7 +8,7 @@ export function digest(parts: unknown[]): string {
 const VARYING_TAIL = 3;
 const NEIGHBOURHOOD = 6;
 
-let lastStem = '';
+let lastStem: string | undefined;
 let lastNeighbourhood = '';
 
 /**

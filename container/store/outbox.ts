@@ -1,6 +1,6 @@
 import { read, write, type Database, type Statement } from '../database/database';
 import type { Envelope } from '../stomp/transport';
-import { firstRows } from './plans';
+import { firstRows, readByIndex } from './plans';
 
 export interface Outgoing extends Envelope {
   /** When a delayed message may leave; 0 for at once. */
@@ -72,7 +72,7 @@ export class Outbox {
 
   /** The next messages to leave, in order: at least one if any is due, and a bounded number of bytes. */
   async page(destination: string, now: number): Promise<OutboxPage> {
-    const rows = await read<{ id: number; size: number; envelope: string; body: Buffer | null }>(
+    const rows = await readByIndex<{ id: number; size: number; envelope: string; body: Buffer | null }>(
       this.database,
       'upkeep',
       {

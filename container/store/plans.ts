@@ -1,7 +1,18 @@
 import { read, type Database, type Lane, type Statement } from '../database/database';
 
-/** Lasts to the end of the round trip, which is one implicit transaction. */
-const NO_SORTING: Statement = { sql: "select set_config('enable_sort', 'off', true)", prepare: true };
+/** They last to the end of the round trip, which is one implicit transaction. */
+function plannerSettings(settings: Record<string, string>): Statement {
+  const calls = Object.entries(settings).map(([name, value]) => `set_config('${name}', '${value}', true)`);
+  return { sql: `select ${calls.join(', ')}`, prepare: true };
+}
+
+const NO_SORTING = plannerSettings({ enable_sort: 'off', jit: 'off' });
+const ONE_INDEXED_PLAN = plannerSettings({
+  enable_seqscan: 'off',
+  enable_bitmapscan: 'off',
+  plan_cache_mode: 'force_generic_plan',
+  jit: 'off',
+});
 
 /**
  * A LIMIT that PostgreSQL's planner cannot read. Expecting fewer rows than a plain limit, it would fetch and sort them
@@ -12,11 +23,20 @@ export function firstRows(count: number): string {
 }
 
 /** For a query with filters beyond its index's, which can make the planner expect one row and think any plan cheap. */
-export async function readInIndexOrder<T>(database: Database, lane: Lane, statement: Statement): Promise<T[]> {
+export function readInIndexOrder<T>(database: Database, lane: Lane, statement: Statement): Promise<T[]> {
+  return readAfter(NO_SORTING, database, lane, statement);
+}
+
+/** For a query that takes longer to plan than to run. It is planned once, as if its table were large. */
+export function readByIndex<T>(database: Database, lane: Lane, statement: Statement): Promise<T[]> {
+  return readAfter(ONE_INDEXED_PLAN, database, lane, { ...statement, prepare: true });
+}
+
+async function readAfter<T>(settings: Statement, database: Database, lane: Lane, statement: Statement): Promise<T[]> {
   if (database.dialect !== 'postgres') return read(database, lane, statement);
   const connection = await database.connect(lane, 'read');
   try {
-    return (await connection.run([NO_SORTING, statement]))[1]!.rows as T[];
+    return (await connection.run([settings, statement]))[1]!.rows as T[];
   } finally {
     connection.release();
   }
