@@ -23,3 +23,9 @@ function parse(text: string): number {
   const match = /^(\d+(?:\.\d+)?|\.\d+)\s*(ms|s|m|h|d)?$/.exec(text.trim().toLowerCase());
   return match ? Number(match[1]) * UNIT_MS[match[2] ?? 'ms']! : NaN;
 }
+
+/** In the largest unit that fits exactly, as a descriptor would have it. */
+export function worded(ms: number): string {
+  const [unit, size] = Object.entries(UNIT_MS).findLast(([, size]) => ms > 0 && ms % size === 0) ?? ['ms', 1];
+  return `${ms / size}${unit}`;
+}

@@ -20,17 +20,6 @@ export type {
   UserTransaction,
 } from './context';
 export type { Duration } from './duration';
-export {
-  BeanError,
-  IllegalStateError,
-  MdbError,
-  NoSuchBeanError,
-  NotSupportedError,
-  RollbackError,
-  TransactionRequiredError,
-  TransactionRolledBackError,
-  UndecodableMessageError,
-} from './errors';
 export type { Log } from './log';
 export type { Message } from './message';
 export type { Counter, Gauge, Histogram, Metrics } from './metrics';

@@ -8,7 +8,7 @@ export {
   TransactionRequiredError,
   TransactionRolledBackError,
   UndecodableMessageError,
-} from '../beans';
+} from '../beans/errors';
 export type {
   BatchListener,
   BeanProxy,

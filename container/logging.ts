@@ -1,6 +1,6 @@
 import { inspect, types } from 'node:util';
 import winston from 'winston';
-import type { Log, LogFields } from '../beans/log';
+import { printable, type Log, type LogFields } from '../beans/log';
 import { detailOf } from './failures';
 
 /** Where lines go. A winston logger is one. */
@@ -18,13 +18,6 @@ export interface LogOptions {
 }
 
 const COLOURS: Record<string, number> = { error: 31, warn: 33, info: 32, debug: 90 };
-
-/** Keeps users' text from starting a line of its own or steering the terminal. */
-export function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, (control) =>
-    control === '\n' ? '\\n' : `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`,
-  );
-}
 
 export function withoutPasswords(text: string): string {
   return text.replace(/(:\/\/[^\s:/@]{0,256}:)[^\s/]{1,1024}@/g, '$1***@');

@@ -1,10 +1,10 @@
 import { relative, sep } from 'node:path';
+import { worded } from '../beans/duration';
 import { valueAt, type Settings } from './layer';
 import type { BeanModel, CodeRef, ListenerModel } from './model';
 import type { Inspection } from './read';
 
 const SECRET_NAME = /pass|pwd|secret|token|credential|key|auth|private/i;
-const UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 });
 
 /** The beans in the keys of mdb.yaml, with defaults filled in and no secrets. What is not set is null. */
 export function describeBeans({ model, disabled, written }: Inspection): Record<string, Settings> {
@@ -21,7 +21,7 @@ export function describeBeans({ model, disabled, written }: Inspection): Record<
     transactionType: bean.transactionType,
     transactionAttribute: bean.transactionType === 'Container' ? bean.transactionAttribute : null,
     methods: bean.methods,
-    timeout: duration(bean.timeoutMs),
+    timeout: worded(bean.timeoutMs),
     env: mapValues(bean.env, (value, name) => {
       const source = valueAt(written, ['beans', bean.name, 'env', name]) ?? valueAt(written, ['env', name]);
       return withoutSecrets(name, typeof source === 'string' ? source : value);
@@ -48,27 +48,27 @@ function describeListener(bean: ListenerModel, file: (code: CodeRef) => string |
     prefetch: bean.prefetch ?? null,
     redelivery: {
       maxDeliveries: redelivery.maxDeliveries,
-      delay: duration(redelivery.delayMs),
+      delay: worded(redelivery.delayMs),
       multiplier: redelivery.multiplier,
-      maxDelay: duration(redelivery.maxDelayMs),
-      maxAge: duration(redelivery.maxAgeMs),
+      maxDelay: worded(redelivery.maxDelayMs),
+      maxAge: worded(redelivery.maxAgeMs),
       maxHops: redelivery.maxHops,
     },
-    maxTimeout: duration(bean.maxTimeoutMs),
+    maxTimeout: worded(bean.maxTimeoutMs),
     idempotencyKey: bean.idempotencyKey ?? null,
     sendTo: bean.sendTo ?? null,
     deadLetterTo: bean.deadLetterTo ?? null,
     acknowledge: transactional ? null : bean.acknowledge,
     exceptionHandler: bean.exceptionHandler ? file(bean.exceptionHandler) : null,
-    pauseAfter: pauseAfter ? { failures: pauseAfter.failures, probeEvery: duration(pauseAfter.probeEveryMs) } : null,
+    pauseAfter: pauseAfter ? { failures: pauseAfter.failures, probeEvery: worded(pauseAfter.probeEveryMs) } : null,
     paused: bean.startPaused,
-    batch: batch ? { size: batch.size, maxWait: duration(batch.maxWaitMs) } : null,
+    batch: batch ? { size: batch.size, maxWait: worded(batch.maxWaitMs) } : null,
     ordering: ordering
       ? {
           key: ordering.key,
           sequence: ordering.sequence ?? null,
           first: ordering.sequence ? ordering.first : null,
-          gapTimeout: ordering.gapTimeoutMs ? duration(ordering.gapTimeoutMs) : null,
+          gapTimeout: ordering.gapTimeoutMs ? worded(ordering.gapTimeoutMs) : null,
           gapPolicy: ordering.sequence ? ordering.gapPolicy : null,
         }
       : null,
@@ -81,11 +81,6 @@ function withoutSecrets(name: string, value: unknown): unknown {
   const holdsLogin =
     typeof value === 'string' && /@|(pass(word)?|pwd|secret|token|key)=/i.test(value) && /[:=]/.test(value);
   return SECRET_NAME.test(name) || holdsLogin ? '***' : value;
-}
-
-function duration(milliseconds: number): string {
-  const [unit, size] = UNITS.find(([, size]) => milliseconds % size === 0 && milliseconds > 0) ?? ['ms', 1];
-  return `${milliseconds / size}${unit}`;
 }
 
 function mapValues<T>(record: Record<string, T>, change: (value: T, key: string) => unknown): Settings {

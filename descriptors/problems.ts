@@ -1,9 +1,14 @@
 import { MdbError } from '../beans/errors';
+import { printable } from '../beans/log';
 import type { Origin, Problem } from './model';
 
+export function locate({ file, line }: Origin): string {
+  return line ? `${file}:${line}` : file;
+}
+
 /** One line: `file:line: bean: cause; remedy`. */
-export function formatProblem({ file, line, bean, cause, remedy }: Problem): string {
-  return printable(`${file}${line ? `:${line}` : ''}: ${bean ? `${bean}: ` : ''}${cause}; ${remedy}`);
+export function formatProblem({ bean, cause, remedy, ...origin }: Problem): string {
+  return printable(`${locate(origin)}: ${bean ? `${bean}: ` : ''}${cause}; ${remedy}`);
 }
 
 /** A descriptor that cannot be deployed, with everything that is wrong with it. */
@@ -19,11 +24,6 @@ export class DescriptorError extends MdbError {
 /** For a mistake after which nothing more can be read. */
 export function unreadable(origin: Origin, cause: string, remedy: string): DescriptorError {
   return new DescriptorError([{ ...origin, severity: 'error', cause, remedy }]);
-}
-
-/** Escapes control characters, so that a descriptor's text cannot add lines to a log or drive a terminal. */
-export function printable(text: string): string {
-  return text.replace(/\p{Cc}/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }
 
 /** A value as a problem shows it: short, and without the credentials of a URL. */

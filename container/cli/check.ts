@@ -3,7 +3,7 @@ import { describeBeans, DescriptorError, formatProblem, inspectDescriptor } from
 import type { Inspection } from '../../descriptors';
 import type { BeanModel, Problem } from '../../descriptors/model';
 import { examine, isError, refusalsOfBroker } from '../deployment/examine';
-import { printable } from '../logging';
+import { printable } from '../../beans/log';
 import { compileSelector } from '../selector';
 import { locateDescriptor } from './descriptor-argument';
 import { withDescriptor, type DescriptorFlag } from './module';

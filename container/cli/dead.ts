@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Command } from 'commander';
 import { MdbError } from '../../beans/errors';
 import type { Operations } from '../deployment/operations';
-import { printable } from '../logging';
+import { printable } from '../../beans/log';
 import type { DeadLetterFilter } from '../store/dead-letters';
 import { splitDescriptor, splitOperands } from './descriptor-argument';
 import { withDescriptor, withOperations, type DescriptorFlag } from './module';

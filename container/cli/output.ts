@@ -1,4 +1,4 @@
-import { printable } from '../logging';
+import { printable } from '../../beans/log';
 
 export function print(line: string): void {
   process.stdout.write(`${line}\n`);

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Operations } from '../deployment/operations';
-import { printable } from '../logging';
+import { printable } from '../../beans/log';
 import { readDatabaseSettings, withDescriptor, withOperations, type DescriptorFlag } from './module';
 import { counted, print, printJson, printTable } from './output';
 

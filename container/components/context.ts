@@ -14,7 +14,7 @@ import { IllegalStateError } from '../../beans/errors';
 import type { Log } from '../../beans/log';
 import type { Metrics } from '../../beans/metrics';
 import { isTransient } from '../database/transient';
-import { ROUTE_HEADER, routeThrough } from '../delivery/route';
+import { routeThrough } from '../relay/route';
 import { hasCode } from '../failures';
 import { ID_HEADER } from '../relay/composer';
 import type { Outgoing } from '../store/outbox';
@@ -173,14 +173,12 @@ export class BeanContext implements MessageDrivenContext {
 
   #compose(scope: Scope, destination: string, body: unknown, options?: SendOptions): Outgoing {
     const { composer } = this.#runtime;
-    const message = composer.compose(
+    return composer.compose(
       destination,
       body,
       options,
       scope.call.delivered?.hopTo(composer.resolve(destination), false),
     );
-    delete message.headers[ROUTE_HEADER];
-    return message;
   }
 
   #managed(member: string): Transaction {

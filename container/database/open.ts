@@ -1,6 +1,7 @@
 import type { Knex } from 'knex';
 import { MdbError } from '../../beans/errors';
 import type { Log } from '../../beans/log';
+import { locate } from '../../descriptors';
 import type { ModuleModel } from '../../descriptors/model';
 import { messageOf } from '../failures';
 import { withoutPasswords } from '../logging';
@@ -29,12 +30,12 @@ export async function openDatabase(model: ModuleModel, log: Log, borrowed?: Knex
     return database;
   } catch (cause) {
     await database?.close();
-    const { file, line } = datasource.origin;
+    const where = locate(datasource.origin);
     const reason = messageOf(cause).replace(/^Knex: run\n\$ (.*) --save\n.*/s, 'its driver is missing ($1)');
     throw new MdbError(
       'MDB_DATABASE_UNAVAILABLE',
       withoutPasswords(
-        `${file}${line ? `:${line}` : ''}: cannot open the database: ${reason}; ` +
+        `${where}: cannot open the database: ${reason}; ` +
           'check that it is running, and the address, user and password in `datasource`',
       ),
       { cause },

@@ -1,3 +1,4 @@
+import { worded } from '../../beans/duration';
 import type { Message } from '../../beans/message';
 import type { Cancel } from '../clock';
 import type { Instance } from '../components/instance';
@@ -9,7 +10,7 @@ import type { Entry } from './entry';
 import type { Listener } from './listener';
 import { Step, type DeliveryEvent, type DeliveryState, type Outcome } from './machine';
 import type { DeliveryView } from './observer';
-import { deferralDelay, divide, killsTheProcess, outOfTime, redeliveryDelay, timeoutAfter, worded } from './policies';
+import { deferralDelay, divide, killsTheProcess, outOfTime, redeliveryDelay, timeoutAfter } from './policies';
 
 type Effect = () => DeliveryEvent | Promise<DeliveryEvent>;
 type Effects = Record<Exclude<DeliveryState, 'waiting' | 'done'>, Effect>;

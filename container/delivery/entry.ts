@@ -7,7 +7,7 @@ import type { Inbound, Receipt } from '../stomp/transport';
 import type { Content, DueRow, InboxRecord, Place, Tally } from '../store/inbox';
 import { digest, inboxKey, type BeanKey } from '../store/keys';
 import type { Line } from '../store/sequences';
-import { ROUTE_HEADER } from './route';
+import { ROUTE_HEADER } from '../relay/route';
 
 const NOT_LOADED: Content = { destination: '', headers: {}, body: Buffer.alloc(0), binary: false };
 
@@ -109,6 +109,7 @@ export class Entry implements InboxRecord {
       receivedAt: 0,
     });
     entry.key = row.key;
+    entry.id = row.message_id ?? undefined;
     entry.turn = row.sequence_key ?? (bean.ordering ? UNKNOWN_KEY : row.key);
     entry.stored = true;
     return entry;

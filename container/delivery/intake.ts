@@ -1,4 +1,5 @@
 import { MdbError } from '../../beans/errors';
+import { locate } from '../../descriptors';
 import type { ListenerModel } from '../../descriptors/model';
 import { messageOf } from '../failures';
 import type { Inbound, Subscription, SubscriptionRequest, Transport } from '../stomp/transport';
@@ -111,7 +112,7 @@ export class Intake {
   private located(cause: unknown): MdbError {
     const { name, origin } = this.bean;
     const code = cause instanceof MdbError ? cause.code : 'MDB_BROKER_REFUSED';
-    return new MdbError(code, `${origin.file}${origin.line ? `:${origin.line}` : ''}: ${name}: ${messageOf(cause)}`, {
+    return new MdbError(code, `${locate(origin)}: ${name}: ${messageOf(cause)}`, {
       cause,
     });
   }

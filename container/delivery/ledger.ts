@@ -9,7 +9,7 @@ import type { Outgoing } from '../store/outbox';
 import { Transaction } from '../transactions/transaction';
 import type { Entry } from './entry';
 import type { HeldCopies } from './held-copies';
-import { routeThrough } from './route';
+import { routeThrough } from '../relay/route';
 import type { Parking, Sequencer } from './sequencer';
 
 export interface Completion {

@@ -4,7 +4,7 @@ import type { DeliveryEvent, DeliveryState, Outcome } from './machine';
 
 export interface DeliveryView {
   readonly bean: string;
-  /** One, or a batch. A message from the inbox has its id and content only after `marking`. */
+  /** One, or a batch. A message from the inbox has its content only after `marking`. */
   readonly messages: Message[];
   readonly states: readonly DeliveryState[];
   /** On the scale of `performance.now()`. */

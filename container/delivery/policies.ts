@@ -1,4 +1,3 @@
-import { toMilliseconds } from '../../beans/duration';
 import type { ListenerModel, RedeliveryModel } from '../../descriptors/model';
 
 const MOST_DEATHS_ALONE = 3;
@@ -39,10 +38,4 @@ export function divide<T>(items: T[], kinds: string[] | undefined): T[][] {
 /** What the bean asked for, except that asking again and again for no wait at all cannot spin. */
 export function deferralDelay(askedMs: number, deferrals: number): number {
   return Math.max(askedMs, Math.min(deferrals, 1000));
-}
-
-/** In the largest unit that fits exactly, as a descriptor would have it. */
-export function worded(ms: number): string {
-  const unit = ['d', 'h', 'm', 's'].find((name) => ms > 0 && ms % toMilliseconds(`1${name}`) === 0) ?? 'ms';
-  return `${ms / toMilliseconds(`1${unit}`)}${unit}`;
 }

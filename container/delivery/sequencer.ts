@@ -1,3 +1,4 @@
+import { worded } from '../../beans/duration';
 import type { OrderingModel } from '../../descriptors/model';
 import type { Clock } from '../clock';
 import type { Statement } from '../database/database';
@@ -5,7 +6,6 @@ import type { Inbox } from '../store/inbox';
 import { headOf, moveCursor, wake, wakeOverdueHead, type Sequences } from '../store/sequences';
 import type { Transaction } from '../transactions/transaction';
 import type { Entry } from './entry';
-import { worded } from './policies';
 
 export type Parking =
   | { result: 'parked'; dueAt: number | null; skipped?: { from: number; to: number } }

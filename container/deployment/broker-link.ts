@@ -1,5 +1,6 @@
 import { MdbError } from '../../beans/errors';
 import type { Log } from '../../beans/log';
+import { locate } from '../../descriptors';
 import type { ModuleModel } from '../../descriptors/model';
 import { hostBroker } from '../broker';
 import type { Clock } from '../clock';
@@ -33,7 +34,7 @@ export async function linkBroker(
   } catch (cause) {
     await hosted?.release();
     if (!(cause instanceof MdbError)) throw cause;
-    const { file, line } = broker.origin;
-    throw new MdbError(cause.code, `${file}${line ? `:${line}` : ''}: ${cause.message}`, { cause });
+    const where = locate(broker.origin);
+    throw new MdbError(cause.code, `${where}: ${cause.message}`, { cause });
   }
 }

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import type { Knex } from 'knex';
 import { MdbError } from '../../beans/errors';
+import { locate } from '../../descriptors';
 import type { ModuleModel } from '../../descriptors/model';
 import { COMMIT, read, write, type Database } from '../database/database';
 import { isConnectionLost, isTransient } from '../database/transient';
@@ -153,15 +154,13 @@ export async function migrate(database: Database, model: ModuleModel, importer: 
     return [...own, ...((await applicationMigrations(database, model)?.apply(importer)) ?? [])];
   } catch (cause) {
     if (cause instanceof MdbError) throw cause;
-    const { file, line } = model.migrations?.origin ?? model.datasource.origin;
+    const where = locate(model.migrations?.origin ?? model.datasource.origin);
     const remedy = isConnectionLost(cause)
       ? 'check the database'
       : 'correct it, or grant the rights that it needs, and run again';
-    throw new MdbError(
-      'MDB_MIGRATION_FAILED',
-      `${file}${line ? `:${line}` : ''}: a migration failed: ${messageOf(cause)}; ${remedy}`,
-      { cause },
-    );
+    throw new MdbError('MDB_MIGRATION_FAILED', `${where}: a migration failed: ${messageOf(cause)}; ${remedy}`, {
+      cause,
+    });
   }
 }
 

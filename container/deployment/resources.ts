@@ -1,5 +1,6 @@
 import type { ResourceContext, ResourceFactory } from '../../beans';
 import { MdbError } from '../../beans/errors';
+import { locate } from '../../descriptors';
 import type { ModuleModel } from '../../descriptors/model';
 import { messageOf } from '../failures';
 
@@ -21,9 +22,9 @@ export class ResourceSet {
         this.byName[name] = await factory(ctx);
         this.made.push(name);
       } catch (cause) {
-        const { file, line } = model.resources[name]!.origin;
+        const where = locate(model.resources[name]!.origin);
         const message = `the resource ${name} could not be made: ${messageOf(cause)}; correct its factory, or what that connects to`;
-        throw new MdbError('MDB_RESOURCE_FAILED', `${file}${line ? `:${line}` : ''}: ${message}`, { cause });
+        throw new MdbError('MDB_RESOURCE_FAILED', `${where}: ${message}`, { cause });
       }
     }
     Object.freeze(this.byName);

@@ -9,6 +9,7 @@ import type { Clock } from '../clock';
 import { messageOf } from '../failures';
 import type { Envelope, Transport } from '../stomp/transport';
 import type { Outgoing } from '../store/outbox';
+import { ROUTE_HEADER } from './route';
 import { carryTrace } from '../tracing';
 
 export const ID_HEADER = 'mdb-id';
@@ -82,7 +83,9 @@ export class Composer {
   }
 
   compose(destination: string, body: unknown, options: SendOptions = {}, hop = 0): Outgoing {
-    return this.address(destination, encode(destination, body), options, hop);
+    const message = this.address(destination, encode(destination, body), options, hop);
+    delete message.headers[ROUTE_HEADER];
+    return message;
   }
 
   /** `content` sent on to another destination, with `options` laid over its headers. */

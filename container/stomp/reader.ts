@@ -5,7 +5,8 @@ export const MAX_HEADER_BYTES = 256 * 1024;
 export const MAX_HEADERS = 2000;
 
 /** Kept past the limits, since a message cannot be framed, identified or acknowledged without them. */
-const ESSENTIAL = /^(ack|message-id|amqp-message-id|mdb-id|mdb-hop|subscription|content-length|redelivered):.{0,1024}$/;
+const ESSENTIAL =
+  /^(ack|message-id|amqp-message-id|mdb-id|mdb-hop|mdb-route|subscription|content-length|redelivered):.{0,1024}$/;
 /** stompit keeps headers in a plain object, where the first name crashes it and the second is lost. */
 const AWKWARD = /^(hasOwnProperty|__proto__):/;
 

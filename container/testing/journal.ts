@@ -3,7 +3,7 @@ import type { Clock } from '../clock';
 import type { Delivery } from '../delivery/delivery';
 import type { DeliveryState, Outcome } from '../delivery/machine';
 import type { DeliveryView, Observer } from '../delivery/observer';
-import { printable } from '../logging';
+import { printable } from '../../beans/log';
 import { ID_HEADER } from '../relay/composer';
 import type { Outgoing } from '../store/outbox';
 
