@@ -91,8 +91,8 @@ export class BeanContext implements MessageDrivenContext {
   }
 
   get once(): Context['once'] {
-    const { model, clock } = this.#runtime;
-    return (name, work) => once(this.#scope(), { module: model.name, name, now: clock.now() }, work);
+    const { model, clock, log } = this.#runtime;
+    return (name, work) => once(this.#scope(), { module: model.name, name, now: clock.now(), log }, work);
   }
 
   get resources(): Resources {

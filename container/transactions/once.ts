@@ -15,11 +15,11 @@ function revive<T>(result: string): T {
 
 const warned = new WeakSet<BeanModel>();
 
-function warnIfFutile({ call: { delivered }, role: { bean }, transaction }: Scope, log: Log | undefined): void {
+function warnIfFutile({ call: { delivered }, role: { bean }, transaction }: Scope, log: Log): void {
   const inDelivery = transaction && delivered && 'transaction' in delivered && delivered.transaction === transaction;
   if (!inDelivery || !bean || warned.has(bean)) return;
   warned.add(bean);
-  log?.warn(
+  log.warn(
     "ctx.once protects nothing in the delivery's own transaction, since its record rolls back with it; " +
       'call it inside the BMT or RequiresNew session bean that does the work',
     { bean: bean.name },
@@ -29,7 +29,7 @@ function warnIfFutile({ call: { delivered }, role: { bean }, transaction }: Scop
 /** Runs `work` unless a transaction of an earlier delivery of this message has committed its result. */
 export async function once<T>(
   scope: Scope,
-  step: { module: string; name: string; now: number; log?: Log },
+  step: { module: string; name: string; now: number; log: Log },
   work: () => T | Promise<T>,
 ): Promise<AsJson<T>> {
   if (typeof work !== 'function') {

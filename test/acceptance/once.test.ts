@@ -48,10 +48,12 @@ test.each([
   ],
 ])('%s, the result is replayed on redelivery', async (_, settings, charge) => {
   expect(await redelivered(settings, charge)).toEqual([[1, 1], ['run 1']]);
+  expect(stage.logged(/protects nothing/)).toEqual([]);
 });
 
 test('in the listener’s own transaction, the record is rolled back with the work', async () => {
   expect(await redelivered({}, plain)).toEqual([[1, 2], ['run 2']]);
+  expect(stage.logged(/protects nothing.*RequiresNew/)).toMatchObject([{ level: 'warn', bean: 'Payments' }]);
 });
 
 test.each([
