@@ -1,6 +1,6 @@
 import { mkdirSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { setTimeout as pause } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as pause } from 'node:timers/promises';
 import type { Knex } from 'knex';
 import { MdbError } from '../../beans/errors';
 import type { Log } from '../../beans/log';
@@ -26,6 +26,7 @@ import { isTransient } from './transient';
 const BEGIN: Statement = { sql: 'begin immediate', prepare: true };
 const LOCK_WAIT_MS = 60_000;
 const INTERRUPT_EVERY_MS = 20;
+const LONGEST_TURN_MS = 20;
 const PRAGMAS = ['busy_timeout = 1000', 'journal_mode = WAL', 'synchronous = FULL', 'foreign_keys = ON'].map(
   (pragma): Statement => ({ sql: `pragma ${pragma}` }),
 );
@@ -122,6 +123,7 @@ export class SqliteDatabase implements Database {
   private readonly reader: Knex | undefined;
   /** None for the application's own instance, which could not close a connection that had statements of ours. */
   private readonly caches: Map<SqliteDriver, StatementCache> | undefined;
+  private yieldedAt = 0;
   private closed = false;
 
   constructor(
@@ -159,6 +161,11 @@ export class SqliteDatabase implements Database {
     }
     let connection: Connection | undefined;
     try {
+      // better-sqlite3 never waits, so a long backlog would otherwise keep sockets and timers from their turn.
+      if (lock && performance.now() - this.yieldedAt > LONGEST_TURN_MS) {
+        await nextTurn();
+        this.yieldedAt = performance.now();
+      }
       if (this.closed) throw stoppedError();
       const client = clientOf(lock ? this.knex : this.reader!);
       const pooled = (await client.acquireConnection()) as SqliteDriver;

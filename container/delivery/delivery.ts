@@ -94,7 +94,7 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   async screening(): Promise<DeliveryEvent> {
-    const { bean, pool } = this.listener;
+    const { bean, pool, instanceBackoff } = this.listener;
     for (const entry of this.entries) {
       if (!killsTheProcess(bean.redelivery, entry.tally.orphanings)) continue;
       entry.defect = `The process died ${entry.tally.orphanings - 1} times while this message was running alone`;
@@ -104,8 +104,9 @@ export class Delivery implements Effects, DeliveryView {
     }
     try {
       this.instance = await pool.take();
+      instanceBackoff.succeeded();
     } catch (error) {
-      this.listener.cannotInstantiate(error);
+      instanceBackoff.failed(error);
       return this.blame(error, { type: 'NO_INSTANCE' });
     }
     this.built = this.messages;

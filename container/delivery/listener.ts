@@ -1,6 +1,5 @@
 import type { Log } from '../../beans/log';
 import type { ListenerModel } from '../../descriptors/model';
-import type { Cancel } from '../clock';
 import type { Calls } from '../components/calls';
 import type { BeanCode } from '../components/instance';
 import { InstancePool } from '../components/pool';
@@ -13,12 +12,14 @@ import type { Presence } from '../store/presence';
 import { Sequences } from '../store/sequences';
 import { isTransacted } from './attempt';
 import { Backlog } from './backlog';
+import { BatchWait } from './batch-wait';
 import { Breaker } from './breaker';
 import { Delivery } from './delivery';
 import { DueMessages } from './due-messages';
 import { Entry } from './entry';
 import type { Gate } from './gate';
 import { HeldCopies } from './held-copies';
+import { InstanceBackoff } from './instance-backoff';
 import { Intake, isQueue, prefetchOf } from './intake';
 import { Ledger } from './ledger';
 import type { Observer } from './observer';
@@ -52,7 +53,6 @@ export interface BeanHealth {
 
 /** A broker may take back, or even drop, a message that stays unacknowledged for long. */
 const UPKEEPS_BEFORE_RESTING = 300;
-const INSTANCE_RETRY = { firstMs: 100, slowestMs: 10_000 };
 
 /** One message-driven bean at work: it decides which messages start, and when. */
 export class Listener {
@@ -60,6 +60,7 @@ export class Listener {
   readonly pool: InstancePool;
   readonly ledger: Ledger;
   readonly breaker: Breaker;
+  readonly instanceBackoff: InstanceBackoff;
   readonly sequencer: Sequencer | undefined;
   readonly inbox: Inbox;
   readonly intake: Intake;
@@ -69,15 +70,13 @@ export class Listener {
   /** Messages received from the broker so far. */
   receivedCount = 0;
   private readonly backlog = new Backlog();
+  private readonly batchWait: BatchWait;
   private readonly held: HeldCopies;
   private readonly running = new Set<Delivery>();
   private readonly audience: string;
   private phase: 'new' | 'started' | 'stopping' = 'new';
   private paused: boolean;
   private idleUpkeeps = 0;
-  private cancelBatchWait: Cancel | undefined;
-  private batchRipe = false;
-  private instanceTrouble: { error: string; failures: number; cancelWait: Cancel | undefined } | undefined;
   private warnedOfNoId = false;
   private drained: Promise<void> | undefined;
   private onDrained: (() => void) | undefined;
@@ -103,6 +102,8 @@ export class Listener {
       ordering && new Sequencer(ordering, new Sequences(datasource.database, owner, !ordering.sequence), inbox, clock);
     this.ledger = new Ledger(runtime, bean, inbox, this.held, this.sequencer);
     this.breaker = new Breaker(bean.pauseAfter, clock, this.log, () => this.pump());
+    this.instanceBackoff = new InstanceBackoff(clock, () => this.pump());
+    this.batchWait = new BatchWait(bean.batch?.maxWaitMs ?? 0, clock, () => this.pump());
     this.intake = new Intake(runtime.transport, bean, model.name, presence.id, {
       onMessage: (source, message) => this.receive(source, message),
       onInterrupted: (source) => this.backlog.drop(source),
@@ -142,7 +143,7 @@ export class Listener {
     const { bean, inbox } = this;
     await this.pool.take().then(
       (instance) => this.pool.giveBack(instance),
-      (error: unknown) => this.cannotInstantiate(error),
+      (error: unknown) => this.instanceBackoff.failed(error),
     );
     // These wait with no time: what the last poll aborted, and what was parked under an earlier `ordering`.
     const afterMs = !bean.ordering ? 0 : bean.ordering.gapPolicy === 'wait' ? undefined : bean.ordering.gapTimeoutMs;
@@ -195,25 +196,15 @@ export class Listener {
     this.wake();
   }
 
-  cannotInstantiate(error: unknown): void {
-    if (this.instanceTrouble?.cancelWait || this.phase === 'stopping') return;
-    const failures = (this.instanceTrouble?.failures ?? 0) + 1;
-    const waitMs = Math.min(INSTANCE_RETRY.firstMs * 2 ** (failures - 1), INSTANCE_RETRY.slowestMs);
-    const cancelWait = this.services.runtime.clock.after(waitMs, () => {
-      this.instanceTrouble!.cancelWait = undefined;
-      this.pump();
-    });
-    this.instanceTrouble = { error: messageOf(error), failures, cancelWait };
-  }
-
   health(): BeanHealth {
     const { state } = this.intake;
+    const { error } = this.instanceBackoff;
     const conditions: [boolean, BeanHealth['state']][] = [
       [this.phase !== 'started', 'stopped'],
       [this.paused, 'paused'],
       [!this.services.availability.up, 'waiting-for-database'],
       [state === 'reconnecting', 'reconnecting'],
-      [this.instanceTrouble !== undefined, 'failing'],
+      [error !== undefined, 'failing'],
       [this.breaker.tripped, 'probing'],
       [state === 'standby', 'standby'],
     ];
@@ -222,7 +213,7 @@ export class Listener {
       paused: this.paused || this.breaker.tripped,
       inFlight: this.running.size,
       buffered: this.backlog.size,
-      ...(this.instanceTrouble && { error: this.instanceTrouble.error }),
+      ...(error !== undefined && { error }),
     };
   }
 
@@ -230,8 +221,8 @@ export class Listener {
   async drain(): Promise<void> {
     this.phase = 'stopping';
     this.due.stop();
-    this.cancelBatchWait?.();
-    this.instanceTrouble?.cancelWait?.();
+    this.batchWait.stop();
+    this.instanceBackoff.stop();
     if (this.running.size > 0) await (this.drained ??= new Promise<void>((resolve) => (this.onDrained = resolve)));
     this.breaker.reset();
   }
@@ -276,32 +267,15 @@ export class Listener {
 
   private pump(): void {
     const { backlog, breaker, bean } = this;
-    if (!this.willing || !breaker.admits || this.instanceTrouble?.cancelWait) return;
+    if (!this.willing || !breaker.admits || this.instanceBackoff.waiting) return;
     const size = breaker.tripped ? 1 : (bean.batch?.size ?? 1);
-    while (this.running.size < (breaker.tripped ? 1 : bean.concurrency) && (size === 1 || this.batchIsReady(size))) {
+    const slots = breaker.tripped ? 1 : bean.concurrency;
+    while (this.running.size < slots && (size === 1 || this.batchWait.isOver(backlog, size))) {
       const entries = backlog.take(size, breaker.wary);
       if (entries.length === 0) break;
       void this.deliver(new Delivery(this, entries));
     }
     if (backlog.storedCount === 0) this.due.refill();
-  }
-
-  private batchIsReady(size: number): boolean {
-    const { backlog } = this;
-    const { maxWaitMs } = this.bean.batch!;
-    const count = backlog.size;
-    if (count >= size || backlog.urgent || this.batchRipe) {
-      this.cancelBatchWait?.();
-      [this.cancelBatchWait, this.batchRipe] = [undefined, false];
-      return true;
-    }
-    if (count > 0) {
-      this.cancelBatchWait ??= this.services.runtime.clock.after(maxWaitMs, () => {
-        this.batchRipe = true;
-        this.pump();
-      });
-    }
-    return false;
   }
 
   private async deliver(delivery: Delivery): Promise<void> {
@@ -327,8 +301,6 @@ export class Listener {
     const { entries, resumed, dueAt } = delivery;
     this.running.delete(delivery);
     if (this.phase === 'stopping') return this.running.size === 0 ? this.onDrained?.() : undefined;
-    if (this.instanceTrouble && !this.instanceTrouble.cancelWait && delivery.states.includes('invoking'))
-      this.instanceTrouble = undefined;
     if (resumed.length > 0) this.backlog.resume(resumed);
     else {
       for (const entry of entries) {

@@ -77,12 +77,12 @@ export class Rig implements Paced, Victim {
 
   /** With `empty`, even a datasource that the options name starts with nothing in it. On failure nothing is left open. */
   async open(descriptor: string | Descriptor, empty: boolean): Promise<void> {
-    const { resources, beans, env, datasource = 'sqlite::memory:' } = this.options;
+    const { datasource = 'sqlite::memory:' } = this.options;
     try {
       this.broker = await startBroker({ port: 0, now: () => this.clock.now(), log: this.log });
       // No heartbeats, so that a stop at a breakpoint costs no connection.
       const broker = { url: `stomp://127.0.0.1:${this.broker.port}`, heartbeat: 0 };
-      const blueprint = await prepare(descriptor, { resources, beans, env, broker, datasource });
+      const blueprint = await prepare(descriptor, { ...this.options, broker, datasource });
       this.store = await openTestDatabase(blueprint, empty, this.log);
       await this.deploy();
     } catch (error) {
