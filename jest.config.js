@@ -9,4 +9,6 @@ module.exports = {
     '^mdb-container/testing$': '<rootDir>/container/testing/index.ts',
   },
   testTimeout: 60_000,
+  // The tests mostly wait for sockets and child processes, so no core need be kept free.
+  maxWorkers: '100%',
 };

@@ -92,7 +92,7 @@ test.each([
   ['dead letters to its own queue', { deadLetterTo: '/queue/orders' }, 'straight back'],
   ['a map for a destination', { destination: { name: 'a' } }, 'destination is a map'],
   ['no destination', { destination: [] }, 'has no destination'],
-  ['a line break in a destination', { destination: '/queue/a\nb' }, '"/queue/a\\x0ab" has a control character'],
+  ['a line break in a destination', { destination: '/queue/a\nb' }, '"/queue/a\\nb" has a control character'],
   ['a destination over 512 bytes', { destination: `/queue/${'é'.repeat(253)}` }, 'longer than 512 bytes'],
   ['a durable subscription with no name', { destination: '/topic/t', subscription: { durable: true } }, 'needs a name'],
   ['scope instance on a queue', { subscription: { scope: 'instance' } }, 'a queue cannot'],
