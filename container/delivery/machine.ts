@@ -47,6 +47,33 @@ export interface DeliveryEvent extends Facts {
     | 'DATABASE_DOWN';
 }
 
+/** Spelt out, so that the public types do not depend on xstate's. */
+export type DeliveryState =
+  | 'received'
+  | 'marking'
+  | 'screening'
+  | 'sequencing'
+  | 'parking'
+  | 'claiming'
+  | 'invoking'
+  | 'handling'
+  | 'committing'
+  | 'recording'
+  | 'rollingBack'
+  | 'retrying'
+  | 'excusing'
+  | 'deferring'
+  | 'returning'
+  | 'deadLettering'
+  | 'keepingCopy'
+  | 'duplicate'
+  | 'splitting'
+  | 'suspended'
+  | 'acknowledging'
+  | 'notifying'
+  | 'waiting'
+  | 'done';
+
 export type Outcome =
   | 'committed'
   | 'acknowledged'
@@ -244,8 +271,6 @@ export const deliveryMachine = setup({
 });
 
 type Snapshot = SnapshotFrom<typeof deliveryMachine>;
-
-export type DeliveryState = Snapshot['value'];
 
 /**
  * A state of the machine. The machine has no context, so an event with the same facts always leads to the same state,

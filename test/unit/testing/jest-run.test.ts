@@ -10,6 +10,6 @@ test.each([
 ])('two files %s see the same SQLite errors, and jest exits by itself', async (_, flag) => {
   const args = [require.resolve('jest/bin/jest'), flag, '--no-cache', '--config', JSON.stringify(config)];
   const { stderr } = await promisify(execFile)(process.execPath, args, { timeout: 55_000 });
-  expect(stderr).toMatch(/Tests: +6 passed, 6 total/);
+  expect(stderr).toMatch(/Tests: +4 passed, 4 total/);
   expect(stderr).not.toMatch(/did not exit|failed to exit/);
 });

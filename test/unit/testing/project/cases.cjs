@@ -6,7 +6,7 @@ const descriptor = (module) => ({
   beans: { Bean: { module, destination: '/queue/in' } },
 });
 
-test.each(['sqlite', 'better-sqlite3'])(
+test.each([process.env.MDB_TEST_DATABASE === 'better-sqlite3' ? 'better-sqlite3' : 'sqlite'])(
   'a constraint on %s is no transient error, and keeps its text',
   async (driver) => {
     const transient = [];
