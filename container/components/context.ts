@@ -16,7 +16,7 @@ import type { Metrics } from '../../beans/metrics';
 import { isTransient } from '../database/transient';
 import { routeThrough } from '../relay/route';
 import { hasCode } from '../failures';
-import { ID_HEADER } from '../relay/composer';
+import { checkOptions, ID_HEADER } from '../relay/composer';
 import type { Outgoing } from '../store/outbox';
 import { Call, type Delivered } from '../transactions/call';
 import { once } from '../transactions/once';
@@ -138,23 +138,25 @@ export class BeanContext implements MessageDrivenContext {
   }
 
   get reply(): MessageDrivenContext['reply'] {
-    return async (body, options) => {
+    return async (body, options = {}) => {
       const { id, content } = this.#message('reply');
       const { 'reply-to': replyTo, 'correlation-id': correlationId = id } = content.headers;
       if (!replyTo) throw new IllegalStateError('The message has no replyTo; check message.replyTo before replying');
+      checkOptions(replyTo, options);
       await this.send(replyTo, body, { correlationId, ...options });
     };
   }
 
   get forward(): MessageDrivenContext['forward'] {
-    return async (destination, options) => {
+    return async (destination, options = {}) => {
+      checkOptions(destination, options);
       const { composer, model } = this.#runtime;
       const { id, content } = this.#message('forward');
       const hop = this.#delivered('forward').hopTo(composer.resolve(destination), true);
-      const identity = options?.id ?? (content.headers[ID_HEADER] || id);
+      const identity = options.id ?? (content.headers[ID_HEADER] || id);
       const scope = this.#scope();
       const route = routeThrough({ module: model.name, bean: scope.role.bean!.id }, content.headers);
-      const headers = { ...options?.headers, ...route };
+      const headers = { ...options.headers, ...route };
       await scope.send(composer.address(destination, content, { ...options, headers, id: identity }, hop));
     };
   }

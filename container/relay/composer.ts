@@ -38,7 +38,7 @@ function unsendable(destination: unknown, problem: string, cause?: unknown): Mdb
   return new MdbError('MDB_UNSENDABLE', `Cannot send to ${String(destination).slice(0, 100)}: ${problem}`, { cause });
 }
 
-export function checkOptions(destination: string, options: unknown, known: ReadonlySet<string>): void {
+export function checkOptions(destination: string, options: unknown, known = SEND_OPTIONS): void {
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
     throw unsendable(destination, `the options are ${quote(options)}; give an object, such as { ttl: '30s' }`);
   }
@@ -90,7 +90,7 @@ export class Composer {
 
   /** `content` sent on to another destination, with `options` laid over its headers. */
   address(destination: string, content: Omit<Envelope, 'destination'>, options: SendOptions, hop: number): Outgoing {
-    checkOptions(destination, options, SEND_OPTIONS);
+    checkOptions(destination, options);
     const { id, correlationId, replyTo, priority, ttl, delay } = options;
     const now = this.clock.now();
     const given = Object.entries(options.headers ?? {}).filter(([, value]) => value !== undefined);

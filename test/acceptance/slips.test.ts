@@ -1,5 +1,6 @@
 import { failureOf, stateless } from '../support/beans';
 import { stage } from '../support/stage';
+import { until } from '../support/until';
 
 test('a misspelt override or resource is refused, and other names are not', async () => {
   const deploy = (overrides) => stage.deploy({}, { resources: { gateway: () => 'real' } }, overrides);
@@ -22,6 +23,17 @@ test('send and request options that are misspelt, or no object, are refused', as
     expect(failure).toMatchObject({ code: 'MDB_UNSENDABLE', message: expect.stringContaining(complaint) });
   }
   expect(await app.send(stage.queue(), 'a', { id: 'm1', customer: 7 } as never)).toBe('m1');
+});
+
+test('reply and forward refuse options that are no object', async () => {
+  let refusals;
+  const module = async (_, ctx) => {
+    refusals = [await failureOf(ctx.reply('a', '5s')), await failureOf(ctx.forward(stage.queue('later'), '5s'))];
+  };
+  const app = await stage.deploy({ Quotes: { module } });
+  await app.send(stage.queue(), 'a', { replyTo: stage.queue('answers') });
+  const refusal = { code: 'MDB_UNSENDABLE', message: expect.stringContaining('the options are "5s"') };
+  expect(await until(() => refusals)).toMatchObject([refusal, refusal]);
 });
 
 test('a request that times out says how a listener answers', async () => {
