@@ -34,6 +34,8 @@ export interface ContainerOptions extends Pick<Overrides, 'resources' | 'listene
   clock?: Clock;
   gate?: Gate;
   observers?: Observer[];
+  /** Called once the parts are wired, before any of them starts. */
+  onWired?(container: Container): void;
 }
 
 /** After the shutdown timeout, each step that is left gets this long. */
@@ -140,6 +142,7 @@ export class Container {
         if (model.migrate === 'verify') await verifyMigrations(database, model);
         else for (const applied of await migrate(database, model, code.importer)) log.info(`Migrated ${applied}`);
         container = new Container(blueprint, options, database, await linkBroker(model, clock, log), clock, log);
+        options.onWired?.(container);
         await container.open();
         return container;
       } catch (error) {

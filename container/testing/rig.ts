@@ -6,7 +6,6 @@ import { startBroker, type EmbeddedBroker } from '../broker';
 import { APPLICATION } from '../components/calls';
 import { stoppedError, write } from '../database/database';
 import { Gate } from '../delivery/gate';
-import { Listener } from '../delivery/listener';
 import type { Observer } from '../delivery/observer';
 import { prepare } from '../deployment/blueprint';
 import { Container } from '../deployment/container';
@@ -165,36 +164,31 @@ export class Rig implements Paced, Victim {
     return (this.stopping ??= this.close());
   }
 
-  /** The listeners are added by hand, so that the taps are in place before the first message. */
   private async deploy(): Promise<void> {
     const { clock, gate, logger, activity, journal, loops } = this;
-    const { resources, trace, listeners = true } = this.options;
-    const { blueprint } = this.store!;
+    const { resources, trace, listeners } = this.options;
     const entered: Observer['entered'] = (delivery, state) => {
       activity.progress();
       for (const observer of this.observers) if (!this.container.stopped) observer.entered?.(delivery, state);
     };
     const observers = [journal, loops, { entered }];
-    const settings = { clock, gate, logger, resources, trace, observers, listeners: false };
-    const container = (this.container = await Container.start(blueprint, settings));
-    const { transport, datasource } = container.runtime;
-    this.crashing = undefined;
-    this.wiretap = new Wiretap(transport);
-    activity.watch(datasource.database);
-    transport.request = async (message, signal) => (await this.connectProducer()).request(message, signal);
-
-    for (const [bean, code] of listeners ? blueprint.code.beans : []) {
-      if (bean.kind === 'message-driven') container.listeners.add(new Listener(container.services, bean, code));
-    }
-    for (const { intake } of container.listeners) intake.check();
-    await container.upkeep.syncPauses();
+    const settings = { clock, gate, logger, resources, trace, listeners, observers };
     // A crash that is waiting for the recovery strikes once the container is whole.
     await gate.enter(true);
     try {
-      for (const listener of container.listeners) await listener.start();
+      await Container.start(this.store!.blueprint, { ...settings, onWired: (container) => this.tap(container) });
     } finally {
       gate.leave();
     }
+  }
+
+  private tap(container: Container): void {
+    const { transport, datasource } = container.runtime;
+    this.container = container;
+    this.crashing = undefined;
+    this.wiretap = new Wiretap(transport);
+    this.activity.watch(datasource.database);
+    transport.request = async (message, signal) => (await this.connectProducer()).request(message, signal);
   }
 
   /** A bean that hangs is given up on at once, not after the shutdown timeout. */
