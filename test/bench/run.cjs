@@ -65,13 +65,14 @@ function withInbox(count, state) {
     execFileSync('node', [MDB, 'migrate', join(__dirname, 'module/single.yaml')], {
       env: { ...process.env, ...settings },
     });
+    const now = Date.now();
     const waiting = `, envelope, body, received_at, due_at, attempts, deferrals, timeouts, orphanings`;
-    const waitingValues = `, '{"headers":{}}', repeat('x', 200)::bytea, :now::bigint, :now::bigint + 86400000 + n, 1, 0, 0, 0`;
+    const waitingValues = `, '{"headers":{}}', repeat('x', 200)::bytea, ${now}, ${now + 86_400_000} + n, 1, 0, 0, 0`;
     await db.raw(
       `insert into mdb_inbox (key, module, bean, state, source, stamp, message_id ${state === 'done' ? '' : waiting})
-       select md5(n::text), 'bench', 'Orders', :state, :source, :now::bigint * 1000 - :count + n, 'ID:earlier-' || n
-       ${state === 'done' ? '' : waitingValues} from generate_series(1, :count::int) as n`.replaceAll('::', '\\:\\:'),
-      { state, source: `/queue/${settings.QUEUE}`, now: Date.now(), count },
+       select md5(n::text), 'bench', 'Orders', ?, ?, ${now * 1000 - count} + n, 'ID:earlier-' || n
+       ${state === 'done' ? '' : waitingValues} from generate_series(1, ${count}) as n`,
+      [state, `/queue/${settings.QUEUE}`],
     );
     await db.raw('vacuum analyze mdb_inbox');
     await db.raw('checkpoint');
