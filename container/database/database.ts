@@ -27,6 +27,7 @@ export interface Result {
 export interface CompiledQuery {
   sql: string;
   bindings?: unknown[];
+  timeout?: number;
   options?: Record<string, unknown>;
 }
 

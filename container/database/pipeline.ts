@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Duplex } from 'node:stream';
 import { returnsRows, type Result, type Row, type Statement } from './database';
+import { holdWrites } from './held-writes';
 
 /** The protocol writer that pg hands to a custom query. */
 interface Wire {
@@ -60,7 +61,7 @@ export class Pipeline {
   ) {}
 
   submit(wire: Wire): void {
-    wire.stream.cork();
+    holdWrites(wire.stream);
     for (const { sql, values = [], prepare } of this.statements) {
       const plan = prepare && this.prepared ? planOf(sql) : { name: '', describe: returnsRows(sql) };
       if (!plan.name) wire.parse({ name: '', text: numbered(sql) });
@@ -75,7 +76,6 @@ export class Pipeline {
       wire.execute({});
     }
     wire.sync();
-    wire.stream.uncork();
   }
 
   handleRowDescription({ fields }: { fields: Column[] }): void {

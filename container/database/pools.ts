@@ -5,7 +5,7 @@ import type { Log } from '../../beans/log';
 export interface KnexClient {
   config: Knex.Config;
   driverName: string;
-  pool?: { max: number; release(connection: object): boolean };
+  pool?: { max: number; numPendingAcquires(): number; release(connection: object): boolean };
   acquireConnection(): Promise<object>;
   releaseConnection(connection: object): Promise<void>;
   query(connection: object, query: object): Promise<unknown>;

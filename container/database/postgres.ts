@@ -12,16 +12,16 @@ import {
   type Result,
   type Statement,
 } from './database';
+import { holdWrites } from './held-writes';
+import { Lender, type Loan, type Pooled } from './lender';
 import { Pipeline, shortHash } from './pipeline';
-import { clientOf, openPool, type KnexClient } from './pools';
+import { clientOf, openPool } from './pools';
 import { Sockets } from './sockets';
 import { isConnectionLost } from './transient';
 
-interface PgClient {
+interface PgClient extends Pooled {
   query(pipeline: Pipeline): void;
   connection: { stream: Duplex };
-  /** knex's pool replaces a connection that has this set. */
-  __knex__disposed?: unknown;
 }
 
 const BEGIN: Statement[] = [{ sql: 'begin', prepare: true }];
@@ -57,11 +57,14 @@ class RepeatedQueries {
 }
 
 class PostgresConnection implements Connection {
+  readonly driver: PgClient;
+
   constructor(
     private readonly database: PostgresDatabase,
-    private readonly client: KnexClient,
-    readonly driver: PgClient,
+    private readonly lender: Lender<PgClient>,
+    private readonly loan: Loan<PgClient>,
   ) {
+    this.driver = loan.driver;
     database.inUse.add(this);
   }
 
@@ -78,19 +81,19 @@ class PostgresConnection implements Connection {
   query<T>(query: CompiledQuery, perform: () => Promise<T>): Promise<T> {
     const name = query.bindings?.length ? this.database.repeated?.nameOf(query.sql) : undefined;
     if (name) query.options = { name, ...query.options };
+    holdWrites(this.driver.connection.stream);
     return perform().catch((error: unknown) => Promise.reject(this.noted(error)));
   }
 
   interrupt(): void {
     // The server would not notice a closed socket until the statement ends.
-    this.database.track(this.client.cancelQuery(this.driver));
+    this.database.track(this.lender.client.cancelQuery(this.driver));
     this.driver.__knex__disposed = 'interrupted';
     this.driver.connection.stream.destroy();
   }
 
   release(): void {
-    this.database.inUse.delete(this);
-    this.client.pool?.release(this.driver);
+    if (this.database.inUse.delete(this)) this.lender.takeBack(this.loan);
   }
 
   private noted(error: unknown): unknown {
@@ -109,7 +112,8 @@ export class PostgresDatabase implements Database {
   readonly knex: Knex;
   readonly inUse = new Set<PostgresConnection>();
   readonly repeated: RepeatedQueries | undefined;
-  private readonly reserved = new Map<Lane, Knex>();
+  private readonly reserved: Knex[] = [];
+  private readonly lenders = new Map<Lane, Lender<PgClient>>();
   private readonly cancellations = new Set<Promise<unknown>>();
   private readonly sockets = new Sockets();
   private readonly beginInner: Statement[];
@@ -143,8 +147,9 @@ export class PostgresDatabase implements Database {
 
   async connect(lane: Lane): Promise<Connection> {
     if (this.closed) throw stoppedError();
-    const client = clientOf(lane === 0 ? this.knex : this.reservedPool(lane));
-    const connection = new PostgresConnection(this, client, (await client.acquireConnection()) as PgClient);
+    let lender = this.lenders.get(lane);
+    if (!lender) this.lenders.set(lane, (lender = new Lender(clientOf(lane === 0 ? this.knex : this.reserve(lane)))));
+    const connection = new PostgresConnection(this, lender, lender.spare() ?? (await lender.borrow()));
     // Behind a pooler, the session is not ours to set.
     if (this.model.preparedStatements && !watched.has(connection.driver)) {
       watched.add(connection.driver);
@@ -172,7 +177,7 @@ export class PostgresDatabase implements Database {
   async close(): Promise<void> {
     this.closed = true;
     this.interruptWork();
-    const pools = [...this.reserved.values(), ...(this.borrowed ? [] : [this.knex])];
+    const pools = [...this.reserved, ...(this.borrowed ? [] : [this.knex])];
     const impatience = setTimeout(() => this.sockets.destroy(), FAREWELL_MS);
     try {
       await Promise.all([...pools.map((pool) => pool.destroy()), ...this.cancellations]);
@@ -181,15 +186,12 @@ export class PostgresDatabase implements Database {
     }
   }
 
-  private reservedPool(lane: Lane): Knex {
-    let pool = this.reserved.get(lane);
-    if (!pool) {
-      const { config, pool: main } = clientOf(this.knex);
-      const max = lane === 'upkeep' ? UPKEEP_CONNECTIONS : lane === 1 ? main?.max : DEEP_CONNECTIONS;
-      const connection = this.sockets.manage(config.connection);
-      pool = openPool({ ...config, connection, pool: { ...this.model.knex.pool, min: 0, max } }, this.log);
-      this.reserved.set(lane, pool);
-    }
+  private reserve(lane: Lane): Knex {
+    const { config, pool: main } = clientOf(this.knex);
+    const max = lane === 'upkeep' ? UPKEEP_CONNECTIONS : lane === 1 ? main?.max : DEEP_CONNECTIONS;
+    const connection = this.sockets.manage(config.connection);
+    const pool = openPool({ ...config, connection, pool: { ...this.model.knex.pool, min: 0, max } }, this.log);
+    this.reserved.push(pool);
     return pool;
   }
 }

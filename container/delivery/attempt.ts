@@ -93,7 +93,8 @@ export class Attempt implements Delivered {
       for (let index = 0; index < entries.length && this.goingWell; index++) {
         this.listenerReturned = false;
         const ctx = this.turnTo(entries[index]);
-        await this.conclude(await instance.invoke('onMessage', [messages[index]], ctx), ctx);
+        const sending = this.conclude(await instance.invoke('onMessage', [messages[index]], ctx), ctx);
+        if (sending) await sending;
         if (instance.callback('onSuccess')) await this.succeed(index, ctx);
       }
     });
@@ -173,7 +174,8 @@ export class Attempt implements Delivered {
       await call.race(ambient.run(scope, work));
       if (!transaction && scope.opened) throw leftOpenError(this.bean.name);
       scope.closed = true;
-      if (transaction) await call.race(transaction.settled());
+      const stragglers = transaction?.settled();
+      if (stragglers) await call.race(stragglers);
     } catch (error) {
       scope.closed = true;
       if (hasCode(error, 'MDB_VERDICT') && (this.condemnation !== undefined || this.deferMs !== undefined)) return;

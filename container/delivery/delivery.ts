@@ -66,12 +66,17 @@ export class Delivery implements Effects, DeliveryView {
         observer.entered?.(this, step.state, cause);
         if (step.final || this.listener.halted) break;
         const event = this[step.state as keyof Effects]();
-        cause = 'type' in event ? event : await event.catch((error: unknown) => this.databaseDown(error));
+        try {
+          cause = 'type' in event ? event : await event;
+        } catch (error) {
+          cause = this.databaseDown(error);
+        }
         step = step.after(cause);
       }
     } finally {
       this.cancelTimeout?.();
-      await this.attempt?.call.end();
+      const undoing = this.attempt?.call.end();
+      if (undoing) await undoing;
       if (this.instance && !this.attempt?.spoiled) this.listener.pool.giveBack(this.instance);
     }
     if (!this.listener.halted) observer.finished?.(this);
@@ -168,6 +173,7 @@ export class Delivery implements Effects, DeliveryView {
     const attempt = this.attempt!;
     try {
       const { won, woke } = await this.listener.ledger.commit(this.entries, attempt.transaction!);
+      attempt.call.forget(attempt.transaction!);
       if (!won) return { type: 'OVERTAKEN', batch: this.entries.length > 1 };
       return this.succeeded(woke);
     } catch (error) {

@@ -64,7 +64,7 @@ export class Ledger {
   }
 
   /** Says which entries the bean may run on. On PostgreSQL this waits for a twin that is running elsewhere. */
-  async claim(entries: Entry[], transaction: Transaction | undefined): Promise<boolean[]> {
+  claim(entries: Entry[], transaction: Transaction | undefined): Promise<boolean[]> {
     return transaction && !this.claimsAtCommit ? this.claimIn(transaction, entries) : this.inbox.claimable(entries);
   }
 
@@ -166,9 +166,9 @@ export class Ledger {
     }
   }
 
-  private async claimIn(transaction: Transaction, entries: Entry[]): Promise<boolean[]> {
+  private claimIn(transaction: Transaction, entries: Entry[]): Promise<boolean[]> {
     const { statements, won } = this.inbox.claim(entries, this.runtime.clock.now());
-    return won(await transaction.run(statements));
+    return transaction.run(statements).then(won);
   }
 
   private inTransaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {

@@ -5,7 +5,7 @@ import type { Receipt } from './transport';
 
 export const SUBSCRIPTION_ID = 'mdb';
 
-const ACK_DELAY_MS = 5;
+const ACK_DELAY_MS = 10;
 const MAX_HELD_BYTES = 32 * 1024 * 1024;
 
 /**

@@ -121,8 +121,12 @@ export class Scope implements Origin {
     }
   }
 
+  private get live(): boolean {
+    return !this.closed && !this.call.ended && !this.undone && this.transaction?.open !== false;
+  }
+
   assertLive(): void {
-    if (!this.closed && !this.call.ended && !this.undone && this.transaction?.open !== false) return;
+    if (this.live) return;
     throw new MdbError(
       'MDB_WORK_OUTLIVED',
       `Work was refused because its call (${this.call.describe()}) has ended. ` +
@@ -132,9 +136,12 @@ export class Scope implements Origin {
   }
 
   /** Runs a statement in the current transaction or, with none, on its own. */
-  async use<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
+  use<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
+    return this.transaction && this.live ? this.transaction.use(access, perform, this) : this.useAlone(access, perform);
+  }
+
+  private async useAlone<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
     this.assertLive();
-    if (this.transaction) return this.transaction.use(access, perform, this);
     const connection = await connectBeneath(this.datasource.database, this.innermost, access);
     const running = { abort: () => connection.interrupt() };
     try {

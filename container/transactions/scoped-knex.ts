@@ -8,8 +8,15 @@ import { ambient, type Scope } from './scope';
 /** Stands in for a connection while knex runs a query; the scope supplies the real one, statement by statement. */
 interface Ticket {
   scope: Scope;
+  /** Set while a query with a timeout runs, for knex to cancel it. */
   connection?: Connection;
   cancelled?: boolean;
+}
+
+interface Runner {
+  client: Client;
+  connection?: Ticket;
+  run(): Promise<unknown>;
 }
 
 interface Client {
@@ -17,7 +24,7 @@ interface Client {
   queryBuilder(): { table(name: unknown, options: unknown): unknown };
   query(connection: object, query: CompiledQuery): Promise<unknown>;
   stream(connection: object, query: CompiledQuery, stream: unknown, options: unknown): Promise<unknown>;
-  runner(builder: unknown): unknown;
+  runner(builder: unknown): Runner;
   transaction(body: TransactionBody, config?: Knex.TransactionConfig): Promise<unknown>;
 }
 
@@ -52,13 +59,21 @@ function execute(
   }
   const run = (connection: Connection): Promise<unknown> => {
     if (ticket.cancelled) throw new MdbError('MDB_TIMEOUT', 'The query timed out before its turn came');
+    const result = connection.query(query, () => perform(connection.driver));
+    if (!query.timeout) return result;
     ticket.connection = connection;
-    return connection.query(query, () => perform(connection.driver)).finally(() => (ticket.connection = undefined));
+    return result.finally(() => (ticket.connection = undefined));
   };
   // To rebuild a SQLite table, knex carries its connection into a transaction of its own.
   const scope = ticket.scope.current();
   const access = accessOf(query.sql);
   return !scope.transaction && LOCKS_ROWS.test(query.sql) ? scope.useLocking(access, run) : scope.use(access, run);
+}
+
+/** A runner that has its ticket beforehand does not wait to acquire and release one. */
+function runWithTicket(this: Runner): Promise<unknown> {
+  this.connection = { scope: this.client.scope() };
+  return (Object.getPrototypeOf(this) as Runner).run.call(this);
 }
 
 /**
@@ -75,7 +90,9 @@ export class ScopedKnex {
     this.template = Object.assign(Object.create(real) as Client, {
       transacting: true,
       canCancelQuery: true,
-      runner: dialect.runner,
+      runner(this: Client, builder: unknown): Runner {
+        return Object.assign(dialect.runner.call(this, builder), { run: runWithTicket });
+      },
       acquireConnection(this: Client): Promise<Ticket> {
         return Promise.resolve({ scope: this.scope() });
       },

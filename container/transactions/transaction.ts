@@ -12,6 +12,7 @@ import {
 import { isConnectionLost } from '../database/transient';
 import { messageOf } from '../failures';
 import type { Outgoing } from '../store/outbox';
+import { Turns } from './turns';
 
 /** Where a transaction's sends go. */
 export interface Dispatch {
@@ -72,7 +73,7 @@ export class Transaction {
   private readonly savepoints: OpenSavepoint[] = [];
   /** Savepoints are made with the next statement, so that an unused one takes no connection or lock. */
   private savepointsMade = 0;
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Turns();
 
   constructor(
     private readonly database: Database,
@@ -113,31 +114,32 @@ export class Transaction {
 
   /** Runs a statement on the transaction's connection, after those before it. */
   use<T>(access: Access, perform: (connection: Connection) => Promise<T>, origin?: Origin): Promise<T> {
-    return this.step(access, async (connection, opening) => {
+    return this.step(access, (connection, opening) => {
       if (origin && access === 'write') {
         for (const open of this.savepoints) if (open.owner && !origin.isInside(open.owner)) open.shared = true;
       }
-      if (opening.length > 0) await connection.run(opening);
-      if (this.phase === 'aborted') throw endedError();
-      return perform(connection);
+      if (opening.length === 0) return perform(connection);
+      return connection
+        .run(opening)
+        .then(() => (this.phase === 'aborted' ? Promise.reject(endedError()) : perform(connection)));
     });
   }
 
   /** Runs the container's statements, in the same round trip as a pending BEGIN. */
   run(statements: Statement[], access: Access = 'write'): Promise<Result[]> {
-    return this.step(access, async (connection, opening) =>
-      (await connection.run([...opening, ...statements])).slice(opening.length),
+    return this.step(access, (connection, opening) =>
+      connection.run([...opening, ...statements]).then((results) => results.slice(opening.length)),
     );
   }
 
   /** With an `owner`, a rollback is meant for that one's work alone. Without, it is for all that follows. */
   savepoint(owner?: Origin): Promise<Savepoint> {
     const sends = this.sends.length;
-    return this.inTurn(async () => {
+    return this.turns.run(async () => {
       const level = this.savepoints.length + 1;
       const { failure, failedStatement, hasWritten } = this;
       const end = (undo: boolean): Promise<void> =>
-        this.inTurn(async () => {
+        this.turns.run(async () => {
           // It may have ended with one around it, and its level may now belong to another.
           if (!this.open || this.savepoints[level - 1] !== savepoint) throw endedError();
           const release = { sql: `release savepoint mdb_${level}` };
@@ -167,9 +169,9 @@ export class Transaction {
     });
   }
 
-  /** Resolves when the statements so far have finished, whether or not anyone awaited them. */
-  settled(): Promise<unknown> {
-    return this.turn;
+  /** Resolves when the statements so far have finished, whether or not anyone awaited them; undefined if they have. */
+  settled(): Promise<void> | undefined {
+    return this.turns.over();
   }
 
   /** Resolves only if the database says that it committed. Otherwise: a `RollbackError`, or `MDB_COMMIT_IN_DOUBT`. */
@@ -179,7 +181,7 @@ export class Transaction {
     for (const { undone } of this.unfinished) {
       if (!undone) this.failure ??= { reason: 'a bean call or savepoint in it is still running; await it' };
     }
-    return this.inTurn(async () => {
+    return this.turns.run(async () => {
       try {
         const { doom } = this;
         if (doom) throw rollbackError('The transaction', doom);
@@ -208,7 +210,7 @@ export class Transaction {
   /** Never rejects: a connection that cannot roll back is lost, and its transaction with it. */
   rollback(): Promise<void> {
     if (this.open) this.phase = 'ending';
-    return this.inTurn(() => this.letGo());
+    return this.turns.run(() => this.letGo());
   }
 
   /** Rolls back without waiting for the running statement or those behind it. */
@@ -227,7 +229,7 @@ export class Transaction {
   yieldLock(lock: object, connect: () => Promise<Connection>): Promise<Connection> {
     const passOn = (): Promise<Connection> => this.suspended?.yieldLock(lock, connect) ?? connect();
     if (this.database.writeLock !== lock || !this.open) return passOn();
-    return this.inTurn(async () => {
+    return this.turns.run(async () => {
       if (this.hasWritten && this.connection) {
         throw new MdbError(
           'MDB_SQLITE_ONE_WRITER',
@@ -257,18 +259,23 @@ export class Transaction {
     }
   }
 
-  private step<T>(access: Access, perform: (connection: Connection, opening: Statement[]) => Promise<T>): Promise<T> {
-    if (!this.open) return Promise.reject(endedError());
-    return this.inTurn(async () => {
+  private async step<T>(
+    access: Access,
+    perform: (connection: Connection, opening: Statement[]) => Promise<T>,
+  ): Promise<T> {
+    if (!this.open) throw endedError();
+    const turn = this.turns.take();
+    if (turn) await turn;
+    try {
       if (this.failedStatement) throw rollbackError('The transaction', this.failedStatement);
-      try {
-        if (access === 'write') this.hasWritten = true;
-        return await this.onConnection(perform);
-      } catch (cause) {
-        this.failedStatement = { reason: `a statement failed: ${messageOf(cause)}`, cause };
-        throw cause;
-      }
-    });
+      if (access === 'write') this.hasWritten = true;
+      return await this.onConnection(perform);
+    } catch (cause) {
+      this.failedStatement ??= { reason: `a statement failed: ${messageOf(cause)}`, cause };
+      throw cause;
+    } finally {
+      this.turns.pass();
+    }
   }
 
   private async onConnection<T>(perform: (connection: Connection, opening: Statement[]) => Promise<T>): Promise<T> {
@@ -286,12 +293,6 @@ export class Transaction {
     } finally {
       this.busy = false;
     }
-  }
-
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.turn.then(work);
-    this.turn = result.then(ignore, ignore);
-    return result;
   }
 
   private async letGo(): Promise<void> {
