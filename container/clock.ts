@@ -1,3 +1,5 @@
+import timers from 'node:timers';
+
 export type Cancel = () => void;
 
 export interface Clock {
@@ -12,7 +14,7 @@ export interface Clock {
 }
 
 // Node fires a longer timer at once. Whoever is woken early looks at the time and waits again.
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 function timer(ms: number, act: () => void): Cancel {
   const handle = setTimeout(act, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS));
@@ -20,3 +22,6 @@ function timer(ms: number, act: () => void): Cancel {
 }
 
 export const systemClock: Clock = { now: () => Date.now(), after: timer, deadline: timer, upkeep: timer };
+
+/** Taken at load: a test that mocks `node:timers` would drop the call, and all that waits for it would wait for good. */
+export const atEndOfTurn: (act: () => void) => unknown = timers.setImmediate;

@@ -18,7 +18,7 @@ export class ProtocolError extends MdbError {
   }
 }
 
-export const NO_BYTES: Buffer = Buffer.alloc(0);
+const NO_BYTES: Buffer = Buffer.alloc(0);
 
 const [NUL, LF, CR] = [0, 10, 13];
 const ESCAPED: Record<string, string> = { '\\': '\\\\', '\n': '\\n', '\r': '\\r', ':': '\\c' };

@@ -3,7 +3,7 @@ import { extname, join } from 'node:path';
 import { z } from 'zod';
 import { contentTypeOf } from '../../beans/message';
 import type { Application } from '../deployment/application';
-import { applicationOf } from '../deployment/deploy';
+import { applicationOf } from '../deployment/facade';
 import { healthOf } from '../deployment/health';
 import { draw, type Drawing } from './drawing';
 import { clip, clipError, excerptOf } from './excerpt';

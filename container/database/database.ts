@@ -37,6 +37,8 @@ export interface Connection {
   readonly driver: object;
   /** Runs in order, in one round trip where the database allows, and stops at the first failure. */
   run(statements: Statement[]): Promise<Result[]>;
+  /** Never rejects, and leaves no transaction open for the connection's next user. */
+  rollBack(): Promise<unknown>;
   /** Lets the dialect tune, and watch the failure of, an application query that `perform` runs. */
   query<T>(query: CompiledQuery, perform: () => Promise<T>): Promise<T>;
   /** Makes the running statement fail soon. The connection must still be released. */
@@ -76,11 +78,11 @@ export function returnsRows(sql: string): boolean {
   return /^\s*(select|with)\b|\breturning\b/i.test(sql);
 }
 
-/** Runs one of the container's queries with no transaction. */
-export async function read<T>(database: Database, lane: Lane, statement: Statement): Promise<T[]> {
+/** Runs the container's statements with no transaction, for the rows of the last. */
+export async function read<T>(database: Database, lane: Lane, ...statements: Statement[]): Promise<T[]> {
   const connection = await database.connect(lane, 'read');
   try {
-    return (await connection.run([statement]))[0]!.rows as T[];
+    return (await connection.run(statements)).at(-1)!.rows as T[];
   } finally {
     connection.release();
   }
@@ -94,7 +96,7 @@ export async function write(database: Database, lane: Lane, statements: Statemen
     const begin = database.begin(lane);
     return (await connection.run([...begin, ...statements, COMMIT])).slice(begin.length, -1);
   } catch (error) {
-    await connection.run([ROLLBACK]).catch(() => {});
+    await connection.rollBack();
     throw error;
   } finally {
     connection.release();

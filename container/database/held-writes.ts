@@ -1,5 +1,5 @@
 import type { Writable } from 'node:stream';
-import { setImmediate } from 'node:timers';
+import { atEndOfTurn } from '../clock';
 
 const held: Writable[] = [];
 
@@ -13,5 +13,5 @@ function letGo(): void {
  */
 export function holdWrites(socket: Writable): void {
   socket.cork();
-  if (held.push(socket) === 1) setImmediate(letGo);
+  if (held.push(socket) === 1) atEndOfTurn(letGo);
 }

@@ -1,4 +1,4 @@
-import { setImmediate } from 'node:timers';
+import { atEndOfTurn } from '../clock';
 import type { KnexClient } from './pools';
 
 /** A connection goes back through the pool this often, so that the pool's own checks and limits still apply. */
@@ -35,7 +35,7 @@ export class Lender<Driver extends Pooled> {
   takeBack(loan: Loan<Driver>): void {
     const { pool } = this.client;
     if (pool?.numPendingAcquires() || performance.now() - loan.since > LONGEST_LOAN_MS) pool?.release(loan.driver);
-    else if (this.spares.push(loan) === 1) setImmediate(() => this.returnSpares());
+    else if (this.spares.push(loan) === 1) atEndOfTurn(() => this.returnSpares());
   }
 
   private returnSpares(): void {

@@ -1,7 +1,7 @@
-import { hash } from 'node:crypto';
 import type { Duplex } from 'node:stream';
 import { returnsRows, type Result, type Row, type Statement } from './database';
 import { holdWrites } from './held-writes';
+import { statementName } from './statement-names';
 
 /** The protocol writer that pg hands to a custom query. */
 interface Wire {
@@ -37,12 +37,8 @@ const plans = new Map<string, { name: string; describe: boolean }>();
 
 function planOf(sql: string): { name: string; describe: boolean } {
   let plan = plans.get(sql);
-  if (!plan) plans.set(sql, (plan = { name: `mdb_${shortHash(sql)}`, describe: returnsRows(sql) }));
+  if (!plan) plans.set(sql, (plan = { name: statementName('mdb', sql), describe: returnsRows(sql) }));
   return plan;
-}
-
-export function shortHash(sql: string): string {
-  return hash('sha256', sql).slice(0, 24);
 }
 
 /** Several statements with their parameters in one round trip, as a pg "submittable". */

@@ -7,7 +7,6 @@ export interface KnexClient {
   driverName: string;
   pool?: { max: number; numPendingAcquires(): number; release(connection: object): boolean };
   acquireConnection(): Promise<object>;
-  releaseConnection(connection: object): Promise<void>;
   query(connection: object, query: object): Promise<unknown>;
   cancelQuery(connection: object): Promise<unknown>;
 }

@@ -4,6 +4,7 @@ import type { Log } from '../../beans/log';
 import type { DatasourceModel } from '../../descriptors/model';
 import { hasCode } from '../failures';
 import {
+  ROLLBACK,
   stoppedError,
   type CompiledQuery,
   type Connection,
@@ -14,10 +15,11 @@ import {
 } from './database';
 import { holdWrites } from './held-writes';
 import { Lender, type Loan, type Pooled } from './lender';
-import { Pipeline, shortHash } from './pipeline';
+import { Pipeline } from './pipeline';
 import { clientOf, openPool } from './pools';
 import { Sockets } from './sockets';
-import { isConnectionLost } from './transient';
+import { RepeatedQueries } from './statement-names';
+import { isConnectionLost, isUnanswered } from './transient';
 
 interface PgClient extends Pooled {
   query(pipeline: Pipeline): void;
@@ -29,8 +31,6 @@ const UPKEEP_CONNECTIONS = 3;
 const DEEP_CONNECTIONS = 2;
 /** A silent server never answers a goodbye, and its sockets would keep the process alive. */
 const FAREWELL_MS = 1000;
-const MOST_PREPARED = 200;
-const LONGEST_PREPARED = 16_384;
 
 /** Otherwise the server keeps the locks of a host that has vanished for two hours, and redeliveries wait behind them. */
 const WATCH_CLIENT: Statement[] = Object.entries({ idle: 10, interval: 5, count: 3 }).map(([name, value]) => ({
@@ -39,22 +39,6 @@ const WATCH_CLIENT: Statement[] = Object.entries({ idle: 10, interval: 5, count:
 
 const watched = new WeakSet<PgClient>();
 const preparedOn = new WeakMap<PgClient, Set<string>>();
-
-/** Names the application's statements from their second use, so that each connection plans them once. */
-class RepeatedQueries {
-  private readonly names = new Map<string, string>();
-  private seenOnce = new Set<string>();
-
-  nameOf(sql: string): string | undefined {
-    const known = this.names.get(sql);
-    if (known || this.names.size >= MOST_PREPARED || sql.length > LONGEST_PREPARED) return known;
-    // A prepared `select *` fails once a column is added.
-    if (/(?<!\()\*/.test(sql)) return undefined;
-    if (this.seenOnce.delete(sql)) this.names.set(sql, `app_${shortHash(sql)}`);
-    else if (this.seenOnce.add(sql).size > MOST_PREPARED) this.seenOnce = new Set();
-    return undefined;
-  }
-}
 
 class PostgresConnection implements Connection {
   readonly driver: PgClient;
@@ -78,6 +62,11 @@ class PostgresConnection implements Connection {
     });
   }
 
+  rollBack(): Promise<unknown> {
+    // Its next user would otherwise commit what is left of this transaction.
+    return this.run([ROLLBACK]).catch(() => this.discard());
+  }
+
   query<T>(query: CompiledQuery, perform: () => Promise<T>): Promise<T> {
     const name = query.bindings?.length ? this.database.repeated?.nameOf(query.sql) : undefined;
     if (name) query.options = { name, ...query.options };
@@ -88,15 +77,20 @@ class PostgresConnection implements Connection {
   interrupt(): void {
     // The server would not notice a closed socket until the statement ends.
     this.database.track(this.lender.client.cancelQuery(this.driver));
-    this.driver.__knex__disposed = 'interrupted';
-    this.driver.connection.stream.destroy();
+    this.discard();
   }
 
   release(): void {
     if (this.database.inUse.delete(this)) this.lender.takeBack(this.loan);
   }
 
+  private discard(): void {
+    this.driver.__knex__disposed = 'discarded';
+    this.driver.connection.stream.destroy();
+  }
+
   private noted(error: unknown): unknown {
+    if (isUnanswered(error) && !this.driver.__knex__disposed) this.interrupt();
     const stalePlan = hasCode(error, '0A000') || hasCode(error, '26000');
     // After a failover the old primary is read-only, and only a new connection finds the new one.
     if (stalePlan || hasCode(error, '25006') || isConnectionLost(error)) this.driver.__knex__disposed = error;

@@ -8,6 +8,7 @@ import type { DatasourceModel } from '../../descriptors/model';
 import { Semaphore } from '../semaphore';
 import {
   returnsRows,
+  ROLLBACK,
   stoppedError,
   type Access,
   type CompiledQuery,
@@ -63,6 +64,11 @@ class SqliteConnection implements Connection {
       results.push(await (patient ? this.patiently(statement) : this.runOne(statement)));
     }
     return results;
+  }
+
+  rollBack(): Promise<unknown> {
+    // After some errors SQLite has rolled back by itself, and says that there is no transaction.
+    return this.run([ROLLBACK]).catch(() => {});
   }
 
   async query<T>(_query: CompiledQuery, perform: () => Promise<T>): Promise<T> {

@@ -67,6 +67,12 @@ function isKnex(datasource: Overrides['datasource']): datasource is Knex {
 
 function describeKnex(instance: Knex, base: DatasourceModel): DatasourceModel {
   const { driverName, config } = clientOf(instance);
+  if ('connectionPool' in config && config.connectionPool) {
+    throw new MdbError(
+      'MDB_UNSUPPORTED',
+      'The knex instance has a `connectionPool`, but inner transactions need pools of their own; make it with `connection`',
+    );
+  }
   if (driverName === 'pg') return { ...base, dialect: 'postgres', knex: config };
   if (driverName === 'sqlite3' || driverName === 'better-sqlite3') return { ...base, dialect: 'sqlite', knex: config };
   throw new MdbError('MDB_UNSUPPORTED', `The database driver ${driverName} is not supported; use PostgreSQL or SQLite`);

@@ -34,8 +34,8 @@ export interface ContainerOptions extends Pick<Overrides, 'resources' | 'listene
   clock?: Clock;
   gate?: Gate;
   observers?: Observer[];
-  /** Called once the parts are wired, before any of them starts. */
-  onWired?(container: Container): void;
+  /** Called once the parts are wired. It must call `open`, which starts them. */
+  opening?(container: Container, open: () => Promise<void>): Promise<void>;
 }
 
 /** After the shutdown timeout, each step that is left gets this long. */
@@ -142,8 +142,8 @@ export class Container {
         if (model.migrate === 'verify') await verifyMigrations(database, model);
         else for (const applied of await migrate(database, model, code.importer)) log.info(`Migrated ${applied}`);
         container = new Container(blueprint, options, database, await linkBroker(model, clock, log), clock, log);
-        options.onWired?.(container);
-        await container.open();
+        const open = container.open.bind(container);
+        await (options.opening?.(container, open) ?? open());
         return container;
       } catch (error) {
         await (container ? container.stop() : database.close());

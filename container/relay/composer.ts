@@ -30,7 +30,7 @@ export const SEND_OPTIONS: ReadonlySet<string> = new Set<keyof SendOptions>([
 const idPrefix = `ID:${randomBytes(10).toString('hex')}-`;
 let idCount = 0;
 
-export function newMessageId(): string {
+function newMessageId(): string {
   return idPrefix + (idCount++).toString(36).padStart(4, '0');
 }
 

@@ -5,7 +5,7 @@ export type Truth = boolean | undefined;
 export type Comparator = '=' | '<>' | '<' | '<=' | '>' | '>=';
 export type ArithmeticOperator = '+' | '-' | '*' | '/';
 
-export function isNumeric(value: Value): value is bigint | number {
+function isNumeric(value: Value): value is bigint | number {
   return typeof value === 'bigint' || typeof value === 'number';
 }
 

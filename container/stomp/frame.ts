@@ -13,7 +13,7 @@ export interface Frame {
 }
 
 /** Has no prototype, so that no name a producer chooses means anything special. */
-export function emptyHeaders(): Headers {
+function emptyHeaders(): Headers {
   return Object.create(null) as Headers;
 }
 

@@ -104,7 +104,7 @@ const MARK = `update mdb_inbox set owner = ?
 let lastStamp = 0;
 
 /** Microseconds, rising within this process, so that rows sort in the order they were written. */
-export function nextStamp(now: number): number {
+function nextStamp(now: number): number {
   const stamp = Math.floor(now) * 1000;
   // Test clocks in one process disagree by hours, and a stamp must not run ahead of its own.
   return (lastStamp = stamp > lastStamp || lastStamp - stamp > 60e6 ? stamp : lastStamp + 1);

@@ -32,12 +32,6 @@ export function readByIndex<T>(database: Database, lane: Lane, statement: Statem
   return readAfter(ONE_INDEXED_PLAN, database, lane, { ...statement, prepare: true });
 }
 
-async function readAfter<T>(settings: Statement, database: Database, lane: Lane, statement: Statement): Promise<T[]> {
-  if (database.dialect !== 'postgres') return read(database, lane, statement);
-  const connection = await database.connect(lane, 'read');
-  try {
-    return (await connection.run([settings, statement]))[1]!.rows as T[];
-  } finally {
-    connection.release();
-  }
+function readAfter<T>(settings: Statement, database: Database, lane: Lane, statement: Statement): Promise<T[]> {
+  return database.dialect === 'postgres' ? read(database, lane, settings, statement) : read(database, lane, statement);
 }

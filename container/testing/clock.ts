@@ -1,9 +1,7 @@
 // From the module, because jest's fake timers replace the globals.
 import { clearTimeout, setTimeout } from 'node:timers';
-import type { Cancel, Clock } from '../clock';
+import { LONGEST_TIMER_MS, type Cancel, type Clock } from '../clock';
 import { ambient } from '../transactions/scope';
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 interface Timer {
   at: number;

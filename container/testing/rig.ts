@@ -8,7 +8,7 @@ import { stoppedError, write } from '../database/database';
 import { Gate } from '../delivery/gate';
 import type { Observer } from '../delivery/observer';
 import { prepare } from '../deployment/blueprint';
-import { Container } from '../deployment/container';
+import { Container, type ContainerOptions } from '../deployment/container';
 import { ScopedLog, type Logger } from '../logging';
 import { connectTransport } from '../stomp';
 import type { Transport } from '../stomp/transport';
@@ -173,13 +173,17 @@ export class Rig implements Paced, Victim {
     };
     const observers = [journal, loops, { entered }];
     const settings = { clock, gate, logger, resources, trace, listeners, observers };
-    // A crash that is waiting for the recovery strikes once the container is whole.
-    await gate.enter(true);
-    try {
-      await Container.start(this.store!.blueprint, { ...settings, onWired: (container) => this.tap(container) });
-    } finally {
-      gate.leave();
-    }
+    const opening: ContainerOptions['opening'] = async (container, open) => {
+      // A crash that is waiting for the recovery strikes once the container is whole.
+      await gate.enter(true);
+      try {
+        this.tap(container);
+        await open();
+      } finally {
+        gate.leave();
+      }
+    };
+    await Container.start(this.store!.blueprint, { ...settings, opening });
   }
 
   private tap(container: Container): void {

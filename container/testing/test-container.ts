@@ -5,7 +5,7 @@ import type { Descriptor } from '../../descriptors';
 import { beanProxy } from '../components/context';
 import type { DeliveryState } from '../delivery/machine';
 import type { Application } from '../deployment/application';
-import { applicationOf } from '../deployment/deploy';
+import { applicationOf } from '../deployment/facade';
 import { ID_HEADER } from '../relay/composer';
 import { traceOf, type DeliveryRecord } from './journal';
 import type { LogEntry, TestOptions } from './options';

@@ -16,15 +16,12 @@ async function openSavepoint(outer: Scope): Promise<Span> {
   const scope = outer.join(outer.role);
   const siblings = scope.savepointTurn!;
   scope.savepointTurn = undefined;
-  const previous = siblings.last;
-  let passTurn!: () => void;
-  siblings.last = new Promise<void>((resolve) => (passTurn = resolve));
   transaction.unfinished.add(scope);
   const leave = (): void => {
     transaction.unfinished.delete(scope);
-    passTurn();
+    siblings.pass();
   };
-  await previous;
+  await siblings.take();
   if (scope.undone) {
     leave();
     scope.assertLive();

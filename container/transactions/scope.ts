@@ -5,6 +5,7 @@ import type { Access, Connection, Database, Result, Statement } from '../databas
 import type { Outgoing } from '../store/outbox';
 import type { Call } from './call';
 import { connectBeneath, Transaction, type Dispatch, type Origin } from './transaction';
+import { Turns } from './turns';
 
 /** A module's database, and the outbox in it. */
 export interface Datasource {
@@ -31,7 +32,7 @@ export class Scope implements Origin {
   /** Set on the scope of a `db.transaction` callback, in which `ctx.db` and `ctx.send` follow that transaction. */
   within: Scope | undefined;
   /** Sibling savepoints take turns, since they share one connection. */
-  savepointTurn: { last: Promise<unknown> } | undefined;
+  savepointTurn: Turns | undefined;
   closed = false;
   /** The scope whose transaction this one shares. */
   private caller: Scope | undefined;
@@ -92,7 +93,7 @@ export class Scope implements Origin {
     const joined = new Scope(this.datasource, this.call, role, this.suspended);
     joined.transaction = this.transaction;
     joined.caller = this;
-    joined.savepointTurn = this.savepointTurn ??= { last: Promise.resolve() };
+    joined.savepointTurn = this.savepointTurn ??= new Turns();
     return joined;
   }
 

@@ -2,7 +2,6 @@ import { IllegalStateError, MdbError, RollbackError } from '../../beans/errors';
 import {
   COMMIT,
   DEEPEST_LANE,
-  ROLLBACK,
   type Access,
   type Connection,
   type Database,
@@ -49,8 +48,6 @@ const UNDID_A_NEIGHBOUR: Doom = {
     'a savepoint was rolled back, and undid a write made outside it while it was open; ' +
     'await the savepoint first, or give that write a savepoint of its own',
 };
-
-const ignore = (): void => {};
 
 /** One database transaction and the sends that wait for it. It takes a connection at its first statement. */
 export class Transaction {
@@ -207,7 +204,7 @@ export class Transaction {
     }
   }
 
-  /** Never rejects: a connection that cannot roll back is lost, and its transaction with it. */
+  /** Never rejects. */
   rollback(): Promise<void> {
     if (this.open) this.phase = 'ending';
     return this.turns.run(() => this.letGo());
@@ -296,7 +293,7 @@ export class Transaction {
   }
 
   private async letGo(): Promise<void> {
-    await this.connection?.run([ROLLBACK]).catch(ignore);
+    await this.connection?.rollBack();
     this.releaseConnection();
   }
 

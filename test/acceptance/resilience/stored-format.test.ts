@@ -4,7 +4,7 @@ import { startBroker } from '../../../container/broker';
 import { systemClock } from '../../../container/clock';
 import { prepare } from '../../../container/deployment/blueprint';
 import { Container } from '../../../container/deployment/container';
-import { applicationOf } from '../../../container/deployment/deploy';
+import { applicationOf } from '../../../container/deployment/facade';
 import { inboxKey } from '../../../container/store/keys';
 import { effect, onPostgres, stage } from '../../support/stage';
 

@@ -1,7 +1,7 @@
 // Runs ./mdb.yaml, and dies by SIGKILL when a delivery enters the named state, or at the named step of the relay.
 const { prepare } = require('../../../dist/container/deployment/blueprint');
 const { Container } = require('../../../dist/container/deployment/container');
-const { applicationOf } = require('../../../dist/container/deployment/deploy');
+const { applicationOf } = require('../../../dist/container/deployment/facade');
 const { Outbox } = require('../../../dist/container/store/outbox');
 
 const [moment, polledQueue] = process.argv.slice(2);

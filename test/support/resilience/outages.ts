@@ -2,7 +2,7 @@ import { systemClock } from '../../../container/clock';
 import { shortHash } from '../../../container/database/pipeline';
 import { prepare } from '../../../container/deployment/blueprint';
 import { Container } from '../../../container/deployment/container';
-import { applicationOf } from '../../../container/deployment/deploy';
+import { applicationOf } from '../../../container/deployment/facade';
 import { stage } from '../stage';
 import { TcpProxy } from '../tcp-proxy';
 

@@ -2,7 +2,7 @@ import { request } from 'node:http';
 import { openConsole } from '../../../container/console/server';
 import { prepare } from '../../../container/deployment/blueprint';
 import { Container } from '../../../container/deployment/container';
-import { applicationOf } from '../../../container/deployment/deploy';
+import { applicationOf } from '../../../container/deployment/facade';
 import { ScopedLog } from '../../../container/logging';
 import { stage } from '../../support/stage';
 

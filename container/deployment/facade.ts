@@ -1,0 +1,142 @@
+import type { Context, Message } from '../../beans';
+import type { Lookup } from '../../beans/context';
+import { toMilliseconds } from '../../beans/duration';
+import { MdbError } from '../../beans/errors';
+import { ReceivedMessage } from '../../beans/message';
+import { APPLICATION } from '../components/calls';
+import { beanProxy } from '../components/context';
+import { stoppedError } from '../database/database';
+import { checkOptions, ID_HEADER, SEND_OPTIONS } from '../relay/composer';
+import type { DeadLetterFilter } from '../store/dead-letters';
+import { ambient } from '../transactions/scope';
+import type { Application, DeadLetters, RequestOptions } from './application';
+import type { Container } from './container';
+import { forEachMessage } from './for-each-message';
+import { healthOf } from './health';
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const REQUEST_OPTIONS = new Set([...SEND_OPTIONS, 'timeout']);
+
+/** The public face of whichever container is current: the test kit and `--watch` replace theirs. */
+export function applicationOf(current: () => Container): Application {
+  /** Work already under way may finish during a shutdown, but nothing new starts. */
+  const live = (): Container => {
+    const container = current();
+    if (container.stopped && !container.services.calls.enclosing()) throw stoppedError();
+    return container;
+  };
+  const changing = async <T>(change: (container: Container) => Promise<T>): Promise<T> => {
+    const container = live();
+    const result = await change(container);
+    ambient.exit(() => container.wake());
+    return result;
+  };
+  const setPaused = async (bean: string, paused: boolean): Promise<void> => {
+    const { operations, upkeep, listeners } = live();
+    await operations.setPaused(bean, paused);
+    await upkeep.syncPauses();
+    if (!paused) for (const listener of listeners) if (listener.bean.name === bean) listener.resumeNow();
+  };
+  const list: DeadLetters['list'] = async (filter) => live().operations.listDead(filter, filter?.limit);
+
+  return {
+    name: current().model.name,
+    get db() {
+      return current().db;
+    },
+    async send(destination, body, options) {
+      const { runtime, services } = live();
+      const { composer } = runtime;
+      const enclosing = services.calls.enclosing();
+      const hop = enclosing?.call.delivered?.hopTo(composer.resolve(destination), false);
+      const message = composer.compose(destination, body, options, hop);
+      await (enclosing?.send(message) ??
+        services.calls.run('app.send', APPLICATION, DEFAULT_TIMEOUT_MS * 4, (scope) => scope.send(message)));
+      return message.headers[ID_HEADER]!;
+    },
+    request: async (destination, body, options = {}) => request(live(), destination, body, options),
+    transaction: async (work, { timeout = DEFAULT_TIMEOUT_MS } = {}) =>
+      transaction(live(), work, toMilliseconds(timeout)),
+    lookup: ((name: string) => {
+      current().runtime.sessionBean(name);
+      return beanProxy(async (method, args) => {
+        const { runtime, services, model } = live();
+        const bean = runtime.sessionBean(name);
+        const enclosing = services.calls.enclosing();
+        if (enclosing) return bean.call(enclosing, method, args);
+        const { timeoutMs } = model.beans.find((candidate) => candidate.name === name)!;
+        return services.calls.run(`${name}.${method}`, APPLICATION, timeoutMs, (scope) =>
+          bean.call(scope, method, args),
+        );
+      });
+    }) as Lookup,
+    forEachMessage: async (destinations, visit, options = {}) =>
+      forEachMessage(live(), [destinations].flat(), visit, options),
+    deadLetters: Object.assign((filter?: DeadLetterFilter) => list(filter), {
+      list,
+      show: async (which) => live().operations.showDead(filterOf(which)),
+      replay: (which) => changing(({ operations }) => operations.replayDead(filterOf(which))),
+      purge: (which) => changing(({ operations }) => operations.purgeDead(filterOf(which))),
+    } satisfies Omit<DeadLetters, never>),
+    gaps: async (bean) => live().operations.gaps(bean),
+    skipGap: (bean, key) => changing(({ operations }) => operations.skipGap(bean, key)),
+    lastProcessed: async (bean, destination) => live().operations.lastProcessed(bean, destination),
+    pause: (bean) => setPaused(bean, true),
+    resume: (bean) => setPaused(bean, false),
+    health: () => healthOf(current()),
+    stop: () => current().stop(),
+  };
+}
+
+function filterOf(which: string | (DeadLetterFilter & { key?: string })): DeadLetterFilter {
+  if (typeof which === 'string') return { id: which };
+  // A slip must not widen a purge: a listed dead letter names itself, and an id that is undefined names nothing.
+  const id = which?.key ?? which?.id;
+  const understood =
+    which && (id !== undefined || Object.entries(which).every(([key, value]) => key === 'bean' && value !== undefined));
+  if (understood) return { bean: which.bean, id };
+  throw new MdbError('MDB_BAD_ARGUMENT', "Say which dead letters: a key, a message's id, { bean }, or {} for all");
+}
+
+function transaction<T>(
+  { services }: Container,
+  work: (ctx: Context) => T | Promise<T>,
+  timeoutMs: number,
+): Promise<T> {
+  return services.calls.run('app.transaction', { ...APPLICATION, mayDoom: true }, timeoutMs, async (scope, ctx) => {
+    const opened = scope.begin();
+    const result = await work(ctx);
+    scope.closed = true;
+    await (opened.rollbackOnly ? opened.rollback() : opened.commit());
+    return result;
+  });
+}
+
+async function request(
+  { runtime }: Container,
+  destination: string,
+  body: unknown,
+  options: RequestOptions,
+): Promise<Message> {
+  const { composer, transport, clock } = runtime;
+  checkOptions(destination, options, REQUEST_OPTIONS);
+  const timeoutMs = toMilliseconds(options.timeout ?? DEFAULT_TIMEOUT_MS);
+  const message = composer.compose(destination, body, options);
+  const waiting = new AbortController();
+  const cancelTimeout = clock.deadline(timeoutMs, () =>
+    waiting.abort(
+      new MdbError(
+        'MDB_TIMEOUT',
+        `The request to ${destination} timed out: no reply came within ${timeoutMs} ms. It may still be handled. ` +
+          'A listener answers with ctx.reply(body), not with its return value',
+      ),
+    ),
+  );
+  try {
+    const reply = await transport.request(message, waiting.signal);
+    const history = { redelivered: false, deliveryCount: 1, deferCount: 0, firstReceivedAt: clock.now() };
+    return new ReceivedMessage(reply, { id: reply.headers[ID_HEADER], ...history });
+  } finally {
+    cancelTimeout();
+  }
+}
