@@ -1,9 +1,11 @@
+import type { EventEmitter } from 'node:events';
 import type { Writable } from 'node:stream';
 import type { Knex } from 'knex';
 import { IllegalStateError, MdbError } from '../../beans/errors';
 import type { Access, CompiledQuery, Connection, Database } from '../database/database';
 import { knexTransaction, type TransactionBody } from './knex-transaction';
 import { ambient, type Scope } from './scope';
+import { feeding, fromCursor, fromRows } from './streams';
 
 /** Stands in for a connection while knex runs a query; the scope supplies the real one, statement by statement. */
 interface Ticket {
@@ -101,19 +103,16 @@ export class ScopedKnex {
         const query = typeof given === 'string' ? { sql: given } : given;
         return execute(ticket, query, (driver) => real.query(driver, query));
       },
-      async stream(ticket: Ticket, query: CompiledQuery, stream: Writable, options: unknown): Promise<unknown> {
-        let started = false;
-        try {
-          return await execute(ticket, query, (driver) => {
-            started = true;
-            return real.stream(driver, query, stream, options);
-          });
-        } catch (error) {
-          // knex leaves it to the driver to tell the stream, and a refused query never reaches the driver.
-          if (!started) stream.destroy(error as Error);
-          throw error;
-        }
-      },
+      stream: (ticket: Ticket, query: CompiledQuery, stream: Writable, options: unknown): Promise<void> =>
+        feeding(stream, async () => {
+          if (database.dialect === 'postgres') {
+            return execute(ticket, query, (driver) =>
+              fromCursor(stream, driver as EventEmitter, () => real.stream(driver, query, stream, options)),
+            );
+          }
+          const result = await execute(ticket, query, (driver) => real.query(driver, query));
+          return fromRows(stream, (result as { response: unknown[] }).response);
+        }),
       async cancelQuery(ticket: Ticket): Promise<void> {
         ticket.cancelled = true;
         ticket.connection?.interrupt();

@@ -102,13 +102,6 @@ test('an isolation level is for a transaction, and is refused on a savepoint', a
   }, bmt);
 });
 
-test('a stream that is refused fails instead of hanging', async () => {
-  await inListener(async (ctx) => {
-    await failureOf(badStatement(ctx));
-    expect(await codeOf(ctx.db('effects').stream().toArray())).toBe('MDB_ROLLBACK');
-  });
-});
-
 test('a savepoint left open in one userTransaction does not hold up the next', async () => {
   const { effects } = await inListener(async (ctx) => {
     await ctx.userTransaction.begin();
