@@ -2,7 +2,7 @@
 // Starts an ActiveMQ and a PostgreSQL of its own, and runs the product and its peers in turn. docs/performance.md has the method.
 const { execFileSync, spawn } = require('node:child_process');
 const { once } = require('node:events');
-const { mkdtempSync, rmSync, chmodSync } = require('node:fs');
+const { mkdtempSync, readFileSync, rmSync, chmodSync } = require('node:fs');
 const { tmpdir } = require('node:os');
 const { join } = require('node:path');
 const { parseArgs } = require('node:util');
@@ -35,12 +35,21 @@ function services(verb) {
 
 const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
+/** A virtual machine's neighbours can take a third of its processor time, and a run that met them says little. */
+async function withStolenShare(run) {
+  const ticks = () => readFileSync('/proc/stat', 'utf8').split(/\s+/, 9).slice(1).map(Number);
+  const before = ticks();
+  const result = await run();
+  const spent = ticks().map((count, index) => count - before[index]);
+  return { ...result, stolenPercent: Math.round((100 * spent.at(-1)) / spent.reduce((sum, count) => sum + count)) };
+}
+
 /** Runs every contender once in each round, so that a drift in the machine touches all alike. */
 async function alternate(contenders) {
   const entries = Object.entries(contenders).filter(([name]) => !flags.only || flags.only.includes(name));
   const runs = new Map(entries.map(([name]) => [name, []]));
   for (let round = 0; round < Number(flags.rounds); round++) {
-    for (const [name, run] of entries) runs.get(name).push(await run(name));
+    for (const [name, run] of entries) runs.get(name).push(await withStolenShare(() => run(name)));
   }
   const medians = {};
   for (const [name, results] of runs) {
@@ -154,7 +163,7 @@ const CASES = {
 
   /** One run each: a million messages take minutes. */
   async memory() {
-    for (const name of flags.only ?? ['mdb single', 'mdb onMessages']) {
+    for (const name of flags.only ?? ['mdb single', 'mdb onMessage', 'mdb onMessages']) {
       for (const count of [scaled(100_000), scaled(1_000_000)]) {
         const { perSecond, peakMb } = await drain(name, count, servers);
         console.log(`${name}, ${count} messages: ${peakMb} MB at the peak, ${perSecond} a second`);
