@@ -1,8 +1,8 @@
 const { setTimeout: pause } = require('node:timers/promises');
-const { shortHash } = require('../../dist/container/database/pipeline');
+const { statementName } = require('../../dist/container/database/statement-names');
 
 /** COMMIT is a prepared statement, so on the wire it goes by this name. */
-const COMMIT = `mdb_${shortHash('commit')}`;
+const COMMIT = statementName('mdb', 'commit');
 const CUTS = 3;
 const LONGEST_AMBUSH_MS = 3000;
 

@@ -1,5 +1,5 @@
 import { systemClock } from '../../../container/clock';
-import { shortHash } from '../../../container/database/pipeline';
+import { statementName } from '../../../container/database/statement-names';
 import { prepare } from '../../../container/deployment/blueprint';
 import { Container } from '../../../container/deployment/container';
 import { applicationOf } from '../../../container/deployment/facade';
@@ -24,7 +24,7 @@ export async function deployImpatiently(descriptor) {
 /** Cuts the connection at the first COMMIT that carries `marker`, just after or just before the server gets it. */
 export function cutAtCommit(proxy: TcpProxy, marker: string, arrives: boolean) {
   proxy.onClientData = (chunk) => {
-    if (!chunk.includes(`mdb_${shortHash('commit')}`) || !chunk.includes(marker)) return;
+    if (!chunk.includes(statementName('mdb', 'commit')) || !chunk.includes(marker)) return;
     proxy.onClientData = undefined;
     if (arrives) process.nextTick(() => proxy.cut());
     else proxy.cut();
