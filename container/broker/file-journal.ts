@@ -1,5 +1,6 @@
-import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
+import { clearTimeout, setTimeout } from 'node:timers';
 import { MdbError } from '../../beans/errors';
+import { atEndOfTurn } from '../clock';
 import { BrokerFile, type Statement } from './file';
 import type { Journal, StoredMessage, StoredSubscription } from './journal';
 
@@ -90,7 +91,7 @@ export class FileJournal implements Journal {
     if (this.stopped) return;
     const group = this.gathering ?? this.writing;
     if (!group) return act();
-    if (group.waiting.push(act) === 1) setImmediate(() => this.startWriting());
+    if (group.waiting.push(act) === 1) atEndOfTurn(() => this.startWriting());
   }
 
   async close(delivered: number[]): Promise<void> {

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
-import { clearInterval, setImmediate, setInterval } from 'node:timers';
+import { clearInterval, setInterval } from 'node:timers';
+import { atEndOfTurn } from '../clock';
 
 /** Past this much unsent output a client is given no more messages, until it has read some. */
 const CONGESTED_BYTES = 256 * 1024;
@@ -40,7 +41,7 @@ export class Wire {
   }
 
   write(bytes: Buffer): void {
-    if (this.output.push(bytes) === 1) setImmediate(() => this.flush());
+    if (this.output.push(bytes) === 1) atEndOfTurn(() => this.flush());
     this.outputBytes += bytes.length;
   }
 
