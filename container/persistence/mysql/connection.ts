@@ -1,16 +1,23 @@
 import type { Log } from '../../../beans/log';
 import type { ConnectionCache, Loan } from '../connection-cache';
-import { ROLLBACK, type CompiledQuery, type Connection, type Result, type Row, type Statement } from '../database';
+import {
+  COMMIT,
+  ROLLBACK,
+  type CompiledQuery,
+  type Connection,
+  type Result,
+  type Row,
+  type Statement,
+} from '../database';
 import { isConnectionLost, isTransient, isUnanswered } from '../errors';
 import { holdWrites } from '../held-writes';
 import type { ServerPools } from '../server-pools';
 import { exchange, inTransaction, takesMultipleStatements, type MysqlDriver } from './driver';
 import { commandsBetween, COUNT_COMMANDS, isPlain, refuseImplicitCommit } from './implicit-commits';
-import type { StatementRunner } from './statements';
+import { Pipelining, type PipeliningOwner } from './pipelining';
 
 /** What the connections of one database share. */
-export interface ConnectionOwner {
-  readonly runner: StatementRunner;
+export interface ConnectionOwner extends PipeliningOwner {
   readonly pools: ServerPools<MysqlDriver>;
   readonly log: Log;
 }
@@ -25,6 +32,10 @@ export class MysqlConnection implements Connection {
   endedBy: Connection['endedBy'];
   /** Set once the open transaction is gone. A further statement would commit on its own. */
   private gone: { error: unknown } | undefined;
+  private readonly pipelining: Pipelining;
+  private latest: { results: Promise<unknown>; onlyCommit: boolean } | undefined;
+  /** Settles when `runBehind` has nothing more to send. */
+  private behind: Promise<unknown> | undefined;
 
   constructor(
     private readonly owner: ConnectionOwner,
@@ -32,21 +43,30 @@ export class MysqlConnection implements Connection {
     private readonly loan: Loan<MysqlDriver>,
   ) {
     this.driver = loan.driver;
+    this.pipelining = new Pipelining(owner, this.driver);
     owner.pools.inUse.add(this);
   }
 
-  async run(statements: Statement[]): Promise<Result[]> {
-    if (this.gone) throw this.gone.error;
-    try {
-      if (!ROLLS_BACK.test(statements[0]?.sql ?? '')) return await this.runAll(statements);
-      return [await this.undo(statements[0]!), ...(await this.runAll(statements.slice(1)))];
-    } catch (error) {
-      await this.afterFailure(error, inTransaction(this.driver));
-      throw error;
-    }
+  get canRunBehind(): boolean {
+    // Once autocommit is off, a COMMIT that comes with other statements does not end the series.
+    return (
+      this.pipelining.allowed && (this.latest!.onlyCommit || this.pipelining.started) && this.cache.mayKeep(this.loan)
+    );
+  }
+
+  run(statements: Statement[]): Promise<Result[]> {
+    const onlyCommit = statements.length === 1 && statements[0] === COMMIT;
+    const results = this.attempt(statements, onlyCommit);
+    this.latest = { results, onlyCommit };
+    return results;
+  }
+
+  runBehind(statements: Statement[]): Promise<Result[]> {
+    return (this.behind = this.follow(this.latest!, statements));
   }
 
   async rollBack(): Promise<void> {
+    await this.behind?.catch(() => {});
     this.gone = undefined;
     // Its next user would otherwise commit what is left of this transaction.
     await this.undo(ROLLBACK).catch(() => this.discard());
@@ -76,12 +96,43 @@ export class MysqlConnection implements Connection {
     // A procedure may have left a transaction open. It would keep its locks in the pool, and the next BEGIN would
     // commit it.
     if (inTransaction(this.driver)) this.discard();
+    else this.pipelining.end(() => this.discard());
     this.cache.release(this.loan);
   }
 
   discard(): void {
     this.cache.retire(this.driver);
     this.driver.stream.destroy();
+  }
+
+  private async attempt(statements: Statement[], onlyCommit: boolean): Promise<Result[]> {
+    if (this.gone) throw this.gone.error;
+    try {
+      if (onlyCommit) return [await this.owner.runner.runControl(this.driver, COMMIT)];
+      if (!ROLLS_BACK.test(statements[0]?.sql ?? '')) return await this.runAll(statements);
+      return [await this.undo(statements[0]!), ...(await this.runAll(statements.slice(1)))];
+    } catch (error) {
+      await this.afterFailure(error, inTransaction(this.driver));
+      throw error;
+    }
+  }
+
+  private async follow(ahead: NonNullable<typeof this.latest>, statements: Statement[]): Promise<Result[]> {
+    // After any other statement, the runner might have more to send, and its COMMIT would then include these.
+    const sent = ahead.onlyCommit ? this.pipelining.send(statements) : undefined;
+    await ahead.results;
+    if (!sent) {
+      await this.pipelining.start(statements);
+      return this.run(statements);
+    }
+    const { replies, error } = await sent;
+    if (!error) return [{ rows: [], count: 0 }, replies[0]!];
+    if (isConnectionLost(error)) {
+      this.discard();
+      throw error;
+    }
+    // The usual way deals with a duplicate, with a session that is read-only, and with every other failure.
+    return (await this.run([ROLLBACK, ...statements])).slice(1);
   }
 
   private runAll(statements: Statement[]): Promise<Result[]> {
@@ -133,6 +184,8 @@ export class MysqlConnection implements Connection {
    */
   private async watched<T>(sql: string, perform: () => Promise<T>): Promise<T> {
     refuseImplicitCommit(sql);
+    // Such a statement may depend on autocommit, which pipelining turns off.
+    this.owner.pipelines = false;
     const before = await this.ask('savepoint mdb_watch', COUNT_COMMANDS);
     const [outcome] = await Promise.allSettled([perform()]);
     const error: unknown = outcome.status === 'rejected' ? outcome.reason : undefined;

@@ -17,6 +17,7 @@ import { digest } from '../store/keys';
 import { MysqlConnection, type ConnectionOwner } from './connection';
 import { isRecord, MYSQL } from './dialect';
 import { autocommits, exchange, inTransaction, type MysqlDriver } from './driver';
+import { START_TRANSACTION } from './pipelining';
 import { review, type Server } from './review';
 import { SCRATCH_DATABASE } from './scratch';
 import { StatementRunner } from './statements';
@@ -28,7 +29,7 @@ interface Address {
   localAddress?: string;
 }
 
-const BEGIN: Statement[] = [{ sql: 'start transaction read write' }];
+const BEGIN: Statement[] = [START_TRANSACTION];
 /** The container's statements are compare-and-set: they must see the latest commit, and lock no gaps. */
 const BEGIN_OWN: Statement[] = [{ sql: 'set transaction isolation level read committed' }, ...BEGIN];
 const BEGIN_OWN_READ: Statement[] = [BEGIN_OWN[0]!, { sql: 'start transaction read only' }];
@@ -59,6 +60,7 @@ export class MysqlDatabase implements Database, ConnectionOwner {
   readonly knex: Knex;
   readonly pools: ServerPools<MysqlDriver>;
   runner = new StatementRunner();
+  pipelines = false;
   private server!: Server;
 
   constructor(
@@ -78,8 +80,10 @@ export class MysqlDatabase implements Database, ConnectionOwner {
     this.runner = new StatementRunner(this.server.name);
   }
 
-  review(model: ModuleModel): Promise<void> {
-    return review(this, this.server, model, this.log);
+  async review(model: ModuleModel): Promise<void> {
+    const { allRollBack } = await review(this, this.server, model, this.log);
+    // A statement behind a refused COMMIT would wipe out its warning that a write could not be undone.
+    this.pipelines = allRollBack && this.model.preparedStatements !== false;
   }
 
   begin(_lane: Lane, { isolationLevel, readOnly }: TransactionModes = {}): Statement[] {

@@ -36,7 +36,12 @@ function listed(tables: Table[]): string {
 }
 
 /** Refuses a module whose promise this server could not keep, and warns of what would break it for some messages. */
-export async function review(database: Database, server: Server, model: ModuleModel, log: Log): Promise<void> {
+export async function review(
+  database: Database,
+  server: Server,
+  model: ModuleModel,
+  log: Log,
+): Promise<{ allRollBack: boolean }> {
   const where = locate(model.datasource.origin);
   const refuse = (problem: string): never => {
     throw new MdbError('MDB_UNSUPPORTED', `${where}: ${problem}`);
@@ -78,4 +83,5 @@ export async function review(database: Database, server: Server, model: ModuleMo
         'dead letter; raise that setting on the server, or lower broker.maxMessageSize to it',
     );
   }
+  return { allRollBack: tables.length === 0 };
 }

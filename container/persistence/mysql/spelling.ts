@@ -8,6 +8,8 @@ export const UPSERTED = '@mdb_upserted';
 export interface Spelling {
   /** Text, and between it the positions of values. */
   parts: (string | number)[];
+  /** The parts, with a `?` for each value. */
+  prepared: string;
   kind: 'control' | 'insert' | 'insertIfAbsent' | 'upsert' | 'upsertIf' | 'update' | 'other';
 }
 
@@ -77,5 +79,6 @@ export function spell(given: string, database?: string): Spelling {
   else if (kind.startsWith('upsert')) sql = sql.replace(DO_UPDATE, (_, set, where) => onDuplicate(set, where));
   for (const [pattern, replacement] of RESPELLINGS) sql = sql.replace(pattern, replacement as string);
   if (database !== undefined) sql = sql.replace(TABLE, (keyword) => `${keyword}${mark(quoted(database))}.`);
-  return { kind, parts: sql.split('\0').map((part, index) => (index % 2 ? setAside[Number(part)]! : part)) };
+  const parts = sql.split('\0').map((part, index) => (index % 2 ? setAside[Number(part)]! : part));
+  return { kind, parts, prepared: parts.map((part) => (typeof part === 'string' ? part : '?')).join('') };
 }
