@@ -18,8 +18,9 @@ export interface PipeliningOwner {
  * the COMMIT. It could after a BEGIN or a COMMIT AND CHAIN that failed, and its message would be lost.
  */
 export class Pipelining {
-  /** Autocommit has been turned off. */
+  /** The server has been asked to turn autocommit off. */
   started = false;
+  private confirmed = false;
 
   constructor(
     private readonly owner: PipeliningOwner,
@@ -44,12 +45,12 @@ export class Pipelining {
     }
     if (this.started) return;
     this.started = true;
-    await exchange(this.driver, ['set autocommit = 0']);
+    this.confirmed = !(await exchange(this.driver, ['set autocommit = 0'])).error;
   }
 
   /** Sends the statements behind the COMMIT that is under way, or declines them with undefined. */
   send(statements: Statement[]): Promise<Replies> | undefined {
-    const insert = autocommits(this.driver) ? undefined : this.insertOf(statements);
+    const insert = this.confirmed && !autocommits(this.driver) ? this.insertOf(statements) : undefined;
     return insert && executeBehind(this.driver, insert.sql, insert.values);
   }
 
