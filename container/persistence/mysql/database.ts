@@ -18,7 +18,7 @@ import { MysqlConnection, type ConnectionOwner } from './connection';
 import { isRecord, MYSQL } from './dialect';
 import { autocommits, exchange, inTransaction, type MysqlDriver } from './driver';
 import { START_TRANSACTION } from './pipelining';
-import { review, type Server } from './review';
+import { review, suitsPipelining, type Server } from './review';
 import { SCRATCH_DATABASE } from './scratch';
 import { StatementRunner } from './statements';
 
@@ -81,9 +81,8 @@ export class MysqlDatabase implements Database, ConnectionOwner {
   }
 
   async review(model: ModuleModel): Promise<void> {
-    const { allRollBack } = await review(this, this.server, model, this.log);
-    // A statement behind a refused COMMIT would wipe out its warning that a write could not be undone.
-    this.pipelines = allRollBack && this.model.preparedStatements !== false;
+    await review(this, this.server, model, this.log);
+    this.pipelines = this.model.preparedStatements !== false && (await suitsPipelining(this, this.server));
   }
 
   begin(_lane: Lane, { isolationLevel, readOnly }: TransactionModes = {}): Statement[] {
