@@ -118,6 +118,8 @@ export class Delivery implements Effects, DeliveryView {
   abandon(): void {
     this.abandoned = true;
     this.attempt?.call.interrupt(stoppedError());
+    this.claims.own?.abandon();
+    this.claims.next?.abandon();
   }
 
   /** For a simulated crash: no further state has its effect. */

@@ -1,4 +1,4 @@
-import type { Result, Statement } from '../persistence/database';
+import type { Connection, Result, Statement } from '../persistence/database';
 import type { Inbox } from '../persistence/store/inbox';
 import type { Begun, Successor, Transaction } from '../unit-of-work/transaction';
 import type { Clock } from '../util/clock';
@@ -13,6 +13,7 @@ export class EarlyClaim implements Successor {
   entry: InboundMessage | undefined;
   /** Set once the commit before it has succeeded. */
   begun: Begun | undefined;
+  private cancelling: Connection | undefined;
   private won: ((results: Result[]) => boolean[]) | undefined;
 
   constructor(
@@ -40,6 +41,15 @@ export class EarlyClaim implements Successor {
   cancel(): Promise<void> | undefined {
     const connection = this.begun?.connection;
     this.begun = undefined;
-    return connection?.rollBack().then(() => connection.release());
+    this.cancelling = connection;
+    return connection?.rollBack().then(() => {
+      this.cancelling = undefined;
+      connection.release();
+    });
+  }
+
+  /** For a shutdown that can wait no longer. The rollback may be queued behind a claim that waits for a lock. */
+  abandon(): void {
+    this.cancelling?.interrupt();
   }
 }

@@ -34,7 +34,7 @@ export class MysqlConnection implements Connection {
   private gone: { error: unknown } | undefined;
   private readonly pipelining: Pipelining;
   private latest: { results: Promise<unknown>; onlyCommit: boolean } | undefined;
-  /** Settles when `runBehind` has nothing more to send. */
+  /** Settles when `runBehind` has nothing more to send. It is cleared once its results are no longer wanted. */
   private behind: Promise<unknown> | undefined;
 
   constructor(
@@ -66,7 +66,9 @@ export class MysqlConnection implements Connection {
   }
 
   async rollBack(): Promise<void> {
-    await this.behind?.catch(() => {});
+    const { behind } = this;
+    this.behind = undefined;
+    await behind?.catch(() => {});
     this.gone = undefined;
     // Its next user would otherwise commit what is left of this transaction.
     await this.undo(ROLLBACK).catch(() => this.discard());
@@ -131,6 +133,7 @@ export class MysqlConnection implements Connection {
       this.discard();
       throw error;
     }
+    if (!this.behind) throw error;
     // The usual way deals with a duplicate, with a session that is read-only, and with every other failure.
     return (await this.run([ROLLBACK, ...statements])).slice(1);
   }

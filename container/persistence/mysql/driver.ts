@@ -84,11 +84,25 @@ export function takesMultipleStatements({ config }: MysqlDriver): boolean {
 
 /** Runs statements in one round trip, which must be under 16 MB. The server stops at the first failure. */
 export function exchange(driver: MysqlDriver, texts: string[]): Promise<Replies> {
+  if (texts.length > 1 && driver.config.compress) return oneByOne(driver, texts);
   const query = queryPacket(driver, texts.join(';'));
   // Several statements are allowed for this query alone, so that an injection into a bean's SQL gains nothing by it.
-  const packets =
-    texts.length === 1 || takesMultipleStatements(driver) ? [query] : [ALLOW_MULTIPLE, query, FORBID_MULTIPLE];
-  return new Promise((resolve) => driver.addCommand(new Exchange(packets, query, resolve)));
+  // Where they are always allowed, a command still follows the query, since only its answer shows one that was cut short.
+  const several = takesMultipleStatements(driver) ? [query, ALLOW_MULTIPLE] : [ALLOW_MULTIPLE, query, FORBID_MULTIPLE];
+  return new Promise((resolve) =>
+    driver.addCommand(new Exchange(texts.length > 1 ? several : [query], query, resolve)),
+  );
+}
+
+/** A compressed stream numbers its frames across commands, so it takes one command at a time. */
+async function oneByOne(driver: MysqlDriver, texts: string[]): Promise<Replies> {
+  const replies: Reply[] = [];
+  for (const text of texts) {
+    const answer = await exchange(driver, [text]);
+    replies.push(...answer.replies);
+    if (answer.error) return { replies, error: answer.error };
+  }
+  return { replies, error: undefined };
 }
 
 export function prepare(driver: MysqlDriver, sql: string): Promise<void> {
@@ -113,7 +127,7 @@ export function executeBehind(
   values: (string | null)[],
 ): Promise<Replies> | undefined {
   const [ahead, statement] = [driver._command, driver._statements.get(sql)];
-  if (!statement || !(ahead instanceof Exchange) || driver._commands.length > 0) return undefined;
+  if (!statement || !(ahead instanceof Exchange && ahead.written) || driver._commands.length > 0) return undefined;
   const packet = executePacket(driver, statement.id, values);
   return new Promise((resolve) => ahead.append(new Exchange([packet], packet, resolve), driver));
 }
@@ -148,6 +162,11 @@ function executePacket(driver: MysqlDriver, id: number, values: (string | null)[
   return packet;
 }
 
+function interrupted(): Error {
+  const details = { code: 'ER_QUERY_INTERRUPTED', errno: 1317, sqlState: '70100' };
+  return Object.assign(new Error('Query execution was interrupted'), details);
+}
+
 function readColumn(packet: Packet): Column {
   const [, , , , name] = Array.from({ length: 5 }, () => packet.readLengthCodedBuffer());
   // The last twelve bytes start with the character set, the length and the type.
@@ -158,9 +177,10 @@ function readColumn(packet: Packet): Column {
 
 /** A mysql2 command. It reads rows itself, so that no `typeCast` or `rowsAsArray` of the application's can change them. */
 class Exchange {
+  /** mysql2 does not start a command while an unread stream has paused the connection. */
+  written = false;
   private readonly replies: Reply[] = [];
   private error: Error | undefined;
-  private sent = 0;
   private answered = 0;
   private expecting: 'header' | 'column' | 'row' = 'header';
   private columns: Column[] = [];
@@ -194,17 +214,15 @@ class Exchange {
     // Each answer numbers its packets afresh.
     driver._adoptServerSequenceId = !done;
     if (answered) this.finish({ replies: this.replies, error: this.error });
-    else if (this.answered === this.sent) this.send(driver);
+    else if (!this.written) this.send(driver);
     return done;
   }
 
   private send(driver: MysqlDriver): void {
-    // A compressed stream numbers its frames across commands, so there the commands are sent one at a time.
-    const packets = this.packets.slice(this.sent, driver.config.compress ? this.sent + 1 : undefined);
-    this.sent += packets.length;
+    this.written = true;
     driver._resetSequenceId();
     holdWrites(driver.stream);
-    driver.write(packets.length === 1 ? packets[0]! : Buffer.concat(packets));
+    driver.write(this.packets.length === 1 ? this.packets[0]! : Buffer.concat(this.packets));
   }
 
   /** Returns whether this packet ends the answer to a command. */
@@ -214,6 +232,12 @@ class Exchange {
       return true;
     }
     if (this.packets[this.answered] !== this.query) return true;
+    if (this.expecting === 'header' && packet.isEOF()) {
+      // After KILL QUERY the server may drop the remaining statements with no error. This answers the next command.
+      this.error ??= interrupted();
+      this.answered++;
+      return true;
+    }
     if (this.expecting === 'header' && packet.peekByte() === 0) {
       const [, count] = [
         packet.readLengthCodedNumber(),

@@ -27,7 +27,7 @@ export class Pipelining {
     private readonly driver: MysqlDriver,
   ) {}
 
-  /** A compressed stream numbers its frames across commands, so it takes one command at a time. */
+  /** A compressed stream takes one command at a time. */
   get allowed(): boolean {
     return this.owner.pipelines && !this.driver.config.compress;
   }

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { knex } from 'knex';
 import { failureOf } from '../../support/beans';
 import { effect, latch, stage } from '../../support/stage';
@@ -13,11 +14,14 @@ const without = (id) => IDS.filter((other) => other !== id);
  * Deploys a listener that starts on its first message only when all the others wait behind it. `pipelined` lists the
  * messages whose claim was sent behind a COMMIT, and so needed no BEGIN.
  */
-async function withBacklog(onMessage = effect, { ids = IDS, headers = (_) => ({}), module = {}, overrides = {} } = {}) {
+async function withBacklog(
+  onMessage = effect,
+  { ids = IDS, headers = (_) => ({}), listener = {}, module = {}, overrides = {} } = {},
+) {
   const buffered = latch();
   const begins = new Map();
   const pipelined = [];
-  const listener = async (message, ctx) => {
+  const observed = async (message, ctx) => {
     await buffered;
     const [[{ connection }]] = await ctx.db.raw('select connection_id() as connection');
     const [[{ Value: count }]] = await ctx.db.raw("show session status like 'Com_begin'");
@@ -25,7 +29,7 @@ async function withBacklog(onMessage = effect, { ids = IDS, headers = (_) => ({}
     begins.set(connection, count);
     await onMessage(ctx, message);
   };
-  const bean = { module: listener, prefetch: 50, redelivery: { maxDeliveries: 1 } };
+  const bean = { module: observed, prefetch: 50, redelivery: { maxDeliveries: 1 }, ...listener };
   const app = await stage.deploy({ Orders: bean }, module, overrides);
   await app.transaction(async (ctx) => {
     for (const id of ids) await ctx.send(stage.queue(), id, { id, headers: headers(id) });
@@ -270,4 +274,20 @@ test('a procedure that the deploy did not see is noticed if it commits, and ends
     { messageId: 'm13', reason: expect.stringContaining('committed it') },
   ]);
   expect(await stage.effects()).toEqual(without('m13'));
+});
+
+test('the next claim does not overtake a COMMIT that an unread stream holds back', async () => {
+  let streamed = false;
+  const onMessage = async (ctx, message) => {
+    if (message.id !== 'm13' || streamed) return effect(ctx, message);
+    streamed = true;
+    const query = ctx.pool.query("insert into effects (id) values ('m13')");
+    const stream = query.stream({ highWaterMark: 1 });
+    await once(query, 'end');
+    void until(() => app.health().beans.Orders.buffered < IDS.length - 4).then(() => stream.resume());
+  };
+  const { app, pipelined } = await withBacklog(onMessage, { listener: { timeout: 3000, redelivery: {} } });
+  await stage.untilSettled(app, IDS.length);
+  expect(pipelined).toContain('m13');
+  expect((await stage.effects()).sort()).toEqual(IDS);
 });
