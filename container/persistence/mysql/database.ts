@@ -82,7 +82,8 @@ export class MysqlDatabase implements Database, ConnectionOwner {
 
   async review(model: ModuleModel): Promise<void> {
     await review(this, this.server, model, this.log);
-    this.pipelines = this.model.preparedStatements !== false && (await suitsPipelining(this, this.server));
+    // Only on request, since the deploy cannot see every procedure and table that pipelining would affect.
+    this.pipelines = this.model.preparedStatements === 'all' && (await suitsPipelining(this, this.server));
   }
 
   begin(_lane: Lane, { isolationLevel, readOnly }: TransactionModes = {}): Statement[] {

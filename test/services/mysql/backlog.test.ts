@@ -4,10 +4,11 @@ import { failureOf } from '../../support/beans';
 import { effect, latch, stage } from '../../support/stage';
 import { until } from '../../support/until';
 
-// With a backlog, a message's COMMIT travels with the claim of the next. Their fates must stay apart.
+// With a backlog and `preparedStatements: all`, a COMMIT travels with the next claim. Their fates must stay apart.
 // Some of these tests lock or change the whole server, so nothing else may use it meanwhile.
 
 const IDS = Array.from({ length: 12 }, (_, index) => `m${10 + index}`);
+const ALL: object = { preparedStatements: 'all' };
 const without = (id) => IDS.filter((other) => other !== id);
 
 /**
@@ -16,7 +17,7 @@ const without = (id) => IDS.filter((other) => other !== id);
  */
 async function withBacklog(
   onMessage = effect,
-  { ids = IDS, headers = (_) => ({}), listener = {}, module = {}, overrides = {} } = {},
+  { ids = IDS, headers = (_) => ({}), listener = {}, settings = ALL } = {},
 ) {
   const buffered = latch();
   const begins = new Map();
@@ -30,7 +31,8 @@ async function withBacklog(
     await onMessage(ctx, message);
   };
   const bean = { module: observed, prefetch: 50, redelivery: { maxDeliveries: 1 }, ...listener };
-  const app = await stage.deploy({ Orders: bean }, module, overrides);
+  const datasource = { connection: stage.datasource, ...settings };
+  const app = await stage.deploy({ Orders: bean }, { datasource });
   await app.transaction(async (ctx) => {
     for (const id of ids) await ctx.send(stage.queue(), id, { id, headers: headers(id) });
   });
@@ -39,12 +41,10 @@ async function withBacklog(
   return { app, pipelined };
 }
 
-function ownKnex({ session = 'do 0', max = 3, ...options } = {}) {
+function pipeliningWith({ session = 'do 0', max = 3, ...options } = {}) {
   const afterCreate = (connection, done) => connection.query(session, (error) => done(error));
-  const connection = { uri: stage.datasource, ...options } as object;
-  const datasource = knex({ client: 'mysql2', connection, pool: { min: 0, max, afterCreate } });
-  stage.defer(() => datasource.destroy());
-  return datasource;
+  const connection = { uri: stage.datasource, ...options };
+  return { settings: { ...ALL, client: 'mysql2', connection, pool: { min: 0, max, afterCreate } } };
 }
 
 async function refuse(table, condition) {
@@ -111,9 +111,9 @@ test('a claim is stored alike, whichever way it is sent', async () => {
 });
 
 test('when the COMMIT is refused, the claim behind it does not commit on its own', async () => {
-  const { app, pipelined, release, thread } = await withHeldCommit({
-    overrides: { datasource: ownKnex({ session: 'set lock_wait_timeout = 2' }) },
-  });
+  const { app, pipelined, release, thread } = await withHeldCommit(
+    pipeliningWith({ session: 'set lock_wait_timeout = 2' }),
+  );
   expect(await until(() => waitingIn(/^insert into \S*mdb_inbox/))).toBe(thread);
   await release();
   await stage.untilSettled(app, IDS.length);
@@ -189,13 +189,12 @@ test('a send in the middle of a series leaves once', async () => {
 });
 
 test("the application's own write commits, on a connection that it gets in the middle of a series", async () => {
-  const datasource = ownKnex({ max: 1 });
   const [running, asked] = [latch(), latch()];
   const hold = (_, { id }) => id === 'm13' && (running.open(), asked);
-  const { app, pipelined } = await withBacklog(hold, { overrides: { datasource } });
+  const { app, pipelined } = await withBacklog(hold, pipeliningWith({ max: 1 }));
   await running;
-  const written = datasource.raw("insert into effects (id) values (concat('autocommit ', @@autocommit + 0))").then();
-  await until(() => datasource.client.pool.numPendingAcquires());
+  const written = app.db.raw("insert into effects (id) values (concat('autocommit ', @@autocommit + 0))").then();
+  await until(() => app.db.client.pool.numPendingAcquires());
   asked.open();
   await written;
   await stage.untilSettled(app, IDS.length);
@@ -208,35 +207,39 @@ test.each([
   { pipelining: true, multipleStatements: true, maxPreparedStatements: 1 },
   { session: "set sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES', autocommit = 0, completion_type = 'CHAIN'" },
   { session: 'set session transaction isolation level serializable' },
-])("it works on the application's own knex with %j", async (options) => {
-  const { app, pipelined } = await withBacklog(effect, { overrides: { datasource: ownKnex(options) } });
+])('it works with %j', async (options) => {
+  const { app, pipelined } = await withBacklog(effect, pipeliningWith(options));
   await stage.untilSettled(app, IDS.length);
   expect(pipelined).toContain('m13');
   expect(await stage.effects()).toEqual(IDS);
 });
 
-test('it goes on after the application has reset its connections, which drops what was prepared', async () => {
-  const datasource = ownKnex();
-  const first = await withBacklog(effect, { overrides: { datasource } });
-  await stage.untilSettled(first.app, IDS.length);
-  await first.app.stop();
-  const connections = await Promise.all([1, 2, 3].map(() => datasource.client.acquireConnection()));
-  for (const connection of connections) await connection.promise().reset();
-  for (const connection of connections) await datasource.client.releaseConnection(connection);
-
+test('it goes on after the application has reset a connection, which drops what was prepared', async () => {
   const ids = IDS.map((id) => `${id} again`);
-  const { app, pipelined } = await withBacklog(effect, { ids, overrides: { datasource } });
+  const onMessage = async (ctx, message) => {
+    if (message.id === ids[0]) await until(() => app.health().beans.Orders.buffered === ids.length - 1);
+    await effect(ctx, message);
+  };
+  const connections = [];
+  const afterCreate = (connection, done) => (connections.push(connection), done());
+  const { app, pipelined } = await withBacklog(onMessage, { settings: { ...ALL, pool: { max: 1, afterCreate } } });
+  await stage.untilSettled(app, IDS.length);
+  const [[{ id: used }]] = await app.db.raw('select connection_id() as id');
+  const connection = connections.find(({ threadId }) => threadId === used);
+  await connection.promise().reset();
+
+  await app.transaction(async (ctx) => {
+    for (const id of ids) await ctx.send(stage.queue(), id, { id });
+  });
   await stage.untilSettled(app, 2 * IDS.length);
   expect(pipelined).toContain('m13 again');
   expect(await stage.effects()).toEqual([...IDS, ...ids]);
 });
 
 test.each([
-  ['compression', async () => ({ overrides: { datasource: ownKnex({ compress: true }) } })],
-  [
-    'preparedStatements: false',
-    async () => ({ module: { datasource: { connection: stage.datasource, preparedStatements: false } } }),
-  ],
+  ['compression', async () => pipeliningWith({ compress: true })],
+  ['the default settings', async () => ({ settings: {} })],
+  ['preparedStatements: false', async () => ({ settings: { preparedStatements: false } })],
   [
     'a table that cannot roll back',
     async () => void (await stage.db.raw('create table legacy (n int) engine = MyISAM')),
@@ -246,7 +249,7 @@ test.each([
     'sessions that are read-only by default',
     async () => {
       await (await stage.deploy({})).stop();
-      return { overrides: { datasource: ownKnex({ session: 'set session transaction read only' }) } };
+      return pipeliningWith({ session: 'set session transaction read only' });
     },
   ],
   [
@@ -274,6 +277,16 @@ test('a procedure that the deploy did not see is noticed if it commits, and ends
     { messageId: 'm13', reason: expect.stringContaining('committed it') },
   ]);
   expect(await stage.effects()).toEqual(without('m13'));
+});
+
+test('by default, a procedure that the deploy did not see finds autocommit on, even under a backlog', async () => {
+  const onMessage = async (ctx, { id }) => {
+    if (id === 'm10') await stage.db.raw('create procedure work() insert into effects (id) values (@@autocommit + 0)');
+    if (id === 'm13') await ctx.db.raw('call work()');
+  };
+  const { app } = await withBacklog(onMessage, { settings: {} });
+  await stage.untilSettled(app, IDS.length);
+  expect(await stage.effects()).toEqual(['1']);
 });
 
 test('the next claim does not overtake a COMMIT that an unread stream holds back', async () => {

@@ -1,10 +1,11 @@
-# As single.yaml, with the prefetch of the loop written by hand.
+# As single.yaml, with pipelining on MySQL.
 name: bench
 broker: ${BROKER_URL}
-datasource: ${DATABASE_URL}
+datasource:
+  connection: ${DATABASE_URL}
+  preparedStatements: all
 beans:
   Orders:
     module: ./orders.js#${BEAN}
     destination: /queue/${QUEUE}
     concurrency: 8
-    prefetch: 2000
