@@ -18,7 +18,7 @@ import { MysqlConnection, type ConnectionOwner } from './connection';
 import { isRecord, MYSQL } from './dialect';
 import { autocommits, exchange, inTransaction, type MysqlDriver } from './driver';
 import { START_TRANSACTION } from './pipelining';
-import { review, suitsPipelining, type Server } from './review';
+import { hasProcedures, review, type Server } from './review';
 import { SCRATCH_DATABASE } from './scratch';
 import { StatementRunner } from './statements';
 
@@ -81,9 +81,12 @@ export class MysqlDatabase implements Database, ConnectionOwner {
   }
 
   async review(model: ModuleModel): Promise<void> {
-    await review(this, this.server, model, this.log);
-    // Only on request, since the deploy cannot see every procedure and table that pipelining would affect.
-    this.pipelines = this.model.preparedStatements === 'all' && (await suitsPipelining(this, this.server));
+    const { allRollBack } = await review(this, this.server, model, this.log);
+    // Pipelining could change what a procedure does, by turning autocommit off. The claim behind a refused COMMIT would
+    // also clear its warning that a write could not be undone. The deploy cannot see every such procedure and table, so
+    // pipelining is only on request.
+    const requested = this.model.preparedStatements === 'all';
+    this.pipelines = requested && allRollBack && !(await hasProcedures(this, this.server));
   }
 
   begin(_lane: Lane, { isolationLevel, readOnly }: TransactionModes = {}): Statement[] {

@@ -39,7 +39,12 @@ function listed(tables: Table[]): string {
 }
 
 /** Refuses a module whose promise this server could not keep, and warns of what would break it for some messages. */
-export async function review(database: Database, server: Server, model: ModuleModel, log: Log): Promise<void> {
+export async function review(
+  database: Database,
+  server: Server,
+  model: ModuleModel,
+  log: Log,
+): Promise<{ allRollBack: boolean }> {
   const where = locate(model.datasource.origin);
   const refuse = (problem: string): never => {
     throw new MdbError('MDB_UNSUPPORTED', `${where}: ${problem}`);
@@ -81,14 +86,9 @@ export async function review(database: Database, server: Server, model: ModuleMo
         'dead letter; raise that setting on the server, or lower broker.maxMessageSize to it',
     );
   }
+  return { allRollBack: tables.length === 0 };
 }
 
-/**
- * Pipelining could change what a procedure does, by turning autocommit off. It could also hide a refused COMMIT's warning
- * that a write could not be undone, since the claim behind the COMMIT clears that.
- */
-export async function suitsPipelining(database: Database, server: Server): Promise<boolean> {
-  for (const sql of [WITHOUT_ROLLBACK, PROCEDURES])
-    if ((await read(database, 'upkeep', { sql, values: [server.name] })).length > 0) return false;
-  return true;
+export async function hasProcedures(database: Database, server: Server): Promise<boolean> {
+  return (await read(database, 'upkeep', { sql: PROCEDURES, values: [server.name] })).length > 0;
 }
