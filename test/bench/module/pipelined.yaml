@@ -1,11 +1,4 @@
-# As single.yaml, with pipelining on MySQL.
-name: bench
-broker: ${BROKER_URL}
+extends: ./single.yaml
 datasource:
   connection: ${DATABASE_URL}
   preparedStatements: all
-beans:
-  Orders:
-    module: ./orders.js#${BEAN}
-    destination: /queue/${QUEUE}
-    concurrency: 8
