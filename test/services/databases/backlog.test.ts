@@ -1,30 +1,13 @@
-import { effect, latch, stage } from '../../support/stage';
+import { claimed, IDS, withBacklog } from '../../support/backlog';
+import { effect, stage } from '../../support/stage';
 import { until } from '../../support/until';
 
 // With a backlog, a message's COMMIT travels with the BEGIN and the claim of the next. Their fates must stay apart.
-
-const IDS = Array.from({ length: 12 }, (_, index) => `m${10 + index}`);
-
-/** Deploys a listener that starts on its first message only when all the others wait behind it. */
-async function withBacklog(onMessage, ids = IDS) {
-  const buffered = latch();
-  const module = (message, ctx) => buffered.then(() => onMessage(message, ctx));
-  const bean = { module, prefetch: 50, redelivery: { maxDeliveries: 1 } };
-  const app = await stage.deploy({ Orders: bean });
-  await app.transaction(async (ctx) => {
-    for (const id of ids) await ctx.send(stage.queue(), id, { id });
-  });
-  await until(() => app.health().beans.Orders.buffered === ids.length - 1);
-  buffered.open();
-  return app;
-}
 
 const refuse = (table, when, condition) =>
   stage.db.raw(`create function refuse() returns trigger language plpgsql as $$ begin raise 'refused'; end $$;
     create constraint trigger refuse after insert on ${table} deferrable initially ${when}
     for each row when (${condition}) execute function refuse()`);
-
-const claimed = () => stage.db('mdb_inbox').where({ state: 'done' }).orderBy('message_id').pluck('message_id');
 
 test.each([
   ['the COMMIT', 'effects', 'deferred', "new.id = 'm13'"],
@@ -51,7 +34,7 @@ test("when the next message's claim fails, the commit before it stands", async (
 });
 
 test('a duplicate that is next in line does not run', async () => {
-  const app = await withBacklog((message, ctx) => effect(ctx, message), IDS.toSpliced(4, 0, 'm11'));
+  const app = await withBacklog((message, ctx) => effect(ctx, message), { ids: IDS.toSpliced(4, 0, 'm11') });
   await stage.untilSettled(app, IDS.length);
   expect(await stage.effects()).toEqual(IDS);
 });

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { knex } from 'knex';
+import { claimed, IDS, withBacklog } from '../../support/backlog';
 import { failureOf } from '../../support/beans';
 import { effect, latch, stage } from '../../support/stage';
 import { until } from '../../support/until';
@@ -7,37 +8,22 @@ import { until } from '../../support/until';
 // With a backlog and `preparedStatements: all`, a COMMIT travels with the next claim. Their fates must stay apart.
 // Some of these tests lock or change the whole server, so nothing else may use it meanwhile.
 
-const IDS = Array.from({ length: 12 }, (_, index) => `m${10 + index}`);
 const ALL: object = { preparedStatements: 'all' };
 const without = (id) => IDS.filter((other) => other !== id);
 
-/**
- * Deploys a listener that starts on its first message only when all the others wait behind it. `pipelined` lists the
- * messages whose claim was sent behind a COMMIT, and so needed no BEGIN.
- */
-async function withBacklog(
-  onMessage = effect,
-  { ids = IDS, headers = (_) => ({}), listener = {}, settings = ALL } = {},
-) {
-  const buffered = latch();
+/** `pipelined` lists the messages whose claim was sent behind a COMMIT, and so needed no BEGIN. */
+async function withObservedBacklog(onMessage = effect, { settings = ALL, ...options } = {}) {
   const begins = new Map();
   const pipelined = [];
   const observed = async (message, ctx) => {
-    await buffered;
     const [[{ connection }]] = await ctx.db.raw('select connection_id() as connection');
     const [[{ Value: count }]] = await ctx.db.raw("show session status like 'Com_begin'");
     if (count === begins.get(connection)) pipelined.push(message.id);
     begins.set(connection, count);
     await onMessage(ctx, message);
   };
-  const bean = { module: observed, prefetch: 50, redelivery: { maxDeliveries: 1 }, ...listener };
   const datasource = { connection: stage.datasource, ...settings };
-  const app = await stage.deploy({ Orders: bean }, { datasource });
-  await app.transaction(async (ctx) => {
-    for (const id of ids) await ctx.send(stage.queue(), id, { id, headers: headers(id) });
-  });
-  await until(() => app.health().beans.Orders.buffered === ids.length - 1);
-  buffered.open();
+  const app = await withBacklog(observed, { ...options, descriptor: { datasource } });
   return { app, pipelined };
 }
 
@@ -70,7 +56,7 @@ async function waitingIn(statement) {
 async function withHeldCommit(options?) {
   const held = latch();
   let release;
-  const running = await withBacklog(async (ctx, message) => {
+  const running = await withObservedBacklog(async (ctx, message) => {
     await effect(ctx, message);
     if (message.id !== 'm13' || release) return;
     release = await holdCommits();
@@ -81,7 +67,6 @@ async function withHeldCommit(options?) {
   return { ...running, release, thread };
 }
 
-const claimed = () => stage.db('mdb_inbox').where({ state: 'done' }).orderBy('message_id').pluck('message_id');
 const deadIds = async (app) => (await app.deadLetters()).map(({ messageId }) => messageId);
 
 test('a claim is stored alike, whichever way it is sent', async () => {
@@ -89,7 +74,7 @@ test('a claim is stored alike, whichever way it is sent', async () => {
   const joining = ['m14', 'm15', 'm16'];
   const headers = (id) => (joining.includes(id) ? { 'mdb-conversation': 'earlier' } : {});
   const before = Date.now() * 1000;
-  const { app, pipelined } = await withBacklog(effect, { ids, headers });
+  const { app, pipelined } = await withObservedBacklog(effect, { ids, headers });
   await stage.untilSettled(app, ids.length);
 
   expect(pipelined).toEqual(expect.arrayContaining(['x'.repeat(250), 'm13', 'm16']));
@@ -152,7 +137,7 @@ test.each([
   ],
 ])('when %s fails, its work is undone and the next message keeps its place', async (_, arrange, fail) => {
   await arrange();
-  const { app, pipelined } = await withBacklog(async (ctx, message) => {
+  const { app, pipelined } = await withObservedBacklog(async (ctx, message) => {
     await effect(ctx, message);
     if (message.id === 'm13') await fail(ctx);
   });
@@ -163,14 +148,14 @@ test.each([
 
 test("when the next message's claim fails, the commit before it stands", async () => {
   await refuse('mdb_inbox', "new.message_id = 'm13' and new.state = 'done'");
-  const { app, pipelined } = await withBacklog();
+  const { app, pipelined } = await withObservedBacklog();
   await stage.untilSettled(app, IDS.length);
   expect(pipelined).toContain('m12');
   expect([await stage.effects(), await deadIds(app)]).toEqual([without('m13'), ['m13']]);
 });
 
 test('a duplicate that is next in line does not run', async () => {
-  const { app, pipelined } = await withBacklog(effect, { ids: IDS.toSpliced(4, 0, 'm11') });
+  const { app, pipelined } = await withObservedBacklog(effect, { ids: IDS.toSpliced(4, 0, 'm11') });
   await stage.untilSettled(app, IDS.length);
   expect(pipelined).toContain('m13');
   expect(await stage.effects()).toEqual(IDS);
@@ -178,7 +163,7 @@ test('a duplicate that is next in line does not run', async () => {
 
 test('a send in the middle of a series leaves once', async () => {
   const sent = await stage.watch(stage.queue('out'));
-  const { app, pipelined } = await withBacklog(async (ctx, message) => {
+  const { app, pipelined } = await withObservedBacklog(async (ctx, message) => {
     await effect(ctx, message);
     if (message.id === 'm13') await ctx.send(stage.queue('out'), message.id);
   });
@@ -191,7 +176,7 @@ test('a send in the middle of a series leaves once', async () => {
 test("the application's own write commits, on a connection that it gets in the middle of a series", async () => {
   const [running, asked] = [latch(), latch()];
   const hold = (_, { id }) => id === 'm13' && (running.open(), asked);
-  const { app, pipelined } = await withBacklog(hold, pipeliningWith({ max: 1 }));
+  const { app, pipelined } = await withObservedBacklog(hold, pipeliningWith({ max: 1 }));
   await running;
   const written = app.db.raw("insert into effects (id) values (concat('autocommit ', @@autocommit + 0))").then();
   await until(() => app.db.client.pool.numPendingAcquires());
@@ -208,7 +193,7 @@ test.each([
   { session: "set sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES', autocommit = 0, completion_type = 'CHAIN'" },
   { session: 'set session transaction isolation level serializable' },
 ])('it works with %j', async (options) => {
-  const { app, pipelined } = await withBacklog(effect, pipeliningWith(options));
+  const { app, pipelined } = await withObservedBacklog(effect, pipeliningWith(options));
   await stage.untilSettled(app, IDS.length);
   expect(pipelined).toContain('m13');
   expect(await stage.effects()).toEqual(IDS);
@@ -222,7 +207,9 @@ test('it goes on after the application has reset a connection, which drops what 
   };
   const connections = [];
   const afterCreate = (connection, done) => (connections.push(connection), done());
-  const { app, pipelined } = await withBacklog(onMessage, { settings: { ...ALL, pool: { max: 1, afterCreate } } });
+  const { app, pipelined } = await withObservedBacklog(onMessage, {
+    settings: { ...ALL, pool: { max: 1, afterCreate } },
+  });
   await stage.untilSettled(app, IDS.length);
   const [[{ id: used }]] = await app.db.raw('select connection_id() as id');
   const connection = connections.find(({ threadId }) => threadId === used);
@@ -260,13 +247,13 @@ test.each([
     },
   ],
 ])('with %s, each claim is sent on its own', async (_, arrange) => {
-  const { app, pipelined } = await withBacklog(effect, await arrange());
+  const { app, pipelined } = await withObservedBacklog(effect, await arrange());
   await stage.untilSettled(app, IDS.length);
   expect([await stage.effects(), pipelined]).toEqual([IDS, []]);
 });
 
 test('a procedure that the deploy did not see is noticed if it commits, and ends the pipelining', async () => {
-  const { app, pipelined } = await withBacklog(async (ctx, message) => {
+  const { app, pipelined } = await withObservedBacklog(async (ctx, message) => {
     if (message.id === 'm10') await stage.db.raw('create procedure work() commit');
     if (message.id === 'm13') await failureOf(ctx.db.raw('call work()'));
     await effect(ctx, message);
@@ -284,7 +271,7 @@ test('by default, a procedure that the deploy did not see finds autocommit on, e
     if (id === 'm10') await stage.db.raw('create procedure work() insert into effects (id) values (@@autocommit + 0)');
     if (id === 'm13') await ctx.db.raw('call work()');
   };
-  const { app } = await withBacklog(onMessage, { settings: {} });
+  const { app } = await withObservedBacklog(onMessage, { settings: {} });
   await stage.untilSettled(app, IDS.length);
   expect(await stage.effects()).toEqual(['1']);
 });
@@ -299,7 +286,7 @@ test('the next claim does not overtake a COMMIT that an unread stream holds back
     await once(query, 'end');
     void until(() => app.health().beans.Orders.buffered < IDS.length - 4).then(() => stream.resume());
   };
-  const { app, pipelined } = await withBacklog(onMessage, { listener: { timeout: 3000, redelivery: {} } });
+  const { app, pipelined } = await withObservedBacklog(onMessage, { listener: { timeout: 3000, redelivery: {} } });
   await stage.untilSettled(app, IDS.length);
   expect(pipelined).toContain('m13');
   expect((await stage.effects()).sort()).toEqual(IDS);
