@@ -3,7 +3,10 @@ import { until } from './until';
 
 export const IDS = Array.from({ length: 12 }, (_, index) => `m${10 + index}`);
 
-/** Deploys a listener that starts on its first message only when all the others wait behind it. */
+/**
+ * Deploys a listener that starts on its first message only when all the others wait behind it. `deployWithBacklog` ends
+ * with a resume, which needs a connection, and these listeners may hold the only one until their test goes on.
+ */
 export async function withBacklog(
   onMessage,
   { ids = IDS, headers = (_) => ({}), listener = {}, descriptor = {} } = {},
