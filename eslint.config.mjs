@@ -4,29 +4,14 @@ import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
 /** The folders of container/, from the top. Each may import from its own row and the rows below, and from none above. */
-const LAYERS = [
-  ['cli', 'console', 'testing', 'scaffold'],
-  ['deployment'],
-  ['administration', 'loading'],
-  ['scheduling'],
-  ['consumer'],
-  ['delivery'],
-  ['components'],
-  ['data-layers'],
-  ['relay'],
-  ['unit-of-work'],
-  ['persistence'],
-  ['stomp', 'broker', 'selector'],
-  ['messaging'],
-  ['util'],
-];
+const LAYERS = [['tools'], ['app'], ['engine'], ['components'], ['transactions'], ['store'], ['transport'], ['util']];
 
 /** The files at the top of container/ that put the layers together. Only the top row may import them. */
 const ENTRY_FILES = ['index', 'deploy', 'monitoring'];
 
 const DIALECT_IMPORT = {
-  regex: '(\\.\\.|persistence)/(postgres|mysql|sqlite)/',
-  message: 'Only persistence/open.ts chooses a dialect. Use the Database and Dialect interfaces.',
+  regex: '(\\.\\.|store)/(postgres|mysql|sqlite)/',
+  message: 'Only store/open.ts chooses a dialect. Use the Database and Dialect interfaces.',
 };
 
 function forbidImports(files, folders) {
@@ -53,7 +38,7 @@ const layering = [
 ];
 
 export default defineConfig(
-  { ignores: ['dist', 'coverage', 'container/console/page/public'] },
+  { ignores: ['dist', 'coverage', 'container/tools/console/page/public'] },
   js.configs.recommended,
   tseslint.configs.recommended,
   {

@@ -10,7 +10,7 @@ module.exports = {
   transform: { '\\.ts$': ['ts-jest', { diagnostics: false }] },
   moduleNameMapper: {
     '^mdb-container$': '<rootDir>/container/index.ts',
-    '^mdb-container/testing$': '<rootDir>/container/testing/index.ts',
+    '^mdb-container/testing$': '<rootDir>/container/tools/testing/index.ts',
   },
   testEnvironment: '<rootDir>/test/support/environment.cjs',
   testTimeout: 60_000,

@@ -1,11 +1,11 @@
 import type { Descriptor } from '../descriptors';
 import { startMonitoring } from './monitoring';
-import type { Application } from './deployment/application';
-import { prepare, type Overrides } from './deployment/blueprint';
-import { Container } from './deployment/container';
-import { applicationOf } from './deployment/facade';
-import { adaptLogger } from './log-adapter';
-import { createLogger, ScopedLog } from './logging';
+import type { Application } from './app/application';
+import { prepare, type Overrides } from './app/blueprint';
+import { Container } from './app/container';
+import { applicationOf } from './app/facade';
+import { adaptLogger } from './util/log-adapter';
+import { createLogger, ScopedLog } from './util/logging';
 
 /** Reads a descriptor, loads its beans, connects, and starts delivering. If it rejects, nothing is left open. */
 export async function deploy(descriptor: string | Descriptor, overrides: Overrides = {}): Promise<Application> {

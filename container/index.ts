@@ -41,12 +41,12 @@ export type {
   UserTransaction,
 } from '../beans';
 export { DescriptorError, type Descriptor } from '../descriptors';
-export type { HistoryEntry } from './administration/history';
-export { modulePool } from './data-layers/pools';
-export type { Application } from './deployment/application';
-export type { Overrides } from './deployment/blueprint';
+export type { HistoryEntry } from './app/administration/history';
+export { modulePool } from './transactions/data-layers/pools';
+export type { Application } from './app/application';
+export type { Overrides } from './app/blueprint';
 export { deploy } from './deploy';
-export type { Health } from './deployment/health';
-export { compileSelector, type SelectorProperties } from './selector';
-export type { DeadLetter } from './persistence/store/dead-letters';
-export type { Gap } from './persistence/store/gaps';
+export type { Health } from './app/health';
+export { compileSelector, type SelectorProperties } from './transport/selector';
+export type { DeadLetter } from './store/legacy/dead-letters';
+export type { Gap } from './store/legacy/gaps';

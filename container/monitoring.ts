@@ -1,12 +1,12 @@
 import { MdbError } from '../beans/errors';
 import type { Log } from '../beans/log';
 import { quote } from '../descriptors/problems';
-import type { Observer } from './delivery/observer';
-import type { Overrides } from './deployment/blueprint';
-import type { Container } from './deployment/container';
-import { ambient } from './unit-of-work/scope';
+import type { Observer } from './engine/delivery/observer';
+import type { Overrides } from './app/blueprint';
+import type { Container } from './app/container';
+import { ambient } from './transactions/scope';
 import { warnOfUnknown } from './util/options';
-import type { ConsoleSettings } from './console/server';
+import type { ConsoleSettings } from './tools/console/server';
 
 export interface Monitoring {
   adminUrl: string | undefined;
@@ -53,7 +53,7 @@ export function startMonitoring(
       admin === undefined || admin === null || admin === false || admin === '' ? undefined : settingsOf(admin, log);
     const share =
       registry &&
-      (require('./console/registry') as typeof import('./console/registry')).joinRegistry(
+      (require('./tools/console/registry') as typeof import('./tools/console/registry')).joinRegistry(
         registry,
         module,
         current,
@@ -62,7 +62,11 @@ export function startMonitoring(
     try {
       const server =
         settings &&
-        (await (require('./console/server') as typeof import('./console/server')).openConsole(settings, current, log));
+        (await (require('./tools/console/server') as typeof import('./tools/console/server')).openConsole(
+          settings,
+          current,
+          log,
+        ));
       let closing: Promise<void> | undefined;
       return {
         adminUrl: server?.url,

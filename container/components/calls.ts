@@ -1,6 +1,6 @@
-import { stoppedError } from '../persistence/database';
-import { Call, timeoutError } from '../unit-of-work/call';
-import { ambient, Scope, type Role } from '../unit-of-work/scope';
+import { stoppedError } from '../store/database';
+import { Call, timeoutError } from '../transactions/call';
+import { ambient, Scope, type Role } from '../transactions/scope';
 import { BeanContext } from './context';
 import type { Runtime } from './runtime';
 

@@ -1,7 +1,7 @@
 import { ConcurrentAccessTimeoutError, IllegalLoopbackError } from '../../beans/errors';
 import type { SessionBeanModel } from '../../descriptors/model';
-import type { Hold, Scope } from '../unit-of-work/scope';
-import type { Transaction } from '../unit-of-work/transaction';
+import type { Hold, Scope } from '../transactions/scope';
+import type { Transaction } from '../transactions/transaction';
 import type { Clock } from '../util/clock';
 
 export type Release = () => void;

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { IllegalLoopbackError, NoSuchBeanError } from '../../beans/errors';
 import type { BeanModel } from '../../descriptors/model';
 import { messageOf } from '../util/failures';
-import type { Transaction } from '../unit-of-work/transaction';
+import type { Transaction } from '../transactions/transaction';
 import { Instance, type BeanCode } from './instance';
 import type { Runtime } from './runtime';
 

@@ -3,13 +3,13 @@ import type { Metrics } from '../../beans/metrics';
 import type { Timers } from '../../beans/timers';
 import type { ModuleModel } from '../../descriptors/model';
 import type { Clock } from '../util/clock';
-import type { ScopedLog } from '../logging';
-import type { Store } from '../persistence/store';
-import type { Composer } from '../relay/composer';
-import type { Transport } from '../messaging/transport';
-import type { Datasource, Scope } from '../unit-of-work/scope';
-import type { ModulePools } from '../data-layers/pools';
-import type { ScopedKnex } from '../data-layers/scoped-knex';
+import type { ScopedLog } from '../util/logging';
+import type { Store } from '../store/legacy';
+import type { Composer } from './sending/composer';
+import type { Transport } from '../transport/contract';
+import type { Datasource, Scope } from '../transactions/scope';
+import type { ModulePools } from '../transactions/data-layers/pools';
+import type { ScopedKnex } from '../transactions/data-layers/scoped-knex';
 
 /** What a deployed module provides to the code of its beans. */
 export interface Runtime {

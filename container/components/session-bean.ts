@@ -1,10 +1,10 @@
 import { BeanError, NoSuchBeanError, TransactionRequiredError, TransactionRolledBackError } from '../../beans/errors';
 import type { SessionBeanModel } from '../../descriptors/model';
 import { hasCode, messageOf } from '../util/failures';
-import { demarcate, mayDoom, type Demarcation } from '../unit-of-work/attributes';
-import { classify } from '../unit-of-work/error-classes';
-import { ambient, type Scope } from '../unit-of-work/scope';
-import { logFieldsOf } from '../messaging/conversation';
+import { demarcate, mayDoom, type Demarcation } from '../transactions/attributes';
+import { classify } from '../transactions/error-classes';
+import { ambient, type Scope } from '../transactions/scope';
+import { logFieldsOf } from '../transport/conversation';
 import { BeanContext } from './context';
 import { leftOpenError, type BeanCode, type Instance } from './instance';
 import { SingletonLock, type Release } from './lock';

@@ -1,8 +1,8 @@
-import { Mover } from '../../container/administration/mover';
-import { Operations } from '../../container/administration/operations';
-import { readModule } from '../../container/deployment/blueprint';
-import { linkBroker } from '../../container/deployment/broker-link';
-import { openDatabase } from '../../container/persistence/open';
+import { Mover } from '../../container/app/administration/mover';
+import { Operations } from '../../container/app/administration/operations';
+import { readModule } from '../../container/app/blueprint';
+import { linkBroker } from '../../container/app/broker-link';
+import { openDatabase } from '../../container/store/open';
 import { systemClock } from '../../container/util/clock';
 import { inboxCount, names, record, sendAll, untilInbox, untilRelayed } from '../support/messaging';
 import { mdb, moduleOf, scripted, writeDescriptor } from '../support/resilience/processes';

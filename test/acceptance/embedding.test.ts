@@ -3,7 +3,7 @@ import { Writable } from 'node:stream';
 import pino from 'pino';
 import { Counter, Registry } from 'prom-client';
 import { deploy } from 'mdb-container';
-import { createLogger } from '../../container/logging';
+import { createLogger } from '../../container/util/logging';
 import { stage } from '../support/stage';
 import { until } from '../support/until';
 

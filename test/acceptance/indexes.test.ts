@@ -1,13 +1,13 @@
-import { openDatabase } from '../../container/persistence/open';
-import { readModule } from '../../container/deployment/blueprint';
-import { storedBeans } from '../../container/persistence/store/census';
-import { firstDueTimes } from '../../container/persistence/store/due-times';
-import { Inbox, lastProcessed } from '../../container/persistence/store/inbox';
-import { Outbox } from '../../container/persistence/store/outbox';
-import { Presence } from '../../container/persistence/store/presence';
-import { migrateContainerTables } from '../../container/persistence/store/schema';
-import { headOf, moveCursor, Sequences, wake } from '../../container/persistence/store/sequences';
-import { Transaction } from '../../container/unit-of-work/transaction';
+import { openDatabase } from '../../container/store/open';
+import { readModule } from '../../container/app/blueprint';
+import { storedBeans } from '../../container/store/legacy/census';
+import { firstDueTimes } from '../../container/store/legacy/due-times';
+import { Inbox, lastProcessed } from '../../container/store/legacy/inbox';
+import { Outbox } from '../../container/store/legacy/outbox';
+import { Presence } from '../../container/store/legacy/presence';
+import { migrateContainerTables } from '../../container/store/legacy/schema';
+import { headOf, moveCursor, Sequences, wake } from '../../container/store/legacy/sequences';
+import { Transaction } from '../../container/transactions/transaction';
 import { onMysql, onPostgres, stage } from '../support/stage';
 
 /** Rows of each unfinished kind. There are ten times as many finished ones. */

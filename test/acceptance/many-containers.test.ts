@@ -1,7 +1,7 @@
-import { prepare } from '../../container/deployment/blueprint';
-import { Container } from '../../container/deployment/container';
-import { applicationOf } from '../../container/deployment/facade';
-import { embedded } from '../../container/stomp/profiles/embedded';
+import { prepare } from '../../container/app/blueprint';
+import { Container } from '../../container/app/container';
+import { applicationOf } from '../../container/app/facade';
+import { embedded } from '../../container/transport/stomp/profiles/embedded';
 import { systemClock } from '../../container/util/clock';
 import {
   foreignClient,

@@ -1,13 +1,13 @@
 // The contract that every dialect keeps. Nothing here may ask which database it is on.
-import { read, write } from '../../container/persistence/database';
-import { DeadLetterStore } from '../../container/persistence/store/dead-letters';
-import { countUnfinished, Inbox } from '../../container/persistence/store/inbox';
-import { OnceResults } from '../../container/persistence/store/once';
-import { readPauses, setPaused } from '../../container/persistence/store/pauses';
-import { prune } from '../../container/persistence/store/pruning';
-import { migrateContainerTables, pendingSql } from '../../container/persistence/store/schema';
-import { headOf, wake } from '../../container/persistence/store/sequences';
-import { Transaction } from '../../container/unit-of-work/transaction';
+import { read, write } from '../../container/store/database';
+import { DeadLetterStore } from '../../container/store/legacy/dead-letters';
+import { countUnfinished, Inbox } from '../../container/store/legacy/inbox';
+import { OnceResults } from '../../container/store/legacy/once';
+import { readPauses, setPaused } from '../../container/store/legacy/pauses';
+import { prune } from '../../container/store/legacy/pruning';
+import { migrateContainerTables, pendingSql } from '../../container/store/legacy/schema';
+import { headOf, wake } from '../../container/store/legacy/sequences';
+import { Transaction } from '../../container/transactions/transaction';
 import { failureOf } from '../support/beans';
 import { stage } from '../support/stage';
 import { COUNTS, openStageDatabase, openStore, outgoing, record } from '../support/store';

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { stage } from '../support/stage';
 import { until } from '../support/until';
 
-const MDB = join(__dirname, '../../dist/container/cli/main.js');
+const MDB = join(__dirname, '../../dist/container/tools/cli/main.js');
 
 /** As editors do: a new file takes the old one's name. */
 function save(name, text) {

@@ -3,7 +3,7 @@ const { once } = require('node:events');
 const { readFileSync } = require('node:fs');
 const { join } = require('node:path');
 
-const MDB = join(__dirname, '../../dist/container/cli/main.js');
+const MDB = join(__dirname, '../../dist/container/tools/cli/main.js');
 const JARS = ['spring3-jdbc', 'postgresql', 'commons-logging'].map((name) => `/usr/share/java/${name}.jar`);
 
 const mdb =

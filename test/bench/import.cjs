@@ -42,7 +42,15 @@ try {
   for (let n = 0; n < FILES; n++) writeFileSync(join(folder, `src/shop/Class${n}.java`), source(n));
   const meter = join(folder, 'meter.cjs');
   writeFileSync(meter, "process.on('exit', () => console.error(JSON.stringify(process.resourceUsage())))");
-  const command = ['-r', meter, join(__dirname, '../../dist/container/cli/main.js'), 'import', '.', '--out', 'port'];
+  const command = [
+    '-r',
+    meter,
+    join(__dirname, '../../dist/container/tools/cli/main.js'),
+    'import',
+    '.',
+    '--out',
+    'port',
+  ];
   const { status, stdout, stderr } = spawnSync(process.execPath, command, {
     cwd: folder,
     encoding: 'utf8',

@@ -9,7 +9,7 @@ const { join } = require('node:path');
 const { setTimeout: pause } = require('node:timers/promises');
 const { knex } = require('knex');
 const { deploy } = require('../../dist/container');
-const { startBroker } = require('../../dist/container/broker');
+const { startBroker } = require('../../dist/container/transport/embedded');
 
 const MOST_GROWTH = 1.5;
 const SENDS_AT_ONCE = 1000;

@@ -18,7 +18,7 @@ const MOST_GROWTH = 40 * MB;
 const PATIENCE_MS = 300_000;
 
 // In a process of its own, so that what it holds is not counted.
-const BROKER = `require(${JSON.stringify(join(__dirname, '../../dist/container/broker'))})
+const BROKER = `require(${JSON.stringify(join(__dirname, '../../dist/container/transport/embedded'))})
   .startBroker({ port: 0, file: process.argv[1] }).then(({ port }) => console.log(port))`;
 
 function retained() {

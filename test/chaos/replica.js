@@ -7,7 +7,7 @@ const { TcpProxy } = require('jiti').createJiti(__filename)('../support/tcp-prox
 const { writeDescriptor } = require('./descriptor');
 const { countdown } = require('./waiting');
 
-const MDB = 'dist/container/cli/main.js';
+const MDB = 'dist/container/tools/cli/main.js';
 
 /** One `mdb run`, behind proxies of its own, and restarted whenever it ends, as a supervisor would. */
 class Replica {

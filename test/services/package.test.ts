@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client } from 'pg';
-import { startBroker } from '../../container/broker';
+import { startBroker } from '../../container/transport/embedded';
 import { until } from '../support/until';
 import { cleanEnv, folder, pack, root, shell } from './installing';
 

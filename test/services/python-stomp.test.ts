@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { startBroker } from '../../container/broker';
+import { startBroker } from '../../container/transport/embedded';
 
 let broker;
 beforeEach(async () => (broker = await startBroker({ port: 0 })));

@@ -6,7 +6,7 @@ const { tmpdir } = require('node:os');
 const { join } = require('node:path');
 const { createInterface } = require('node:readline');
 
-const CLI = join(__dirname, '../../dist/container/cli/main.js');
+const CLI = join(__dirname, '../../dist/container/tools/cli/main.js');
 
 const DESCRIPTOR = `name: shop
 broker: embedded://127.0.0.1:0

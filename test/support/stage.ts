@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { knex } from 'knex';
 import { deploy, type Application, type Descriptor, type Overrides } from 'mdb-container';
-import { startBroker } from '../../container/broker';
+import { startBroker } from '../../container/transport/embedded';
 import { until } from './until';
 
 /*

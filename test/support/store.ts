@@ -1,7 +1,7 @@
-import { readModule } from '../../container/deployment/blueprint';
-import { openDatabase } from '../../container/persistence/open';
-import { Store } from '../../container/persistence/store';
-import { migrateContainerTables } from '../../container/persistence/store/schema';
+import { readModule } from '../../container/app/blueprint';
+import { openDatabase } from '../../container/store/open';
+import { Store } from '../../container/store/legacy';
+import { migrateContainerTables } from '../../container/store/legacy/schema';
 import { stage } from './stage';
 
 const SILENT = { debug() {}, info() {}, warn() {}, error() {} };

@@ -40,7 +40,7 @@ function declarationsOf(entry) {
 }
 
 function usageOf(...command) {
-  const main = join(root, 'dist/container/cli/main.js');
+  const main = join(root, 'dist/container/tools/cli/main.js');
   const help = execFileSync(process.execPath, [main, ...command, '--help'], { encoding: 'utf8' });
   const [own, commands = ''] = help.split('\nCommands:\n');
   const flags = [...own.matchAll(/^ {2}(-.*?)(?: {2}|$)/gm)]

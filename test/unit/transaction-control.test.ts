@@ -1,5 +1,5 @@
-import { controlIn } from '../../container/data-layers/transaction-control';
-import type { Database } from '../../container/persistence/database';
+import { controlIn } from '../../container/transactions/data-layers/transaction-control';
+import type { Database } from '../../container/store/database';
 
 const kindOf = (driverName, sql) => controlIn(sql, { knex: { client: { driverName } } } as Database)?.kind;
 

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { knex } from 'knex';
-import { write } from '../../../container/persistence/database';
-import { MYSQL } from '../../../container/persistence/mysql/dialect';
-import { migrateContainerTables, migrationSql, pendingSql } from '../../../container/persistence/store/schema';
-import { Transaction } from '../../../container/unit-of-work/transaction';
+import { write } from '../../../container/store/database';
+import { MYSQL } from '../../../container/store/mysql/dialect';
+import { migrateContainerTables, migrationSql, pendingSql } from '../../../container/store/legacy/schema';
+import { Transaction } from '../../../container/transactions/transaction';
 import { deliver, failureOf, queueTooLongForMysql, stateless } from '../../support/beans';
 import { effect, onMysql, stage } from '../../support/stage';
 import { openStageDatabase, openStore, outgoing } from '../../support/store';

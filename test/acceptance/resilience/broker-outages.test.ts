@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { startBroker } from '../../../container/broker';
+import { startBroker } from '../../../container/transport/embedded';
 import { proxyTo } from '../../support/resilience/outages';
 import { enqueue, numbered, scripted, startMdb, writeDescriptor } from '../../support/resilience/processes';
 import { effect, latch, stage } from '../../support/stage';

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { deliveryMachine } from '../../../container/delivery/machine';
+import { deliveryMachine } from '../../../container/engine/delivery/machine';
 import { enqueue, mdb, numbered, scripted, startMdb } from '../../support/resilience/processes';
 import { startNode, writeDescriptor } from '../../support/resilience/processes';
 import { stage } from '../../support/stage';

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { startBroker } from '../../../container/broker';
+import { startBroker } from '../../../container/transport/embedded';
 import { systemClock } from '../../../container/util/clock';
-import { prepare } from '../../../container/deployment/blueprint';
-import { Container } from '../../../container/deployment/container';
-import { applicationOf } from '../../../container/deployment/facade';
-import { inboxKey } from '../../../container/persistence/store/keys';
+import { prepare } from '../../../container/app/blueprint';
+import { Container } from '../../../container/app/container';
+import { applicationOf } from '../../../container/app/facade';
+import { inboxKey } from '../../../container/store/legacy/keys';
 import { mdb, writeDescriptor } from '../../support/resilience/processes';
 import { effect, onMysql, onPostgres, stage } from '../../support/stage';
 

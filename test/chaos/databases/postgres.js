@@ -1,4 +1,4 @@
-const { statementName } = require('../../../dist/container/persistence/postgres/statement-names');
+const { statementName } = require('../../../dist/container/store/postgres/statement-names');
 
 /** COMMIT is a prepared statement, so on the wire it goes by this name. */
 const COMMIT = statementName('mdb', 'commit');

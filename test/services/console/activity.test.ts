@@ -1,5 +1,5 @@
 import { setTimeout as pause } from 'node:timers/promises';
-import { deliveryMachine } from '../../../container/delivery/machine';
+import { deliveryMachine } from '../../../container/engine/delivery/machine';
 import { AUDIT, EXPLAINED } from '../../support/explained-beans';
 import { stage } from '../../support/stage';
 import { until } from '../../support/until';

@@ -1,6 +1,6 @@
-import { prepare } from '../../../container/deployment/blueprint';
-import { Container } from '../../../container/deployment/container';
-import { applicationOf } from '../../../container/deployment/facade';
+import { prepare } from '../../../container/app/blueprint';
+import { Container } from '../../../container/app/container';
+import { applicationOf } from '../../../container/app/facade';
 import { systemClock } from '../../../container/util/clock';
 import { effect, stage } from '../../support/stage';
 import { until } from '../../support/until';

@@ -4,8 +4,8 @@ import { until } from '../../support/until';
 const SIZE = 256 * 2 ** 20;
 
 // The embedded broker, and the check that a sender makes for it, stop at 64 MB.
-jest.mock('../../../container/broker/limits', () => {
-  const actual = jest.requireActual('../../../container/broker/limits');
+jest.mock('../../../container/transport/embedded/limits', () => {
+  const actual = jest.requireActual('../../../container/transport/embedded/limits');
   return { ...actual, LIMITS: { ...actual.LIMITS, bodyBytes: 2 ** 28, backlogBytes: 2 ** 30 } };
 });
 

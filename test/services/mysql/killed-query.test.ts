@@ -1,4 +1,4 @@
-import { runOwn } from '../../../container/persistence/database';
+import { runOwn } from '../../../container/store/database';
 import { stage } from '../../support/stage';
 import { openStageDatabase } from '../../support/store';
 

@@ -1,8 +1,8 @@
 // Runs ./mdb.yaml, and dies by SIGKILL when a delivery enters the named state, or at the named step of the relay.
-const { prepare } = require('../../../dist/container/deployment/blueprint');
-const { Container } = require('../../../dist/container/deployment/container');
-const { applicationOf } = require('../../../dist/container/deployment/facade');
-const { Outbox } = require('../../../dist/container/persistence/store/outbox');
+const { prepare } = require('../../../dist/container/app/blueprint');
+const { Container } = require('../../../dist/container/app/container');
+const { applicationOf } = require('../../../dist/container/app/facade');
+const { Outbox } = require('../../../dist/container/store/legacy/outbox');
 
 const [moment, polledQueue] = process.argv.slice(2);
 const die = () => process.kill(process.pid, 'SIGKILL');

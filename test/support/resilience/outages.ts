@@ -1,8 +1,8 @@
 import { systemClock } from '../../../container/util/clock';
-import { statementName } from '../../../container/persistence/postgres/statement-names';
-import { prepare } from '../../../container/deployment/blueprint';
-import { Container } from '../../../container/deployment/container';
-import { applicationOf } from '../../../container/deployment/facade';
+import { statementName } from '../../../container/store/postgres/statement-names';
+import { prepare } from '../../../container/app/blueprint';
+import { Container } from '../../../container/app/container';
+import { applicationOf } from '../../../container/app/facade';
 import { onMysql, stage } from '../stage';
 import { TcpProxy } from '../tcp-proxy';
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { stage } from '../stage';
 import { until } from '../until';
 
-const MDB = join(__dirname, '../../../dist/container/cli/main.js');
+const MDB = join(__dirname, '../../../dist/container/tools/cli/main.js');
 
 /** The beans that child processes and the test's own process both deploy. */
 export const SCRIPTED = join(__dirname, 'scripted.js');

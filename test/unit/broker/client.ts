@@ -3,9 +3,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { startBroker } from '../../../container/broker';
-import { encodeHeaders, FrameReader } from '../../../container/broker/frames';
-import { LIMITS } from '../../../container/broker/limits';
+import { startBroker } from '../../../container/transport/embedded';
+import { encodeHeaders, FrameReader } from '../../../container/transport/embedded/frames';
+import { LIMITS } from '../../../container/transport/embedded/limits';
 import { until } from '../../support/until';
 
 const cleanUps = [];

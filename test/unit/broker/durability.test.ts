@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import sqlite3 from 'sqlite3';
-import { BrokerFile } from '../../../container/broker/file';
+import { BrokerFile } from '../../../container/transport/embedded/file';
 import { bodies, broker, Client, scratchFolder, subscriber } from './client';
 
 const Q = '/queue/q';

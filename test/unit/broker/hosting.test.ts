@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { existsSync, readdirSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { hostBroker } from '../../../container/broker';
+import { hostBroker } from '../../../container/transport/embedded';
 import { until } from '../../support/until';
 import { afterTest, bodies, broker, Client, scratchFolder, subscriber } from './client';
 

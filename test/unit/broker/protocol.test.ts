@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { FrameReader } from '../../../container/broker/frames';
-import { LIMITS } from '../../../container/broker/limits';
+import { FrameReader } from '../../../container/transport/embedded/frames';
+import { LIMITS } from '../../../container/transport/embedded/limits';
 import { version } from '../../../package.json';
 import { until } from '../../support/until';
 import { bodies, broker, Client, subscriber } from './client';

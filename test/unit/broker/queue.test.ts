@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { messageFromSend } from '../../../container/broker/message';
-import { Queue } from '../../../container/broker/queue';
+import { messageFromSend } from '../../../container/transport/embedded/message';
+import { Queue } from '../../../container/transport/embedded/queue';
 
 const newQueue = () => new Queue('/queue/q', false, { now: () => 0, removed() {} });
 const message = (headers) => messageFromSend({ command: 'SEND', headers, body: Buffer.alloc(0) }, 'id', 0);

@@ -1,5 +1,5 @@
-import { admit } from '../../../container/console/access';
-import { MAX_REQUEST_BYTES } from '../../../container/console/http';
+import { admit } from '../../../container/tools/console/access';
+import { MAX_REQUEST_BYTES } from '../../../container/tools/console/http';
 import { stage } from '../../support/stage';
 import { http, startConsole } from './support';
 

@@ -65,7 +65,7 @@ test.each([
   const shop = await start({ args, directory, env: { NODE_OPTIONS: `--require ${JSON.stringify(spy)}` } });
   await shop.stop();
   const has = (part) => shop.lines.some((line) => line.includes(part));
-  expect([has('/delivery/machine.js'), has('/prom-client/'), has('/container/console/')]).toEqual([
+  expect([has('/delivery/machine.js'), has('/prom-client/'), has('/container/tools/console/')]).toEqual([
     true,
     loaded,
     loaded,

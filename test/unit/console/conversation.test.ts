@@ -1,4 +1,4 @@
-import { treeOf } from '../../../container/console/conversation';
+import { treeOf } from '../../../container/tools/console/conversation';
 import { stage } from '../../support/stage';
 import { until } from '../../support/until';
 import { startConsole } from './support';

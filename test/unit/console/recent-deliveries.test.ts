@@ -1,4 +1,4 @@
-import { RecentDeliveries, RECENT_LIMITS } from '../../../container/console/recent-deliveries';
+import { RecentDeliveries, RECENT_LIMITS } from '../../../container/tools/console/recent-deliveries';
 import { ReceivedMessage } from '../../../beans/message';
 import { stage } from '../../support/stage';
 import { until } from '../../support/until';

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { draw } from '../../../container/console/drawing';
-import { withStatechart } from '../../../container/console/markdown';
-import { arrows, states, transitions, transitionTaken } from '../../../container/console/statechart';
-import { deliveryMachine, Step } from '../../../container/delivery/machine';
+import { draw } from '../../../container/tools/console/drawing';
+import { withStatechart } from '../../../container/tools/console/markdown';
+import { arrows, states, transitions, transitionTaken } from '../../../container/tools/console/statechart';
+import { deliveryMachine, Step } from '../../../container/engine/delivery/machine';
 
 function overlap(a, b) {
   return Math.abs(a.x - b.x) * 2 < a.width + b.width && Math.abs(a.y - b.y) * 2 < a.height + b.height;

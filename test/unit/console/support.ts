@@ -1,9 +1,9 @@
 import { request } from 'node:http';
-import { openConsole } from '../../../container/console/server';
-import { prepare } from '../../../container/deployment/blueprint';
-import { Container } from '../../../container/deployment/container';
-import { applicationOf } from '../../../container/deployment/facade';
-import { ScopedLog } from '../../../container/logging';
+import { openConsole } from '../../../container/tools/console/server';
+import { prepare } from '../../../container/app/blueprint';
+import { Container } from '../../../container/app/container';
+import { applicationOf } from '../../../container/app/facade';
+import { ScopedLog } from '../../../container/util/logging';
 import { stage } from '../../support/stage';
 
 /** Unlike fetch, it lets a test set any header, as a browser or a proxy would. */

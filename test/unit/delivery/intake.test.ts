@@ -1,4 +1,4 @@
-import { Intake } from '../../../container/consumer/intake';
+import { Intake } from '../../../container/engine/consumer/intake';
 
 function counted() {
   const live = new Set();

@@ -1,8 +1,8 @@
-import { Delivery } from '../../../container/delivery/delivery';
-import { deliveryMachine, Step } from '../../../container/delivery/machine';
-import { divide } from '../../../container/delivery/batches';
-import { outOfTime, redeliveryDelay, timeoutAfter } from '../../../container/delivery/policies';
-import { recover } from '../../../container/delivery/recovery';
+import { Delivery } from '../../../container/engine/delivery/delivery';
+import { deliveryMachine, Step } from '../../../container/engine/delivery/machine';
+import { divide } from '../../../container/engine/delivery/batches';
+import { outOfTime, redeliveryDelay, timeoutAfter } from '../../../container/engine/delivery/policies';
+import { recover } from '../../../container/engine/delivery/recovery';
 
 const states = Object.keys(deliveryMachine.states);
 const facts = Object.keys(deliveryMachine.implementations.guards);

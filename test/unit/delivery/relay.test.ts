@@ -1,5 +1,5 @@
 import { systemClock } from '../../../container/util/clock';
-import { Relay } from '../../../container/relay/relay';
+import { Relay } from '../../../container/engine/relay/relay';
 import { until } from '../../support/until';
 
 test('a page that the broker refuses in part leaves in growing steps', async () => {

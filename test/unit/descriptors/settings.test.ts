@@ -1,5 +1,5 @@
 import { basename, join } from 'node:path';
-import { compileSelector } from '../../../container/selector';
+import { compileSelector } from '../../../container/transport/selector';
 import { readDescriptor } from '../../../descriptors';
 import { containing, folderWith, inspect } from './support';
 

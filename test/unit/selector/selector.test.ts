@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { compileHeaderSelector, compileSelector } from '../../../container/selector';
+import { compileHeaderSelector, compileSelector } from '../../../container/transport/selector';
 // Written for this project from the specification, and model-labelled.
 import cases from './cases.json';
 

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { CumulativeAcknowledgements, type Slot } from '../../../container/stomp/acknowledgements';
+import { CumulativeAcknowledgements, type Slot } from '../../../container/transport/stomp/acknowledgements';
 import { until } from '../../support/until';
 import { connect, listen, numbers, startPeer } from './harness';
 

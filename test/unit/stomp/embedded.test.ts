@@ -1,4 +1,4 @@
-import { startBroker } from '../../../container/broker';
+import { startBroker } from '../../../container/transport/embedded';
 import { transportSuite } from './transport-suite';
 
 let broker: Awaited<ReturnType<typeof startBroker>>;

@@ -1,6 +1,6 @@
 // Run as a child process: ends a transport at an awkward moment, then reports what would keep the process alive.
 import { systemClock } from '../../../container/util/clock';
-import { connectTransport } from '../../../container/stomp';
+import { connectTransport } from '../../../container/transport/stomp';
 import { ScriptedPeer } from '../../support/scripted-peer';
 import { until } from '../../support/until';
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { systemClock } from '../../../container/util/clock';
-import { connectTransport } from '../../../container/stomp';
-import type { Envelope, Inbound, SubscriptionRequest, Transport } from '../../../container/messaging/transport';
+import { connectTransport } from '../../../container/transport/stomp';
+import type { Envelope, Inbound, SubscriptionRequest, Transport } from '../../../container/transport/contract';
 import type { BrokerModel } from '../../../descriptors/model';
 import { type PeerOptions, ScriptedPeer } from '../../support/scripted-peer';
 import { StompClient } from '../../support/stomp-client';

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { activemq } from '../../../container/stomp/profiles/activemq';
+import { activemq } from '../../../container/transport/stomp/profiles/activemq';
 import type { BrokerModel } from '../../../descriptors/model';
 import { until } from '../../support/until';
 import { connect, envelope, listen, startPeer } from './harness';

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { SubscriptionRequest } from '../../../container/messaging/transport';
+import type { SubscriptionRequest } from '../../../container/transport/contract';
 import type { BrokerModel } from '../../../descriptors/model';
 import type { PeerOptions } from '../../support/scripted-peer';
 import { until } from '../../support/until';

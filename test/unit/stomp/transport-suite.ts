@@ -1,4 +1,4 @@
-import type { Inbound, Transport } from '../../../container/messaging/transport';
+import type { Inbound, Transport } from '../../../container/transport/contract';
 import type { BrokerModel } from '../../../descriptors/model';
 import { until } from '../../support/until';
 import { acknowledging, connect, envelope, listen, numbers, rawClient, startProxy, unique } from './harness';

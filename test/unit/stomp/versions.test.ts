@@ -1,6 +1,6 @@
 // What ActiveMQ 5.19.10 and Artemis 2.44.0 were seen to do, and what the sources of other versions say, as scripts.
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { connectTransport } from '../../../container/stomp';
+import { connectTransport } from '../../../container/transport/stomp';
 import { systemClock } from '../../../container/util/clock';
 import type { BrokerModel } from '../../../descriptors/model';
 import type { PeerOptions } from '../../support/scripted-peer';

@@ -1,6 +1,6 @@
 import { deploy } from 'mdb-container';
 import { testContainer } from 'mdb-container/testing';
-import { CallLog } from '../../../container/unit-of-work/call-log';
+import { CallLog } from '../../../container/transactions/call-log';
 
 async function deliver(listener, others = {}, before = (_app) => {}) {
   const Orders = { destination: '/queue/in', redelivery: { maxDeliveries: 1 }, ...listener };

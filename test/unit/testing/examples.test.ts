@@ -31,7 +31,7 @@ test.each(examples)('mdb run deploys %s from its folder', async (name) => {
   const cwd = mkdtempSync(join(tmpdir(), 'mdb-test-'));
   cpSync(join(root, 'examples', name), cwd, { recursive: true, filter: (path) => !/\.mdb$|\.db(-\w+)?$/.test(path) });
   const options = { cwd, env: { ...env, BROKER_URL: 'embedded://127.0.0.1:0' } };
-  const child = spawn(process.execPath, [join(root, 'dist/container/cli/main.js'), 'run'], options);
+  const child = spawn(process.execPath, [join(root, 'dist/container/tools/cli/main.js'), 'run'], options);
   const closed = once(child, 'close');
   let output = '';
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));

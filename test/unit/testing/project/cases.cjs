@@ -1,4 +1,4 @@
-const { testContainer } = require('../../../../dist/container/testing');
+const { testContainer } = require('../../../../dist/container/tools/testing');
 
 const descriptor = (module) => ({
   name: 'project',

@@ -1,0 +1,127 @@
+import { MdbError } from '../../../beans/errors';
+import type { Log } from '../../../beans/log';
+import { isTransacted } from '../../../descriptors/predicates';
+import type { ModuleModel } from '../../../descriptors/model';
+import type { DeliveryState, Outcome } from '../../engine/delivery/machine';
+import { referenceTo } from '../../transport/conversation';
+import type { EventRow, History, OutcomeRow } from '../../store/legacy/history';
+import { beanIdOf } from '../../store/legacy/keys';
+
+/** One thing that happened in a conversation. */
+export interface HistoryEntry {
+  messageId: string | null;
+  /** Null for a send that the application made outside any bean. */
+  bean: string | null;
+  /** `sent` appears only under `history: full`. */
+  outcome: Outcome | 'sent';
+  /** 0 for a send, and for a message that has not run yet. */
+  deliveryCount: number;
+  /** The id of the message whose handling sent this one. */
+  causedBy: string | null;
+  conversation: string | null;
+  destination: string;
+  at: Date;
+  /** Why it did not simply commit. */
+  reason: string | null;
+  /** Under `history: full`, the states that the attempt went through until it was recorded. */
+  states?: DeliveryState[];
+  /** Under `history: full`, the stack of the attempt's error. */
+  error?: string;
+  /** Under `history: full`, for the first 32 MB of a conversation. */
+  headers?: Record<string, string>;
+  body?: Buffer;
+}
+
+export const MAX_HISTORY_ENTRIES = 10_000;
+const MAX_CONTENT_BYTES = 32 * 1024 * 1024;
+/** Producers that reuse an id can put it in several. */
+const MAX_CONVERSATIONS = 20;
+
+function common(model: ModuleModel, row: OutcomeRow | EventRow): Omit<HistoryEntry, 'outcome' | 'deliveryCount'> {
+  return {
+    messageId: row.message_id,
+    bean: row.bean && (model.beans.find(({ id }) => id === beanIdOf(row.bean!))?.name ?? beanIdOf(row.bean)),
+    causedBy: row.caused_by,
+    conversation: row.conversation || row.message_id,
+    destination: row.source,
+    at: new Date(row.stamp / 1000),
+    reason: row.reason,
+  };
+}
+
+function outcomeOf(model: ModuleModel, row: OutcomeRow): Pick<HistoryEntry, 'outcome' | 'deliveryCount'> {
+  const attempts = row.attempts ?? 0;
+  if (row.state === 'dead') return { outcome: 'dead-lettered', deliveryCount: attempts };
+  if (row.state === 'done') {
+    const bean = model.beans.find(({ id }) => id === row.bean);
+    const acknowledged = bean?.kind === 'message-driven' && !isTransacted(bean);
+    return { outcome: acknowledged ? 'acknowledged' : 'committed', deliveryCount: attempts + 1 };
+  }
+  if (row.reason === null) return { outcome: row.sequence === null ? 'suspended' : 'parked', deliveryCount: attempts };
+  const deferred = Boolean(row.deferrals) && row.reason.startsWith('deferred for');
+  return { outcome: deferred ? 'deferred' : 'rolled-back', deliveryCount: attempts + Number(deferred) };
+}
+
+function detailsOf({
+  outcome,
+  delivery_count,
+  states,
+  error,
+}: EventRow): Pick<HistoryEntry, 'outcome' | 'deliveryCount'> {
+  return {
+    outcome: outcome as HistoryEntry['outcome'],
+    deliveryCount: delivery_count,
+    ...(states && { states: states.split(' ') }),
+    ...(error !== null && { error }),
+  };
+}
+
+function distinct<Row extends { key: string }>(rows: Row[][]): Row[] {
+  return [...new Map(rows.flat().map((row) => [row.key, row])).values()];
+}
+
+async function rowsAround(history: History, id: string): Promise<{ outcomes: OutcomeRow[]; events: EventRow[] }> {
+  const limit = MAX_HISTORY_ENTRIES + 1;
+  const own = await history.outcomesOfMessage(id, limit);
+  const named = [...own, ...(await history.sendsOfMessage(id, limit))].flatMap(
+    ({ conversation }) => conversation ?? [],
+  );
+  const [outcomes, events]: [OutcomeRow[][], EventRow[][]] = [[own], []];
+  for (const conversation of [...new Set([referenceTo(id), ...named])].slice(0, MAX_CONVERSATIONS)) {
+    if (conversation !== id) outcomes.push(await history.outcomesOfMessage(conversation, limit));
+    outcomes.push(await history.outcomesOfConversation(conversation, limit));
+    events.push(await history.eventsOfConversation(conversation, limit));
+  }
+  return { outcomes: distinct(outcomes), events: distinct(events) };
+}
+
+/** The whole conversation that has this id, or that a message with this id belongs to, oldest first. */
+export async function readHistory(history: History, model: ModuleModel, id: string, log: Log): Promise<HistoryEntry[]> {
+  if (typeof id !== 'string' || id === '') {
+    throw new MdbError('MDB_BAD_ARGUMENT', "Give the id of a message or a conversation as text, such as 'order-4711'");
+  }
+  if (model.history === 'off') {
+    throw new MdbError('MDB_ILLEGAL_STATE', `${model.name} keeps no history; set \`history\` to outcomes or full`);
+  }
+  const { outcomes, events } = await rowsAround(history, id);
+  // A message's inbox row repeats its last attempt, unless that ran before `history` was `full`.
+  const recorded = new Set(events.map(({ inbox_key, outcome }) => `${inbox_key} ${outcome}`));
+  const isRecorded = (row: OutcomeRow): boolean =>
+    recorded.has(`${row.key} ${outcomeOf(model, row).outcome}`) ||
+    (row.state === 'dead' && recorded.has(`${row.key} acknowledged`));
+  const rows = [...events, ...outcomes.filter((row) => !isRecorded(row))].sort((a, b) => a.stamp - b.stamp);
+  if (rows.length > MAX_HISTORY_ENTRIES) {
+    rows.splice(0, rows.length - MAX_HISTORY_ENTRIES);
+    log.warn(`The conversation has more than ${MAX_HISTORY_ENTRIES} entries, so only the latest are given`, {
+      messageId: id,
+    });
+  }
+
+  let bytes = 0;
+  const withContent = rows.filter((row) => 'size' in row && (bytes += row.size) <= MAX_CONTENT_BYTES);
+  const contents = await history.contents(withContent.map(({ key }) => key));
+  return rows.map((row) => ({
+    ...common(model, row),
+    ...('state' in row ? outcomeOf(model, row) : { ...detailsOf(row), ...contents.get(row.key) }),
+  }));
+}

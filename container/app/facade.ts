@@ -1,0 +1,161 @@
+import type { Context, Message } from '../../beans';
+import type { Lookup } from '../../beans/context';
+import { toMilliseconds } from '../../beans/duration';
+import { MdbError } from '../../beans/errors';
+import { ReceivedMessage } from '../../beans/message';
+import { filterToChange, filterToList, filterToRead } from './administration/dead-letter-filter';
+import { APPLICATION } from '../components/calls';
+import { beanProxy } from '../components/context';
+import { sendFrom, sendInTransaction } from '../transactions/data-layers/callers-transaction';
+import { withPool } from '../transactions/data-layers/pools';
+import { runningTransactionOf } from '../transactions/data-layers/running-transaction';
+import { stoppedError } from '../store/database';
+import { ID_HEADER } from '../transport/headers';
+import { checkOptions } from '../components/sending/composer';
+import { ambient } from '../transactions/scope';
+import { warnOfOptions, warnOfUnknown } from '../util/options';
+import type { Application, DeadLetters, RequestOptions } from './application';
+import type { Container } from './container';
+import { forEachMessage } from './for-each-message';
+import { healthOf } from './health';
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const REQUEST_OPTIONS = new Set(['id', 'headers', 'correlationId', 'ttl', 'priority', 'timeout']);
+const TRANSACTION_OPTIONS = new Set(['timeout']);
+
+/** The `Application` for whichever container is current. The test kit and `--watch` replace theirs. */
+export function applicationOf(current: () => Container): Application {
+  /** Work already under way may finish during a shutdown, but nothing new starts. */
+  const live = (): Container => {
+    const container = current();
+    if (container.stopped && !container.services.calls.enclosing()) throw stoppedError();
+    return container;
+  };
+  const changing = async <T>(change: (container: Container) => Promise<T>): Promise<T> => {
+    const container = live();
+    const result = await change(container);
+    ambient.exit(() => container.wake());
+    return result;
+  };
+  const setPaused = async (bean: string, paused: boolean): Promise<void> => {
+    const { operations, upkeep, consumers, scheduler } = live();
+    await operations.setPaused(bean, paused);
+    await upkeep.syncPauses();
+    if (!paused) for (const consumer of consumers) if (consumer.bean.name === bean) consumer.resumeNow();
+    scheduler?.wake();
+  };
+  const list: DeadLetters['list'] = async (which) => {
+    const { limit, offset, ...filter } = filterToList(which);
+    return live().operations.dead.list(filter, { limit, offset });
+  };
+
+  const app: Omit<Application, 'pool'> = {
+    name: current().model.name,
+    get db() {
+      return current().db;
+    },
+    async send(destination, body, options) {
+      const { runtime, services } = live();
+      const { composer } = runtime;
+      const enclosing = services.calls.enclosing();
+      const message = composer.compose(destination, body, options);
+      enclosing?.call.delivered?.countHop(message, false);
+      const { datasource } = runtime;
+      const transaction = options?.transaction ?? runningTransactionOf(datasource.database.knex);
+      if (enclosing) await sendFrom(enclosing, message, options);
+      else if (transaction) await sendInTransaction(datasource, message, transaction);
+      else await services.calls.run('app.send', APPLICATION, DEFAULT_TIMEOUT_MS * 4, (scope) => scope.send(message));
+      return message.headers[ID_HEADER]!;
+    },
+    request: async (destination, body, options = {}) => request(live(), destination, body, options),
+    transaction: async (work, options = {}) => {
+      warnOfUnknown('app.transaction', options, TRANSACTION_OPTIONS, current().runtime.log);
+      return transaction(live(), work, toMilliseconds(options.timeout ?? DEFAULT_TIMEOUT_MS));
+    },
+    lookup: ((name: string) => {
+      current().runtime.sessionBean(name);
+      return beanProxy(async (method, args) => {
+        const { runtime, services, model } = live();
+        const bean = runtime.sessionBean(name);
+        const enclosing = services.calls.enclosing();
+        if (enclosing) return bean.call(enclosing, method, args);
+        const { timeoutMs } = model.beans.find((candidate) => candidate.name === name)!;
+        return services.calls.run(`${name}.${method}`, APPLICATION, timeoutMs, (scope) =>
+          bean.call(scope, method, args),
+        );
+      });
+    }) as Lookup,
+    forEachMessage: async (destinations, visit, options = {}) =>
+      forEachMessage(live(), [destinations].flat(), visit, options),
+    deadLetters: Object.assign((filter?: Parameters<typeof list>[0]) => list(filter), {
+      list,
+      count: async (filter) => live().operations.dead.count(filterToRead(filter)),
+      groups: async (filter) => live().operations.dead.groups(filterToRead(filter)),
+      show: async (which) => live().operations.dead.show(filterToChange(which)),
+      replay: (which) => changing(({ operations }) => operations.replayDead(filterToChange(which))),
+      purge: (which) => changing(({ operations }) => operations.purgeDead(filterToChange(which))),
+    } satisfies Omit<DeadLetters, never>),
+    async history(id, options?: unknown) {
+      const { operations, runtime } = live();
+      warnOfOptions('app.history', options, runtime.log);
+      return operations.history(id, runtime.log);
+    },
+    gaps: async (bean) => live().operations.gaps(bean),
+    skipGap: (bean, key) => changing(({ operations }) => operations.skipGap(bean, key)),
+    lastProcessed: async (bean, destination) => live().operations.lastProcessed(bean, destination),
+    pause: (bean) => setPaused(bean, true),
+    resume: (bean) => setPaused(bean, false),
+    health: () => healthOf(current()),
+    stop: () => current().stop(),
+  };
+  return withPool(app, () => current().runtime.pools.pool);
+}
+
+function transaction<T>(
+  { services }: Container,
+  work: (ctx: Context) => T | Promise<T>,
+  timeoutMs: number,
+): Promise<T> {
+  return services.calls.run('app.transaction', { ...APPLICATION, mayDoom: true }, timeoutMs, async (scope, ctx) => {
+    const opened = scope.begin();
+    const result = await work(ctx);
+    scope.closed = true;
+    await (opened.rollbackOnly ? opened.rollback() : opened.commit());
+    return result;
+  });
+}
+
+async function request(
+  { runtime }: Container,
+  destination: string,
+  body: unknown,
+  options: RequestOptions,
+): Promise<Message> {
+  const { composer, transport, clock, log } = runtime;
+  checkOptions(destination, options, REQUEST_OPTIONS);
+  warnOfUnknown('app.request', options, REQUEST_OPTIONS, log);
+  const { timeout, id, headers, correlationId, ttl, priority } = options;
+  const timeoutMs = toMilliseconds(timeout ?? DEFAULT_TIMEOUT_MS);
+  const message = composer.compose(destination, body, { id, headers, correlationId, ttl, priority });
+  const waiting = new AbortController();
+  const cancelTimeout = clock.deadline(timeoutMs, () =>
+    waiting.abort(
+      new MdbError(
+        'MDB_TIMEOUT',
+        `The request to ${destination} timed out: no reply came within ${timeoutMs} ms. It may still be handled. ` +
+          'A listener answers with ctx.reply(body), not with its return value',
+      ),
+    ),
+  );
+  try {
+    const reply = await transport.request(message, waiting.signal);
+    const history = { redelivered: false, deliveryCount: 1, deferCount: 0, firstReceivedAt: clock.now() };
+    return new ReceivedMessage(
+      reply,
+      { id: reply.headers[ID_HEADER], ...history },
+      runtime.model.broker.maxMessageBytes,
+    );
+  } finally {
+    cancelTimeout();
+  }
+}

@@ -1,0 +1,40 @@
+import type { Stranded } from './administration/stranded';
+import type { BeanHealth } from '../engine/consumer/consumer';
+import type { Container } from './container';
+
+export interface Health {
+  /** `down`: the broker or the database is out of reach. `degraded`: a bean or a destination is held up, or messages are stranded. */
+  status: 'up' | 'degraded' | 'down' | 'stopped';
+  /** Connected to both the broker and the database. */
+  ready: boolean;
+  broker: { connected: boolean; address: string; error?: string };
+  database: { connected: boolean; error?: string };
+  beans: Record<string, BeanHealth>;
+  /** Destinations whose messages wait in the outbox because the broker is not accepting them. */
+  outbox: { blocked: { destination: string; error: string }[] };
+  /** What is stored for an earlier descriptor, and waits for `mdb move`. Always set; a test's stub may omit it. */
+  stranded?: Stranded[];
+}
+
+export function healthOf({ runtime, services, relay, consumers, upkeep, stopped }: Container): Required<Health> {
+  const broker = runtime.transport.health();
+  const { up, error } = services.availability;
+  const beans = [...consumers]
+    .filter(({ polling }) => !polling)
+    .map((consumer) => [[consumer.bean.name, consumer.bean.method ?? []].flat().join('.'), consumer.health()] as const);
+  const states = beans.map(([, { state }]) => state);
+  const { blocked } = relay;
+  const { stranded } = upkeep.review;
+  const ready = !stopped && up && broker.connected && !states.includes('reconnecting');
+  const heldUp =
+    blocked.length + stranded.length > 0 || states.some((state) => state !== 'running' && state !== 'standby');
+  return {
+    status: stopped ? 'stopped' : !ready ? 'down' : heldUp ? 'degraded' : 'up',
+    ready,
+    broker,
+    database: { connected: up, ...(error && { error }) },
+    beans: Object.fromEntries(beans),
+    outbox: { blocked },
+    stranded,
+  };
+}

@@ -1,0 +1,153 @@
+import { performance } from 'node:perf_hooks';
+import { CoalescingTask } from '../util/coalescing-task';
+import type { Cancel } from '../util/clock';
+import type { DeliveryServices, Consumer } from '../engine/consumer/consumer';
+import { messageOf } from '../util/failures';
+import type { Relay } from '../engine/relay/relay';
+import { failureKind } from '../store/errors';
+import { SharedClock } from '../store/shared-clock';
+import { firstDueTimes } from '../store/legacy/due-times';
+import { beanIdOf } from '../store/legacy/keys';
+import { readPauses } from '../store/legacy/pauses';
+import { prune } from '../store/legacy/pruning';
+import { DescriptorReview } from './descriptor-review';
+
+const TICK_MS = 1000;
+/** Counted in ticks rather than by a timer, so that a blocked event loop is not taken for a silent server. */
+const SILENT_TICKS = 15;
+const PRUNE_EVERY_MS = 10 * 60_000;
+
+/** What a container does every second: it writes its heartbeat, and picks up what other containers have changed. */
+export class Upkeep {
+  readonly review: DescriptorReview;
+  /**
+   * Separate from `round`, so that peers do not take a slow round for a dead container, and a round that hangs is
+   * noticed.
+   */
+  private readonly heartbeat = new CoalescingTask(() => this.sendHeartbeat());
+  private readonly round = new CoalescingTask(() =>
+    this.catchUp().catch((error) => this.services.availability.report(error)),
+  );
+  private readonly intakes = new CoalescingTask(
+    async () => void (await Promise.all([...this.consumers].map((consumer) => consumer.adjustIntake()))),
+  );
+  private readonly pruning = new CoalescingTask(() => this.prune());
+  /** One reader at a time, so that an older reading never overwrites a newer one. */
+  private readonly pauses = new CoalescingTask(() =>
+    this.followPauses().catch((error) => this.services.availability.report(error)),
+  );
+  private cancelTick: Cancel | undefined;
+  /** For how many ticks the database has left a heartbeat unanswered. */
+  private silence: number | undefined;
+  private prunedAt = -Infinity;
+  private stopped = false;
+
+  constructor(
+    private readonly services: DeliveryServices,
+    private readonly relay: Relay,
+    private readonly consumers: Set<Consumer>,
+    private readonly tendTimers: () => void,
+  ) {
+    this.review = new DescriptorReview(services, consumers);
+  }
+
+  start(): void {
+    this.cancelTick = this.services.runtime.clock.upkeep(TICK_MS, () => {
+      this.start();
+      this.watchSilence();
+      this.intakes.request();
+      this.heartbeat.request();
+    });
+  }
+
+  /** Does a round now, and resolves when it is over. */
+  async runNow(): Promise<void> {
+    this.heartbeat.request();
+    await this.heartbeat.finished();
+    await this.round.finished();
+    await this.pruning.finished();
+  }
+
+  async beat(): Promise<void> {
+    this.silence ??= 0;
+    try {
+      const askedAt = performance.now();
+      const time = await this.services.presence.beat();
+      const { clock } = this.services.runtime;
+      if (clock instanceof SharedClock) clock.correct(time, askedAt);
+    } finally {
+      this.silence = undefined;
+    }
+  }
+
+  syncPauses(): Promise<void> {
+    this.pauses.request();
+    return this.pauses.finished();
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    this.cancelTick?.();
+    await Promise.all(
+      [this.heartbeat, this.round, this.intakes, this.pruning, this.pauses].map((task) => task.finished()),
+    );
+  }
+
+  private async sendHeartbeat(): Promise<void> {
+    if (this.stopped || !this.services.availability.up) return;
+    try {
+      await this.beat();
+    } catch (error) {
+      // A database that cannot take even a heartbeat, being read-only or full, can record no message either.
+      if (failureKind(error) !== 'contention') this.services.availability.markDown(error);
+      return;
+    }
+    if (!this.stopped) this.round.request();
+  }
+
+  private async catchUp(): Promise<void> {
+    if (this.stopped || !this.services.availability.up) return;
+    await this.syncPauses();
+    this.relay.survey();
+    await this.review.tend();
+    await this.tendConsumers();
+    this.tendTimers();
+    if (this.services.runtime.clock.now() - this.prunedAt >= this.pruneEveryMs) this.pruning.request();
+  }
+
+  private async tendConsumers(): Promise<void> {
+    if (this.consumers.size === 0) return;
+    const { datasource, model } = this.services.runtime;
+    const dueTimes = await firstDueTimes(datasource.database, model.name);
+    for (const consumer of this.consumers) await consumer.tend(dueTimes.get(consumer.bean.id));
+  }
+
+  private get pruneEveryMs(): number {
+    return Math.min(PRUNE_EVERY_MS, this.services.runtime.model.retentionMs);
+  }
+
+  private async followPauses(): Promise<void> {
+    const { datasource, model } = this.services.runtime;
+    const pauses = await readPauses(datasource.database, model.name);
+    for (const consumer of this.consumers)
+      consumer.setPaused(pauses.get(beanIdOf(consumer.bean.id)) ?? consumer.bean.startPaused);
+  }
+
+  private watchSilence(): void {
+    const { database } = this.services.runtime.datasource;
+    // Behind a write lock, a long wait only means a long transaction, which has a timeout of its own.
+    if (this.silence === undefined || database.writeLock || ++this.silence % SILENT_TICKS !== 0) return;
+    this.services.availability.markDown(`it has not answered for ${this.silence} s`);
+    database.interruptAll();
+  }
+
+  private async prune(): Promise<void> {
+    const { clock, datasource, model, log } = this.services.runtime;
+    // A process that only sends may have another retention than the containers whose rows these are.
+    if (this.consumers.size === 0) return;
+    this.prunedAt = clock.now();
+    await prune(datasource.database, model.name, Math.floor(clock.now() - model.retentionMs), () => this.stopped).catch(
+      (error: unknown) => this.stopped || log.warn(`Old inbox rows were not pruned this time: ${messageOf(error)}`),
+    );
+  }
+}

@@ -1,0 +1,162 @@
+import { randomBytes } from 'node:crypto';
+import { types } from 'node:util';
+import { declareUtf8 } from '../../../beans/body';
+import type { SendOptions } from '../../../beans/context';
+import { toMilliseconds } from '../../../beans/duration';
+import { MdbError } from '../../../beans/errors';
+import type { Log } from '../../../beans/log';
+import { quote } from '../../../descriptors/problems';
+import { misspeltKey } from '../../../descriptors/suggest';
+import type { Clock } from '../../util/clock';
+import { messageOf } from '../../util/failures';
+import { warnOfUnknown, warnOnce } from '../../util/options';
+import { HOP_HEADER, ID_HEADER, isCopied, LOOP_HEADER, ROUTE_HEADER } from '../../transport/headers';
+import type { Envelope, Transport } from '../../transport/contract';
+import type { Outgoing } from '../../store/legacy/outbox';
+import { ambient } from '../../transactions/scope';
+import { carryConversation } from './lineage';
+import { carryTrace } from './trace-context';
+
+const MAX_DESTINATION_LENGTH = 512;
+
+const SEND_OPTIONS: ReadonlySet<string> = new Set<keyof SendOptions>([
+  'id',
+  'headers',
+  'correlationId',
+  'replyTo',
+  'delay',
+  'at',
+  'ttl',
+  'priority',
+  'transaction',
+]);
+
+const idPrefix = `ID:${randomBytes(10).toString('hex')}-`;
+let idCount = 0;
+
+function newMessageId(): string {
+  return idPrefix + (idCount++).toString(36).padStart(4, '0');
+}
+
+function unsendable(destination: unknown, problem: string, cause?: unknown): MdbError {
+  return new MdbError('MDB_UNSENDABLE', `Cannot send to ${String(destination).slice(0, 100)}: ${problem}`, { cause });
+}
+
+export function checkOptions(destination: string, options: unknown, known = SEND_OPTIONS): void {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw unsendable(destination, `the options are ${quote(options)}; give an object, such as { ttl: '30s' }`);
+  }
+  const slip = misspeltKey(options, known);
+  if (slip) throw unsendable(destination, `there is no option ${slip}`);
+}
+
+function encode(destination: string, body: unknown): Omit<Envelope, 'destination'> {
+  if (types.isUint8Array(body)) {
+    return { headers: { 'content-type': 'application/octet-stream' }, body: Buffer.from(body), binary: true };
+  }
+  if (typeof body === 'string') {
+    if (/\p{Surrogate}/u.test(body)) {
+      throw unsendable(
+        destination,
+        'the text has half of a surrogate pair, as when it is cut inside an emoji, which UTF-8 cannot carry',
+      );
+    }
+    return { headers: { 'content-type': 'text/plain;charset=utf-8' }, body: Buffer.from(body), binary: false };
+  }
+  try {
+    const json = JSON.stringify(body) as string | undefined;
+    if (json === undefined) throw new TypeError(`it is ${typeof body}`);
+    return { headers: { 'content-type': 'application/json' }, body: Buffer.from(json), binary: false };
+  } catch (cause) {
+    throw unsendable(
+      destination,
+      `the body has no JSON form (${messageOf(cause)}); give text, a Buffer or plain data`,
+      cause,
+    );
+  }
+}
+
+/** Turns what a sender gives into a message that the broker is known to take, before it can enter the outbox. */
+export class Composer {
+  constructor(
+    private readonly aliases: Record<string, string>,
+    private readonly broker: Pick<Transport, 'checkSendable'>,
+    private readonly clock: Clock,
+    private readonly log: Log,
+  ) {}
+
+  resolve(destination: string): string {
+    if (Object.hasOwn(this.aliases, destination)) return this.aliases[destination]!;
+    const wellFormed = typeof destination === 'string' && /^\/[^/\p{Cc}]+\/[^\p{Cc}\p{Surrogate}]+$/u.test(destination);
+    if (wellFormed && Buffer.byteLength(destination) <= MAX_DESTINATION_LENGTH) return destination;
+    const forms = `/queue/NAME or /topic/NAME of at most ${MAX_DESTINATION_LENGTH} bytes, or an alias under \`destinations\``;
+    throw unsendable(destination, `that is not a destination; use ${forms}`);
+  }
+
+  compose(destination: string, body: unknown, options: SendOptions = {}): Outgoing {
+    const message = this.address(destination, encode(destination, body), options);
+    delete message.headers[ROUTE_HEADER];
+    // The headers may have come with a received body, which has since been read and written anew.
+    if (!message.binary) declareUtf8(message.headers);
+    return message;
+  }
+
+  /** `content` sent on to another destination, with `options` laid over its headers. */
+  address(destination: string, content: Omit<Envelope, 'destination'>, options: SendOptions, hop = 0): Outgoing {
+    checkOptions(destination, options);
+    warnOfUnknown('A send', options, SEND_OPTIONS, this.log);
+    if (options.headers && (typeof options.headers !== 'object' || Symbol.iterator in options.headers))
+      warnOnce(this.log, "A send's headers are not a plain object, so they do not arrive; write { name: value }");
+    const { id, correlationId, replyTo, priority, ttl, delay, at } = options;
+    const now = this.clock.now();
+    const given = Object.entries(options.headers ?? {}).filter(([, value]) => value !== undefined);
+    for (const [name, value] of given) {
+      if (typeof value === 'object')
+        throw unsendable(destination, `the header ${name} must be text, a number or a boolean`);
+    }
+    if (at !== undefined && !(types.isDate(at) && Number.isFinite(at.getTime())))
+      throw unsendable(destination, `at is ${quote(at)}; give a valid Date`);
+    if (at !== undefined && delay !== undefined) throw unsendable(destination, 'it has both at and delay; keep one');
+    if (id === '') throw unsendable(destination, 'the id is empty; leave it out to have one made');
+    // Every such message would get the same id, and all but the first would be dropped as duplicates.
+    if (id !== undefined && /^(\[object \w+\]|NaN)$/.test(String(id)) && typeof id !== 'string')
+      throw unsendable(destination, `the id would be sent as ${String(id)}; give text`);
+    if (priority !== undefined && !(Number.isInteger(priority) && priority >= 0 && priority <= 9)) {
+      throw unsendable(destination, `the priority is ${priority}; use a whole number from 0 to 9`);
+    }
+
+    const headers = { ...content.headers, ...Object.fromEntries(given.map(([name, value]) => [name, String(value)])) };
+    const own = options.headers && !isCopied(options.headers) ? options.headers : {};
+    if (own[ID_HEADER] !== undefined && String(own[ID_HEADER]) !== String(id)) {
+      throw unsendable(destination, `the header ${ID_HEADER} is set by the container; use the option id`);
+    }
+    // A sender that copies a received message's headers must not pass on its identity by accident.
+    headers[ID_HEADER] = String(id ?? newMessageId());
+    if (hop > 0) headers[HOP_HEADER] = String(hop);
+    else delete headers[HOP_HEADER];
+    delete headers[LOOP_HEADER];
+    headers.timestamp = String(own.timestamp ?? now);
+    if (options.headers?.traceparent === undefined) carryTrace(headers);
+    // As the text "null", it would join unrelated messages into one conversation.
+    if (correlationId !== undefined && correlationId !== null) headers['correlation-id'] = String(correlationId);
+    carryConversation(headers, options.headers);
+    if (replyTo !== undefined) headers['reply-to'] = this.resolve(replyTo);
+    if (priority !== undefined) headers.priority = String(priority);
+    const ttlMs = ttl === undefined ? 0 : toMilliseconds(ttl);
+    if (ttlMs > 0) headers.expires = String(Math.ceil(now + ttlMs));
+    const delayMs = at ? at.getTime() - now : delay === undefined ? 0 : toMilliseconds(delay);
+
+    const { body, binary } = content;
+    const dueAt = delayMs > 0 ? Math.ceil(now + delayMs) : 0;
+    const message = {
+      destination: this.resolve(destination),
+      headers,
+      body,
+      binary,
+      dueAt,
+      sender: ambient.getStore()?.role.bean?.id,
+    };
+    this.broker.checkSendable(message);
+    return message;
+  }
+}

@@ -1,0 +1,322 @@
+import type { Log } from '../../../beans/log';
+import type { ListenerModel } from '../../../descriptors/model';
+import type { BeanCode, Instance } from '../../components/instance';
+import { InstancePool } from '../../components/pool';
+import type { DeliveryParts, Polling } from '../delivery/parts';
+import { HeldCopies } from '../delivery/held-copies';
+import { InboundMessage } from '../delivery/inbound-message';
+import { Recorder } from '../delivery/recorder';
+import { Sequencer } from '../delivery/sequencer';
+import type { Inbox } from '../../store/legacy/inbox';
+import type { ListenerRecord } from '../../store/legacy/listeners';
+import { messageOf } from '../../util/failures';
+import { Backlog } from './backlog';
+import { Breaker } from './breaker';
+import { Dispatcher } from './dispatcher';
+import { DueMessages } from './due-messages';
+import { isBean } from './identities';
+import { InstanceBackoff } from './instance-backoff';
+import { Intake, prefetchOf } from './intake';
+import { adoptLeftCopies } from './left-copies';
+import { Lifecycle } from './machine';
+import { MessageGroups } from './message-groups';
+import { Reception } from './reception';
+import type { DeliveryServices } from './services';
+
+export type { DeliveryServices };
+
+export interface BeanHealth {
+  /** `standby`: another container is consuming. `probing`: paused by `pauseAfter`. `failing`: no instance can be made. */
+  state: 'running' | 'standby' | 'paused' | 'probing' | 'failing' | 'waiting-for-database' | 'reconnecting' | 'stopped';
+  paused: boolean;
+  inFlight: number;
+  /** Received, and not yet started. */
+  buffered: number;
+  error?: string;
+}
+
+/** A broker may take back, or even drop, a message that stays unacknowledged for long. */
+const UPKEEPS_BEFORE_RESTING = 300;
+/** A bean that has unsubscribed while rate-limited subscribes again this long before its next start. */
+const RESUBSCRIBING_MS = 3000;
+/**
+ * While the database is down the lease is not renewed. The container that takes it over needs the messages that are
+ * held here.
+ */
+const UPKEEPS_BEFORE_YIELDING = 5;
+
+/** Runs one message-driven bean: it wires the parts that decide which messages start, and does their upkeep. */
+export class Consumer {
+  readonly pool: InstancePool;
+  readonly intake: Intake;
+  readonly reception: Reception;
+  /** By an operator or the descriptor. Change it with `setPaused`. */
+  paused: boolean;
+  /** What must happen before this container may consume under its descriptor. Change it with `standBy`. */
+  awaiting: string | undefined;
+  private readonly log: Log;
+  private readonly inbox: Inbox;
+  private readonly lifecycle: Lifecycle;
+  private readonly backlog = new Backlog();
+  private readonly due: DueMessages;
+  private readonly dispatcher: Dispatcher;
+  private readonly breaker: Breaker;
+  private readonly instanceBackoff: InstanceBackoff;
+  private readonly sequencer: Sequencer | undefined;
+  private readonly held: HeldCopies;
+  private readonly groups: MessageGroups;
+  private throttledTicks = 0;
+  /** It has, or has had, `scope: instance`. */
+  private adoptsCopies = false;
+
+  constructor(
+    readonly services: DeliveryServices,
+    readonly bean: ListenerModel,
+    code: BeanCode,
+    readonly polling?: Polling,
+  ) {
+    const { runtime, presence, availability, calls, observer, gate } = services;
+    const { model, clock, store } = runtime;
+    const { ordering } = bean;
+    const { backlog } = this;
+    const pump = (): void => this.dispatcher.pump();
+    const audience = bean.subscription.scope === 'instance' ? presence.id : undefined;
+    const inbox = (this.inbox = store.inbox(bean.id, presence.id, audience));
+    this.log = runtime.log.child({ bean: bean.name });
+    this.paused = bean.startPaused;
+    this.lifecycle = new Lifecycle(() => ({
+      paused: this.paused,
+      databaseDown: !availability.up,
+      displaced: !this.entitled,
+    }));
+    this.pool = new InstancePool(runtime, bean, code);
+    this.groups = new MessageGroups(backlog, inbox, pump);
+    this.held = new HeldCopies(inbox, Math.floor(prefetchOf(bean) / 2));
+    this.sequencer = ordering && new Sequencer(ordering, store.sequences(bean.id, !ordering.sequence), inbox, clock);
+    this.breaker = new Breaker(bean.pauseAfter, clock, this.log, pump);
+    this.instanceBackoff = new InstanceBackoff(clock, pump);
+    this.reception = new Reception(services, bean, polling !== undefined, this.log);
+    this.intake = new Intake(runtime.transport, bean, model.name, presence.id, {
+      onMessage: (source, message) => {
+        backlog.add(this.reception.receive(source, message));
+        pump();
+      },
+      onInterrupted: (source) => this.dispatcher.drop(source),
+      holderStalledWithin: (ms) => presence.lapsedWithin(this.lease!, ms),
+    });
+    this.due = new DueMessages({
+      inbox,
+      availability,
+      clock,
+      pageSize: Math.max(bean.concurrency * (bean.batch?.size ?? 1), 100),
+      sources: polling && bean.destinations,
+      wanted: () => this.lifecycle.state === 'consuming' && backlog.storedCount === 0,
+      onDue: (rows) => {
+        for (const row of rows) backlog.add(InboundMessage.due(bean, inbox.owner, row));
+        pump();
+      },
+    });
+    const { lifecycle, due, breaker, instanceBackoff } = this;
+    const delivery: DeliveryParts = {
+      bean,
+      runtime,
+      calls,
+      availability,
+      observer,
+      polling,
+      log: this.log,
+      recorder: new Recorder(runtime, bean, inbox, this.held, this.sequencer),
+      sequencer: this.sequencer,
+      breaker,
+      instances: { take: () => this.takeInstance(), giveBack: (instance) => this.pool.giveBack(instance) },
+      onMarked: (key) => due.started(key),
+    };
+    this.dispatcher = new Dispatcher({
+      groups: this.groups,
+      delivery,
+      lifecycle,
+      backlog,
+      due,
+      breaker,
+      instanceBackoff,
+      gate,
+      inbox,
+    });
+  }
+
+  /** Nothing is running, and nothing will until a message arrives or time passes. */
+  get idle(): boolean {
+    return this.dispatcher.idle && !this.due.busy;
+  }
+
+  /** In arrival order only one container may consume, or a later message could overtake through another. */
+  private get lease(): string | undefined {
+    const { ordering, id } = this.bean;
+    return ordering && !ordering.sequence ? `consume ${id}` : undefined;
+  }
+
+  private get entitled(): boolean {
+    const { lease } = this;
+    return !this.awaiting && (!lease || this.services.presence.holds(lease));
+  }
+
+  async start(): Promise<void> {
+    await this.pool.take().then(
+      (instance) => this.pool.giveBack(instance),
+      (error: unknown) => this.instanceBackoff.failed(error),
+    );
+    await this.adoptCopies();
+    if (this.polling) await this.release();
+    this.lifecycle.start();
+    this.sequencer?.allowCatchingUp();
+    const consuming = await this.mayConsume();
+    // Stored messages are older than anything on the broker, so they line up first.
+    this.due.look();
+    await this.due.settled();
+    if (consuming && this.lifecycle.active) await this.intake.open();
+  }
+
+  /** Called about once a second while the database is up, with the time at which its first stored message is due. */
+  async tend(dueAt: number | undefined): Promise<void> {
+    if (!this.lifecycle.active) return;
+    await this.held.review(this.services.runtime.clock.now());
+    await this.groups.review();
+    await this.mayConsume();
+    if (dueAt !== undefined) {
+      await this.adoptCopies();
+      this.due.expect(dueAt);
+    }
+    this.dispatcher.pump();
+  }
+
+  /** Learns under which names and settings its messages may have been recorded. */
+  follow(records: ListenerRecord[], deployed: Set<ListenerRecord>): void {
+    this.reception.identities.follow(records, deployed);
+    this.adoptsCopies = records.some(
+      (record) => isBean(record, this.inbox.owner) && record.settings.subscription?.scope === 'instance',
+    );
+  }
+
+  standBy(awaiting: string | undefined): void {
+    if (awaiting && awaiting !== this.awaiting) this.log.warn(`Standing by, because ${awaiting}`);
+    this.awaiting = awaiting;
+  }
+
+  /**
+   * Sets a due time on stored messages that have none: those that the last `forEachMessage` aborted, and those parked
+   * under another `ordering`.
+   */
+  async release(): Promise<void> {
+    const { ordering, destinations } = this.bean;
+    if (this.awaiting || ordering?.gapPolicy === 'wait') return;
+    for (const source of this.polling ? destinations : [undefined])
+      await this.inbox.schedule(ordering?.gapTimeoutMs ?? 0, source);
+  }
+
+  /** Called about once a second. Gives messages back to the broker when this container should not be holding them. */
+  async adjustIntake(): Promise<void> {
+    const { lifecycle, intake } = this;
+    if (!lifecycle.active) return;
+    const idleTicks = lifecycle.tick();
+    if (idleTicks > 0 || intake.state === 'reconnecting') this.sequencer?.allowCatchingUp();
+    const yielding = this.lease !== undefined && !this.services.availability.up;
+    const patience = yielding ? UPKEEPS_BEFORE_YIELDING : UPKEEPS_BEFORE_RESTING;
+    this.throttledTicks = this.dispatcher.blockedForMs > RESUBSCRIBING_MS ? this.throttledTicks + 1 : 0;
+    const wanted = this.entitled && !(Math.max(idleTicks, this.throttledTicks) > patience && intake.canRest);
+    // The broker has given these to others. Run after their records have been pruned, they would take effect twice.
+    if (!intake.isOpen) this.backlog.dropStarted(({ stored, marked, defect }) => !stored && !marked && !defect);
+    if (wanted === intake.isOpen) return;
+    await (wanted ? intake.open() : intake.close()).catch((error: unknown) => this.log.error(messageOf(error)));
+  }
+
+  wake(): void {
+    this.due.look();
+    this.dispatcher.pump();
+  }
+
+  setPaused(paused: boolean): void {
+    if (paused === this.paused) return;
+    this.paused = paused;
+    this.log.info(paused ? 'Paused' : 'Resumed');
+    this.sequencer?.allowCatchingUp();
+    this.resumeNow();
+  }
+
+  /** Ends a pause that the bean imposed on itself. */
+  resumeNow(): void {
+    this.breaker.reset();
+    this.wake();
+  }
+
+  buffered(limit: number): InboundMessage[] {
+    return [...this.dispatcher.throttled.filter(({ stored }) => !stored), ...this.backlog.received(limit)].slice(
+      0,
+      limit,
+    );
+  }
+
+  health(): BeanHealth {
+    const { lifecycle } = this;
+    const { state } = this.intake;
+    const { error } = this.instanceBackoff;
+    const conditions: [boolean, BeanHealth['state']][] = [
+      [!lifecycle.active, 'stopped'],
+      [lifecycle.state === 'paused', 'paused'],
+      [lifecycle.state === 'waitingForDatabase', 'waiting-for-database'],
+      [state === 'reconnecting', 'reconnecting'],
+      [error !== undefined, 'failing'],
+      [this.breaker.tripped, 'probing'],
+      [(state === 'standby' && !this.bean.method) || lifecycle.state === 'standby', 'standby'],
+    ];
+    return {
+      state: conditions.find(([holds]) => holds)?.[1] ?? 'running',
+      paused: this.paused || this.breaker.tripped,
+      inFlight: this.dispatcher.inFlight,
+      buffered: this.backlog.buffered + this.dispatcher.throttled.length,
+      ...(error !== undefined && { error }),
+    };
+  }
+
+  /** Starts nothing more, and resolves when what is running has finished. */
+  async drain(): Promise<void> {
+    this.lifecycle.stop();
+    this.due.stop();
+    this.instanceBackoff.stop();
+    await this.dispatcher.drain();
+    this.breaker.reset();
+  }
+
+  abandon(): void {
+    this.dispatcher.abandon();
+  }
+
+  /** For a simulated crash: nothing more may happen. */
+  halt(): void {
+    this.dispatcher.halt();
+  }
+
+  private async takeInstance(): Promise<Instance> {
+    try {
+      const instance = await this.pool.take();
+      this.instanceBackoff.succeeded();
+      return instance;
+    } catch (error) {
+      this.instanceBackoff.failed(error);
+      throw error;
+    }
+  }
+
+  private async adoptCopies(): Promise<void> {
+    const { database } = this.services.runtime.datasource;
+    if (this.adoptsCopies) await adoptLeftCopies(database, this.inbox, this.reception.identities, this.log);
+  }
+
+  private async mayConsume(): Promise<boolean> {
+    const { lease } = this;
+    const { presence } = this.services;
+    if (!lease) return !this.awaiting;
+    if (!this.awaiting) return !presence.peerHolds(lease) && presence.acquire(lease);
+    if (presence.holds(lease)) await presence.release(lease);
+    return false;
+  }
+}

@@ -1,0 +1,226 @@
+import { Delivery, type DeliveryResult } from '../delivery/delivery';
+import { EarlyClaim } from '../delivery/early-claim';
+import type { InboundMessage } from '../delivery/inbound-message';
+import type { DeliveryParts } from '../delivery/parts';
+import type { Inbox } from '../../store/legacy/inbox';
+import { beanIdOf } from '../../store/legacy/keys';
+import { RateLimitStore } from '../../store/legacy/rate-limits';
+import type { Cancel } from '../../util/clock';
+import { messageOf } from '../../util/failures';
+import type { Backlog } from './backlog';
+import { BatchWait } from './batch-wait';
+import type { Breaker } from './breaker';
+import type { DueMessages } from './due-messages';
+import type { Gate } from './gate';
+import type { InstanceBackoff } from './instance-backoff';
+import type { Lifecycle } from './machine';
+import type { MessageGroups } from './message-groups';
+import { RateLimiter } from './rate-limiter';
+
+export interface DispatcherParts {
+  delivery: DeliveryParts;
+  lifecycle: Lifecycle;
+  backlog: Backlog;
+  groups: MessageGroups;
+  due: DueMessages;
+  breaker: Breaker;
+  instanceBackoff: InstanceBackoff;
+  gate: Gate;
+  inbox: Inbox;
+}
+
+const INTERNAL_ERROR_PAUSE_MS = 1000;
+/** Of bodies loaded from the inbox at once. A subscription has the same limit for what comes from the broker. */
+const MAX_LOADED_BYTES = 32 * 1024 * 1024;
+
+/** A message that already has an inbox row is left out, because its key can no longer change. */
+function isFromWildcard({ realDestination, stored, marked }: InboundMessage): boolean {
+  return realDestination !== undefined && !stored && !marked;
+}
+
+/** Nothing has to be looked up or stored before its claim, and no other message waits for its turn. */
+function isPlain(entry: InboundMessage): boolean {
+  return !(entry.needsMark || entry.marked || entry.aliases || entry.defect || entry.grouped || isFromWildcard(entry));
+}
+
+/** Starts one bean's deliveries from its backlog, as many as may run, and puts back what they leave unfinished. */
+export class Dispatcher {
+  private readonly running = new Set<Delivery>();
+  /** The timers of deliveries that wait a moment before they are resumed. */
+  private readonly resuming = new Set<Cancel>();
+  private readonly batchWait: BatchWait;
+  private readonly limiter: RateLimiter | undefined;
+  private readonly claimsEarly: boolean;
+  private loadedBytes = 0;
+  private drained: Promise<void> | undefined;
+  private onDrained: (() => void) | undefined;
+
+  constructor(private readonly parts: DispatcherParts) {
+    const { bean, runtime, availability } = parts.delivery;
+    this.batchWait = new BatchWait(bean.batch?.maxWaitMs ?? 0, runtime.clock, () => this.pump());
+    this.claimsEarly = !(bean.batch || bean.ordering || bean.rateLimit || bean.method || parts.delivery.polling);
+    this.limiter =
+      bean.rateLimit &&
+      new RateLimiter({
+        limit: bean.rateLimit,
+        store: new RateLimitStore(runtime.datasource.database, { module: runtime.model.name, bean: beanIdOf(bean.id) }),
+        clock: runtime.clock,
+        availability,
+        wanted: () => this.ready,
+        start: (entries, refund) => void this.deliver(entries, undefined, refund),
+      });
+  }
+
+  /** The messages that wait for the rate limit. */
+  get throttled(): InboundMessage[] {
+    return this.limiter?.waiting.flat() ?? [];
+  }
+
+  get blockedForMs(): number {
+    return this.limiter?.blockedForMs ?? 0;
+  }
+
+  private get ready(): boolean {
+    const { lifecycle, breaker, instanceBackoff } = this.parts;
+    return lifecycle.state === 'consuming' && breaker.admits && !instanceBackoff.waiting;
+  }
+
+  /** Whether a message that is claimed early would start at once. */
+  private get flowing(): boolean {
+    return this.ready && !this.parts.breaker.hasRecentFailures && !this.parts.gate.hasWaiting;
+  }
+
+  get inFlight(): number {
+    return this.running.size;
+  }
+
+  get idle(): boolean {
+    return this.running.size === 0 && this.resuming.size === 0 && !this.limiter?.busy;
+  }
+
+  pump(): void {
+    const { backlog, breaker, due, delivery } = this.parts;
+    const { limiter } = this;
+    if (!this.ready) return;
+    const size = breaker.tripped ? 1 : (delivery.bean.batch?.size ?? 1);
+    const slots = breaker.tripped ? 1 : delivery.bean.concurrency;
+    while (
+      this.running.size + (limiter?.waiting.length ?? 0) < slots &&
+      (size === 1 || this.batchWait.isOver(backlog, size))
+    ) {
+      const entries = backlog.take(size, MAX_LOADED_BYTES - this.loadedBytes, breaker.hasRecentFailures);
+      if (entries.length === 0) break;
+      if (limiter) limiter.waiting.push(entries);
+      else void this.deliver(entries);
+    }
+    limiter?.request();
+    if (backlog.storedCount === 0) due.refill();
+  }
+
+  /** Drops the messages that the broker will redeliver. Otherwise both copies would count against the rate limit. */
+  drop(source: string): void {
+    const { backlog } = this.parts;
+    backlog.drop(source);
+    const waiting = this.limiter?.waiting ?? [];
+    for (const entries of waiting.splice(0)) {
+      if (entries.some((entry) => entry.stored || entry.marked || entry.source !== source)) waiting.push(entries);
+      else for (const entry of entries) backlog.passTurn(entry);
+    }
+  }
+
+  /** Resolves when what is running has finished. */
+  async drain(): Promise<void> {
+    this.batchWait.stop();
+    const admitting = this.limiter?.stop();
+    for (const cancel of this.resuming) cancel();
+    if (this.running.size > 0) await (this.drained ??= new Promise<void>((resolve) => (this.onDrained = resolve)));
+    await admitting;
+  }
+
+  abandon(): void {
+    for (const delivery of this.running) delivery.abandon();
+  }
+
+  halt(): void {
+    for (const delivery of this.running) delivery.halt();
+  }
+
+  private async deliver(entries: InboundMessage[], own?: EarlyClaim, refund?: () => void): Promise<void> {
+    const { gate, lifecycle, backlog } = this.parts;
+    const next = this.claimsEarly && isPlain(entries[0]!) ? this.earlyClaim() : undefined;
+    const delivery = new Delivery(this.parts.delivery, entries, { own, next });
+    const bytes = entries.reduce((sum, { storedBytes }) => sum + storedBytes, 0);
+    let result: DeliveryResult = { resumed: [entries], resumeAfterMs: INTERNAL_ERROR_PAUSE_MS, dueAt: undefined };
+    this.running.add(delivery);
+    this.loadedBytes += bytes;
+    const admission = gate.enter(entries[0]!.suspect);
+    try {
+      if (admission) await admission;
+      const recognised =
+        entries.every((entry) => !entry.aliases && !isFromWildcard(entry)) || (await this.recognise(entries));
+      if (recognised && lifecycle.active) result = await delivery.run();
+      if (entries.some(({ needsLookup }) => needsLookup)) result.resumed = entries.map((entry) => [entry]);
+    } catch (error) {
+      // A bug in the container. The message is unacknowledged or stored, so it is safe to try again.
+      this.parts.delivery.log.error(`A delivery broke off: ${messageOf(error)}`, { error });
+    } finally {
+      gate.leave();
+    }
+    this.loadedBytes -= bytes;
+    if (!delivery.beanRan) refund?.();
+    if (own?.begun) await own.cancel();
+    const follows = next?.begun && this.flowing ? next : undefined;
+    if (next?.entry && !follows) {
+      await next.cancel();
+      backlog.resume([[next.entry]]);
+    }
+    this.finish(delivery, result, follows);
+  }
+
+  private earlyClaim(): EarlyClaim {
+    const { backlog, inbox, delivery } = this.parts;
+    // A short backlog is left to whichever delivery ends first.
+    const takeNext = (): InboundMessage | undefined =>
+      this.flowing ? backlog.takeEarly(delivery.bean.concurrency, isPlain) : undefined;
+    return new EarlyClaim(inbox, delivery.runtime.clock, takeNext);
+  }
+
+  private async recognise(entries: InboundMessage[]): Promise<boolean> {
+    try {
+      for (const entry of entries) entry.needsLookup = false;
+      await this.parts.inbox.recognise(entries);
+      await this.parts.inbox.separate(entries.filter(isFromWildcard));
+      return true;
+    } catch (error) {
+      this.parts.delivery.availability.report(error);
+      return false;
+    }
+  }
+
+  private finish(delivery: Delivery, { resumed, resumeAfterMs, dueAt }: DeliveryResult, next?: EarlyClaim): void {
+    const { lifecycle, groups, due } = this.parts;
+    this.running.delete(delivery);
+    if (!lifecycle.active) return this.running.size === 0 ? this.onDrained?.() : undefined;
+    if (resumed.length > 0) this.resume(resumed, resumeAfterMs);
+    else {
+      for (const entry of delivery.entries) {
+        groups.finished(entry, delivery);
+        if (entry.stored || entry.marked) due.finished(entry.key);
+      }
+    }
+    if (next) void this.deliver([next.entry!], next);
+    if (dueAt !== undefined) due.expect(dueAt);
+    this.pump();
+  }
+
+  private resume(deliveries: InboundMessage[][], afterMs: number): void {
+    const { backlog, delivery } = this.parts;
+    if (afterMs === 0) return backlog.resume(deliveries);
+    const cancel = delivery.runtime.clock.upkeep(afterMs, () => {
+      this.resuming.delete(cancel);
+      backlog.resume(deliveries);
+      this.pump();
+    });
+    this.resuming.add(cancel);
+  }
+}

@@ -1,0 +1,39 @@
+import type { Delivery } from '../delivery/delivery';
+import type { InboundMessage } from '../delivery/inbound-message';
+import type { Inbox } from '../../store/legacy/inbox';
+import type { Backlog } from './backlog';
+
+/** Keeps a group's turn while one of its messages waits in the inbox for a retry, so that no later one overtakes it. */
+export class MessageGroups {
+  /** The turns that are kept, by the inbox key of the message that each waits for. */
+  private readonly kept = new Map<string, string>();
+
+  constructor(
+    private readonly backlog: Backlog,
+    private readonly inbox: Inbox,
+    private readonly onReleased: () => void,
+  ) {}
+
+  /** Passes on the turn of a message whose delivery has ended, unless its group must wait for it. */
+  finished({ key, turn, grouped }: InboundMessage, { outcome, dueAt }: Delivery): void {
+    const retried = outcome === 'rolled-back' && dueAt !== undefined;
+    if (retried && grouped) return void this.kept.set(key, turn);
+    this.backlog.passTurn({ turn });
+    if (!retried && outcome !== 'duplicate') this.release(key);
+  }
+
+  /** Another container may have finished a message. */
+  async review(): Promise<void> {
+    const keys = [...this.kept.keys()];
+    const rows = await this.inbox.find(keys, 'upkeep');
+    for (const key of keys) if (rows.get(key)?.state !== 'waiting') this.release(key);
+    if (this.kept.size < keys.length) this.onReleased();
+  }
+
+  private release(key: string): void {
+    const turn = this.kept.get(key);
+    if (turn === undefined) return;
+    this.kept.delete(key);
+    this.backlog.passTurn({ turn });
+  }
+}

@@ -1,0 +1,235 @@
+import { randomUUID } from 'node:crypto';
+import { parseJson } from '../../../beans/body';
+import { ReceivedMessage, type Message } from '../../../beans/message';
+import type { Field, ListenerModel } from '../../../descriptors/model';
+import { messageOf } from '../../util/failures';
+import { GROUP_HEADER, HOP_HEADER, ID_HEADER, ROUTE_HEADER } from '../../transport/headers';
+import type { Inbound, Receipt } from '../../transport/contract';
+import type { Content, DueRow, InboxRecord, SequencePosition, AttemptCounts } from '../../store/legacy/inbox';
+import { digest, inboxKey, type BeanKey } from '../../store/legacy/keys';
+import type { OrderingKey } from '../../store/legacy/sequences';
+
+const NOT_LOADED: Content = { destination: '', headers: {}, body: Buffer.alloc(0), binary: false };
+
+/**
+ * The `turn` of rows stored without their ordering key. They run one at a time, since any two may prove to share a key.
+ */
+const UNKNOWN_KEY = 'unknown';
+
+type Scalar = string | number | boolean;
+
+/** Reads a message's fields, parsing its body at most once. Throws the reason when one is unusable. */
+function fieldsOf(content: Content, maxBytes?: number): (field: Field, purpose: string) => Scalar {
+  let body: unknown;
+  return (field, purpose) => {
+    const inHeaders = field.startsWith('headers.');
+    const path = inHeaders ? [field.slice('headers.'.length)] : field.split('.').slice(1);
+    let value: unknown = inHeaders ? content.headers : (body ??= parseJson(content.body, content.headers, maxBytes));
+    for (const step of path) {
+      value = typeof value === 'object' && value && Object.hasOwn(value, step) ? Reflect.get(value, step) : undefined;
+    }
+    if (value === undefined || value === null || value === '') throw new Error(`The ${purpose} ${field} is missing`);
+    if (typeof value === 'object')
+      throw new Error(`The ${purpose} ${field} is an object or list; it must be text or a number`);
+    if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER) {
+      throw new Error(`The ${purpose} ${field} is too large to be read exactly as a JSON number; send it as text`);
+    }
+    return value as Scalar;
+  };
+}
+
+/** The id that this bean would know a message by, if any. */
+export function identityOf({ idempotencyKey }: ListenerModel, content: Content): string | undefined {
+  try {
+    return idempotencyKey ? String(fieldsOf(content)(idempotencyKey, 'idempotency key')) : content.headers[ID_HEADER];
+  } catch {
+    return undefined;
+  }
+}
+
+function sequenceNumber(value: Scalar, field: Field): number {
+  const number = typeof value === 'string' && /^\s*[+-]?\d+\s*$/.test(value) ? Number(value) : value;
+  if (Number.isSafeInteger(number)) return number as number;
+  throw new Error(`The sequence number ${field} is not an integer: ${JSON.stringify(value).slice(0, 100)}`);
+}
+
+/** One message on its way to one bean. */
+export class InboundMessage implements InboxRecord {
+  key = '';
+  /** Other keys that the inbox may have it under, until they have been looked up. */
+  aliases: string[] | undefined;
+  id: string | undefined;
+  hop = 0;
+  content = NOT_LOADED;
+  orderingKey: OrderingKey | undefined;
+  position: SequencePosition | undefined;
+  /** Its inbox row is marked as started by this container, so that a crash is counted against it. */
+  marked = false;
+  /**
+   * Entries with the same value run one at a time: copies of one message, or the messages of an ordering key or a
+   * group.
+   */
+  turn = '';
+  /** Its `turn` is its `JMSXGroupID`. */
+  grouped = false;
+  realDestination: string | undefined;
+  /**
+   * The inbox row that made it a duplicate may belong to a message from another destination, so its key must be looked
+   * up again.
+   */
+  needsLookup = false;
+  /** Why no bean can be given this message. */
+  defect: string | undefined;
+  /** The error behind a dead letter that could not be stored at the first try. */
+  lastError: unknown;
+  receipt: Receipt | undefined;
+  redelivered = false;
+  /** It comes from the inbox, not the broker. Its content is loaded when it is marked as started. */
+  stored = false;
+  /** The size of the stored body, which is not loaded yet. */
+  storedBytes = 0;
+  /** A commit of this message has been in doubt. */
+  doubted = false;
+  /** How many of its batches timed out. These lengthen its timeout, but spend no attempt and are not stored. */
+  batchTimeouts = 0;
+  /** It comes from the broker, and needs an inbox row marked as started before it runs. */
+  markFirst = false;
+  /** How often it has run again after contention, with no attempt spent. */
+  freeRetries = 0;
+  /** How often the database has refused the container's statements for it. */
+  storeFailures = 0;
+  /** A statement of the bean's has committed its claim, so the inbox wrongly has it as done. */
+  claimCommitted = false;
+  private givenUp = false;
+
+  private constructor(
+    private readonly bean: ListenerModel,
+    private readonly owner: BeanKey,
+    readonly source: string,
+    public counts: AttemptCounts,
+  ) {}
+
+  /** `audience` tells apart the containers that must each handle their own copy of a topic message. */
+  static received(
+    bean: ListenerModel,
+    owner: BeanKey,
+    source: string,
+    audience: string,
+    message: Content & Partial<Inbound>,
+    now: number,
+  ): InboundMessage {
+    const entry = new InboundMessage(bean, owner, source, {
+      attempts: 0,
+      deferrals: 0,
+      timeouts: 0,
+      crashCount: 0,
+      receivedAt: now,
+    });
+    entry.read(message);
+    entry.receipt = message.receipt;
+    entry.redelivered = message.redelivered ?? false;
+    entry.key = entry.keyFor(owner, audience);
+    const group = bean.ordering ? undefined : message.headers[GROUP_HEADER];
+    entry.grouped = Boolean(group);
+    entry.turn = entry.orderingKey?.key ?? (group ? `${message.destination}\n${group}` : entry.key);
+    return entry;
+  }
+
+  static due(bean: ListenerModel, owner: BeanKey, row: DueRow): InboundMessage {
+    const { orphanings: crashCount } = row;
+    const entry = new InboundMessage(bean, owner, row.source, {
+      attempts: 0,
+      deferrals: 0,
+      timeouts: 0,
+      crashCount,
+      receivedAt: 0,
+    });
+    entry.key = row.key;
+    entry.id = row.message_id ?? undefined;
+    entry.turn = row.sequence_key ?? (bean.ordering ? UNKNOWN_KEY : row.key);
+    entry.stored = true;
+    entry.storedBytes = row.bytes ?? 0;
+    return entry;
+  }
+
+  /** The key that a bean with the same `idempotencyKey` would give it. */
+  keyFor(owner: BeanKey, audience: string): string {
+    const { source, hop } = this;
+    // A message that lacks its idempotency key falls back on its id, which must not collide with a real key's value.
+    const space = this.defect && this.bean.idempotencyKey ? `${source}${audience}\n` : source + audience;
+    const route = hop > 0 ? this.content.headers[ROUTE_HEADER] : undefined;
+    return inboxKey(owner, route ? `${space}\0${route}` : space, this.id ?? randomUUID(), hop);
+  }
+
+  get needsMark(): boolean {
+    return !this.marked && !this.givenUp && (this.stored || this.markFirst);
+  }
+
+  /** It may have killed a container, so it must run alone. */
+  get suspect(): boolean {
+    return this.counts.crashCount > 0;
+  }
+
+  /** Its dead letter could not be stored. The next delivery stores it, and the bean does not run again. */
+  deadLetterNextTime(reason: string, error: unknown): void {
+    [this.defect, this.lastError] = [reason, error];
+    this.counts = { ...this.counts, attempts: this.counts.attempts + 1 };
+  }
+
+  /** Makes it a dead letter at its next delivery, since the database keeps refusing to record it. */
+  giveUp(refusal: string, workStays: boolean): void {
+    const ran = workStays ? 'The bean has run and its work stays, but the' : 'The';
+    this.defect ??= `${ran} database refused the container's record of this message: ${refusal}`;
+    this.givenUp = true;
+  }
+
+  load({ content, counts, sequence }: { content: Content; counts: AttemptCounts; sequence: number | undefined }): void {
+    this.read(content);
+    this.counts = counts;
+    this.redelivered = counts.attempts + counts.deferrals + counts.crashCount > 0;
+    if (this.position) this.position.sequence ??= sequence;
+  }
+
+  message(): Message {
+    const { id, redelivered, counts } = this;
+    return new ReceivedMessage(
+      this.content,
+      {
+        id,
+        redelivered,
+        deliveryCount: counts.attempts + 1,
+        deferCount: counts.deferrals,
+        firstReceivedAt: counts.receivedAt,
+      },
+      this.bean.maxMessageBytes,
+    );
+  }
+
+  private read(content: Content): void {
+    const { idempotencyKey, ordering } = this.bean;
+    const hop = Number(content.headers[HOP_HEADER] ?? 0);
+    this.content = content;
+    this.realDestination = content.destination === this.source || this.bean.method ? undefined : content.destination;
+    this.id = content.headers[ID_HEADER] || content.brokerId;
+    this.hop = Number.isSafeInteger(hop) && hop > 0 ? hop : 0;
+    this.defect = content.defect;
+    if (this.defect || !(idempotencyKey || ordering)) return;
+    try {
+      const field = fieldsOf(content, this.bean.maxMessageBytes);
+      if (idempotencyKey) this.id = String(field(idempotencyKey, 'idempotency key'));
+      if (!ordering) return;
+      const fields = ordering.key.map((name) => field(name, 'ordering key'));
+      const { sequence: name } = ordering;
+      const sequence = name === undefined ? undefined : sequenceNumber(field(name, 'sequence number'), name);
+      this.orderingKey = { key: orderingKeyHash(this.owner, fields), fields };
+      this.position = { key: this.orderingKey.key, sequence };
+    } catch (error) {
+      this.defect = messageOf(error);
+    }
+  }
+}
+
+/** By the fields' text, so that `7` and `'7'` are one key, as they must be in a header or on a command line. */
+export function orderingKeyHash({ module, bean }: BeanKey, fields: unknown[]): string {
+  return digest([module, bean, ...fields.map(String)]);
+}

@@ -1,0 +1,28 @@
+import type { ListenerModel, RedeliveryModel } from '../../../descriptors/model';
+
+const MAX_CRASHES_ALONE = 3;
+
+/** The wait after the given number of failed attempts. */
+export function redeliveryDelay({ delayMs, multiplier, maxDelayMs }: RedeliveryModel, attempts: number): number {
+  return delayMs === 0 ? 0 : Math.min(delayMs * multiplier ** Math.max(attempts - 1, 0), maxDelayMs);
+}
+
+/** Twice the time after each timeout. */
+export function timeoutAfter({ timeoutMs, maxTimeoutMs }: ListenerModel, timeouts: number): number {
+  return Math.min(timeoutMs * 2 ** timeouts, maxTimeoutMs);
+}
+
+/** Whether a timeout came after every doubling that was allowed. */
+export function outOfTime(bean: ListenerModel, earlierTimeouts: number): boolean {
+  return bean.maxTimeoutMs > bean.timeoutMs && timeoutAfter(bean, earlierTimeouts) === bean.maxTimeoutMs;
+}
+
+/** The first crash may have been another message's fault, so it does not count. After that the message runs alone. */
+export function crashedTooOften({ maxDeliveries }: RedeliveryModel, crashCount: number): boolean {
+  return crashCount - 1 >= Math.min(maxDeliveries, MAX_CRASHES_ALONE);
+}
+
+/** The delay that the bean asked for, with a rising minimum so that repeated `defer(0)` calls cannot spin. */
+export function deferralDelay(askedMs: number, deferrals: number): number {
+  return Math.max(askedMs, Math.min(deferrals, 1000));
+}

@@ -1,0 +1,102 @@
+import type { Command } from 'commander';
+import { MdbError } from '../../../beans/errors';
+import { printable } from '../../../beans/log';
+import type { WaitingSend, WaitingSends } from '../../store/legacy/waiting-sends';
+import { chooseDescriptor, splitDescriptor } from './descriptor-argument';
+import { withDescriptor, withOperations, type DescriptorFlag } from './module';
+import { counted, print, printJson, printTable, shortened } from './output';
+
+interface OutboxFlags extends DescriptorFlag {
+  destination?: string;
+  json?: boolean;
+  all?: boolean;
+}
+
+function stateOf({ dueAt, refusal }: WaitingSend): string {
+  if (refusal !== null) return `refused: ${shortened(refusal, 300)}`;
+  return isDelayed(dueAt) ? `delayed until ${dueAt!.toISOString()}` : 'waiting';
+}
+
+function isDelayed(dueAt: Date | null): boolean {
+  return dueAt !== null && dueAt.getTime() > Date.now();
+}
+
+async function list(argument: string | undefined, flags: OutboxFlags): Promise<void> {
+  const descriptor = chooseDescriptor(argument, flags.descriptor);
+  const sends = await withOperations(descriptor, ({ sends }) => sends.list(flags.destination));
+  if (flags.json) return printJson(sends);
+  if (sends.length === 0) return print('No sends are waiting.');
+  printTable(
+    ['KEY', 'DESTINATION', 'MESSAGE', 'SENT', 'STATE'],
+    sends.map((send) => [
+      send.key,
+      send.destination,
+      shortened(send.messageId, 60),
+      send.sentAt.toISOString(),
+      stateOf(send),
+    ]),
+  );
+}
+
+/** A word must name exactly one send, because a message's id can be another's key, or be used twice. */
+function named(word: string, sends: WaitingSend[]): WaitingSend {
+  const [send, another] = sends.filter(({ key, messageId }) => word === key || word === messageId);
+  if (send && !another) return send;
+  throw send
+    ? new MdbError(
+        'MDB_BAD_ARGUMENT',
+        `Several sends have the id ${printable(word)}; name one by its key, from \`mdb outbox list\``,
+      )
+    : new MdbError(
+        'MDB_NOT_FOUND',
+        `No waiting send has the key or message id ${printable(word)}; see \`mdb outbox list\``,
+      );
+}
+
+function changing(change: (outbox: WaitingSends, chosen: WaitingSend[], all: boolean) => Promise<string>) {
+  return async (given: string[], { descriptor: flag, destination, all = false }: OutboxFlags): Promise<void> => {
+    const { descriptor, words } = splitDescriptor(given, flag);
+    if (words.length > 0 === all) {
+      throw new MdbError('MDB_BAD_ARGUMENT', 'Name the sends by key or message id, or else give --all');
+    }
+    await withOperations(descriptor, async ({ sends }) => {
+      const waiting = await sends.list(destination);
+      print(await change(sends, all ? waiting : [...new Set(words.map((word) => named(word, waiting)))], all));
+    });
+  };
+}
+
+async function retry(outbox: WaitingSends, chosen: WaitingSend[], all: boolean): Promise<string> {
+  const delayed = chosen.find(({ dueAt }) => isDelayed(dueAt));
+  if (delayed && !all) {
+    throw new MdbError(
+      'MDB_BAD_ARGUMENT',
+      `The send ${delayed.key} is ${stateOf(delayed)}, so there is nothing to retry`,
+    );
+  }
+  const due = chosen.filter(({ dueAt }) => !isDelayed(dueAt));
+  for (const destination of new Set(due.map((send) => send.destination))) await outbox.retry(destination);
+  return `A running container will now try ${counted(due.length, 'send')} again.`;
+}
+
+async function discard(outbox: WaitingSends, chosen: WaitingSend[]): Promise<string> {
+  return `Discarded ${counted(await outbox.discard(chosen), 'send')}.`;
+}
+
+export function registerOutbox(program: Command): void {
+  const outbox = program.command('outbox').description('list, retry or discard the sends that have not left');
+  const subcommand = (usage: string, description: string, isDefault = false): Command =>
+    withDescriptor(outbox.command(usage, { isDefault }))
+      .description(description)
+      .option('--destination <name>', "only this destination's");
+
+  subcommand('list [descriptor]', "list waiting and delayed sends, oldest first, with the broker's refusal", true)
+    .option('--json', 'print JSON')
+    .action(list);
+  subcommand('retry [id...]', 'try refused sends again at once, by key or message id')
+    .option('--all', 'every send that is due')
+    .action(changing(retry));
+  subcommand('discard [id...]', 'delete sends for good, by key or message id')
+    .option('--all', 'every send, the delayed ones included')
+    .action(changing(discard));
+}

@@ -1,0 +1,105 @@
+import { readFileSync } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { InvalidArgumentError, type Command } from 'commander';
+import type { SendOptions } from '../../../beans';
+import { toMilliseconds } from '../../../beans/duration';
+import { MdbError } from '../../../beans/errors';
+import { contentTypeOf } from '../../../beans/message';
+import { systemClock, type Clock } from '../../util/clock';
+import { write } from '../../store/database';
+import { linkBroker } from '../../app/broker-link';
+import { messageOf } from '../../util/failures';
+import { ID_HEADER } from '../../transport/headers';
+import { Composer } from '../../components/sending/composer';
+import { SharedClock } from '../../store/shared-clock';
+import { Outbox, type Outgoing } from '../../store/legacy/outbox';
+import { splitDescriptor, splitOperands } from './descriptor-argument';
+import {
+  commandLog,
+  ensureContainerTables,
+  readSettings,
+  withDatabase,
+  withDescriptor,
+  type DescriptorFlag,
+} from './module';
+import { print } from './output';
+
+interface SendFlags extends DescriptorFlag, Omit<SendOptions, 'headers'> {
+  header?: Record<string, string>;
+  file?: string;
+  bytes?: boolean;
+}
+
+function addHeader(text: string, headers: Record<string, string> = {}): Record<string, string> {
+  const [, name, value] = /^([^=:]+)[=:](.*)$/s.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError('Write it as NAME=VALUE.');
+  return { ...headers, [name]: value! };
+}
+
+async function readBody(text: string | undefined, file: string | undefined): Promise<Buffer> {
+  if (file === undefined) return text === undefined || text === '-' ? buffer(process.stdin) : Buffer.from(text);
+  if (text !== undefined) throw new MdbError('MDB_BAD_ARGUMENT', 'Give a body or --file, not both');
+  try {
+    return readFileSync(file);
+  } catch (cause) {
+    throw new MdbError('MDB_BAD_ARGUMENT', `Cannot read the body: ${messageOf(cause)}`, { cause });
+  }
+}
+
+async function send(
+  first: string,
+  second: string | undefined,
+  third: string | undefined,
+  flags: SendFlags,
+): Promise<void> {
+  // Of two words the second is the body, even if it reads like a file's name.
+  const leading = second !== undefined && splitDescriptor([first], flags.descriptor).words.length === 0;
+  const operands = third === undefined && leading ? 1 : 2;
+  const { descriptor, words } = splitOperands([first, second, third], operands, flags.descriptor);
+  const [destination, text] = words as [string, string?];
+  const model = readSettings(descriptor);
+  const body = await readBody(text, flags.file);
+  const binary = flags.bytes ?? false;
+  const headers = { 'content-type': binary ? 'application/octet-stream' : contentTypeOf(body) };
+  const log = commandLog();
+  const { descriptor: _, file, bytes, header, ...options } = flags;
+  const { transport, close } = await linkBroker({ ...model, startWithoutBroker: false }, systemClock, log);
+  try {
+    const compose = (clock: Clock): Outgoing =>
+      new Composer(model.destinations, transport, clock, log).address(
+        destination,
+        { headers, body, binary },
+        { ...options, headers: header },
+        0,
+      );
+    let message: Outgoing;
+    if (toMilliseconds(options.delay ?? 0) === 0) await transport.publish([(message = compose(systemClock))]);
+    else {
+      message = await withDatabase(model, async (database) => {
+        await ensureContainerTables(database, model);
+        const clock = await SharedClock.of(database);
+        const delayed = compose(clock);
+        await write(database, 0, [new Outbox(database, model.name).insert(delayed, clock.now())]);
+        return delayed;
+      });
+    }
+    print(message.headers[ID_HEADER]!);
+  } finally {
+    await close();
+  }
+}
+
+export function registerSend(program: Command): void {
+  withDescriptor(program.command('send <destination> [body] [descriptor]'))
+    .description("send one message through the module's broker and print its id; with no body, read standard input")
+    .option('--file <path>', 'read the body from a file')
+    .option('--bytes', 'send it as bytes rather than text')
+    .option('-H, --header <name=value>', 'add a header; may be repeated', addHeader)
+    .option('--id <id>', "the message's id")
+    .option('--correlation-id <id>', 'the correlation id')
+    .option('--reply-to <destination>', 'where a reply should go')
+    .option('--delay <duration>', 'leave it in the outbox for a running container to send later')
+    .option('--ttl <duration>', 'how long until it expires')
+    .option('--priority <0-9>', 'its priority', Number)
+    .action(send);
+}

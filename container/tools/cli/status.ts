@@ -1,0 +1,99 @@
+import type { Command } from 'commander';
+import type { Operations } from '../../app/administration/operations';
+import type { Scheduled } from '../../app/administration/scheduled';
+import { StrandedSearch, survey, type Stranded } from '../../app/administration/stranded';
+import { printable } from '../../../beans/log';
+import { chooseDescriptor } from './descriptor-argument';
+import { readDatabaseSettings, withDescriptor, withOperations, type DescriptorFlag } from './module';
+import { counted, print, printJson, printTable } from './output';
+import { printScheduled } from './timers';
+
+const SCHEDULED_SHOWN = 20;
+
+interface Status {
+  module: string;
+  beans: {
+    name: string;
+    destinations: string[];
+    paused: boolean;
+    waiting: number;
+    dead: number;
+    gaps: number;
+    lastProcessedAt: Date | null;
+  }[];
+  outbox: { destination: string; count: number; lagMs: number }[];
+  stranded: Stranded[];
+  /** The soonest few. */
+  scheduled: Scheduled[];
+}
+
+async function statusOf(module: string, operations: Operations): Promise<Status> {
+  const stored = await operations.storedState();
+  const gaps = await operations.gaps();
+  const listeners = new Map(operations.listeners.map((bean) => [bean.name, bean]));
+  const beans = stored.beans.map(async ({ name, paused, waiting, dead }) => ({
+    name,
+    destinations: listeners.get(name)?.destinations ?? [],
+    paused,
+    waiting,
+    dead,
+    gaps: gaps.reduce((sum, { bean, missing }) => sum + (bean === name ? missing.length : 0), 0),
+    lastProcessedAt: (listeners.has(name) ? await operations.lastProcessed(name) : undefined)?.at ?? null,
+  }));
+  const outbox = stored.outbox.map(({ destination, count, readySince }) => ({
+    destination,
+    count,
+    lagMs: Math.max(operations.clock.now() - readySince, 0),
+  }));
+  const { database, model, clock } = operations;
+  const listed = await Promise.all(beans);
+  const search = new StrandedSearch(database, model, await survey(database, model, clock.now(), true));
+  return {
+    module,
+    beans: listed,
+    outbox,
+    stranded: await search.all(),
+    scheduled: await operations.scheduled.list(SCHEDULED_SHOWN),
+  };
+}
+
+async function status(file: string | undefined, flags: DescriptorFlag & { json?: boolean }): Promise<void> {
+  const descriptor = chooseDescriptor(file, flags.descriptor);
+  const { name } = readDatabaseSettings(descriptor);
+  const found = await withOperations(descriptor, (operations) => statusOf(name, operations));
+  if (flags.json) return printJson(found);
+  print(
+    `${printable(name)}: ${counted(found.beans.filter(({ destinations }) => destinations.length > 0).length, 'message-driven bean')}\n`,
+  );
+  printTable(
+    ['BEAN', 'DESTINATION', 'PAUSED', 'WAITING', 'DEAD', 'GAPS', 'LAST PROCESSED'],
+    found.beans.map((bean) => [
+      bean.name,
+      bean.destinations.join(', '),
+      bean.paused ? 'paused' : 'no',
+      bean.waiting,
+      bean.dead,
+      bean.gaps,
+      bean.lastProcessedAt?.toISOString() ?? '-',
+    ]),
+  );
+  print('');
+  if (found.scheduled.length > 0) {
+    printScheduled(found.scheduled);
+    print(found.scheduled.length === SCHEDULED_SHOWN ? '`mdb timers` lists more.\n' : '');
+  }
+  for (const { problem, remedy } of found.stranded)
+    print(`STRANDED: ${printable(problem)}.\n  ${printable(remedy)}.\n`);
+  if (found.outbox.length === 0) return print('Nothing is due in the outbox.');
+  printTable(
+    ['OUTBOX', 'UNSENT', 'LAG'],
+    found.outbox.map(({ destination, count, lagMs }) => [destination, count, `${(lagMs / 1000).toFixed(1)} s`]),
+  );
+}
+
+export function registerStatus(program: Command): void {
+  withDescriptor(program.command('status [descriptor]'))
+    .description('show what is paused, waiting, dead, scheduled, unsent or stranded, from the database alone')
+    .option('--json', 'print JSON')
+    .action(status);
+}

@@ -1,0 +1,66 @@
+import { Document, isMap, isScalar, visit, type Node, type Scalar } from 'yaml';
+import { printable } from '../../../beans/log';
+import { groupBy } from '../../../descriptors/ejb-jar/draft';
+import type { Application } from '../../../descriptors/java';
+import { UNDECIDED } from '../../../descriptors/java/listeners';
+import { isSettings, JavaClass, keyOf, mapSettings, type Path, type Settings } from '../../../descriptors/layer';
+import { listOf } from '../../../descriptors/problems';
+import { connectionLines, SCHEMA_LINE } from './files';
+import type { Locate } from './java-skeletons';
+import { javaClassOf, type Skeletons } from './skeletons';
+
+const TEXT_KEYS = /^(env|references|destinations|selector|name|info)$/;
+
+/** An mdb.yaml that says all that the application does. What needs a person is a comment beside its setting. */
+export function descriptorOf(application: Application, name: string, skeletons: Skeletons, locate: Locate): string {
+  const { draft, beans, workers, remarks } = application;
+  const pathOf = (javaClass: string): string => `./${skeletons.fileOf(skeletons.nameOf(javaClass))}`;
+  const plain = (value: unknown, path: Path): unknown => {
+    if (value instanceof JavaClass) return pathOf(value.name);
+    if (Array.isArray(value)) return value.map((item) => plain(item, path));
+    if (isSettings(value)) return mapSettings(value, (item, key) => plain(item, [...path, key]));
+    const isNumberOrFlag = typeof value === 'string' && /^(0|[1-9]\d{0,8}|true|false)$/.test(value);
+    return isNumberOrFlag && !path.some((key) => TEXT_KEYS.test(String(key))) ? JSON.parse(value) : value;
+  };
+  const { beans: ofBeans, ...ofModule } = draft.settings as Settings & { beans: Record<string, Settings> };
+  const withModules = mapSettings(ofBeans, (_, bean) => {
+    const { kind, destination, ...settings } = ofBeans[bean]!;
+    return { kind, module: new JavaClass(javaClassOf(bean, settings)), destination, ...settings };
+  });
+  const body = new Document(plain({ ...ofModule, beans: withModules }, []), { aliasDuplicateObjects: false });
+
+  const comments: { path: Path; text: string }[] = [];
+  for (const [bean, { type, element }] of beans) {
+    const others = workers.get(bean);
+    comments.push({ path: ['beans', bean], text: locate(type ?? element) });
+    if (others)
+      comments.push({ path: ['beans', bean], text: `Also stands for ${listOf(others, 'and')}, with the same code.` });
+  }
+  comments.push(...remarks);
+  const byFile = new Map([...beans].map(([bean, { type }]) => [type?.file, bean]));
+  for (const { severity, bean, cause, remedy, settledBy, ...origin } of draft.notes) {
+    const [first] = settledBy;
+    if (severity === 'error' && first && (first[0] !== 'beans' || beans.has(String(first[1]))))
+      body.setIn(first, UNDECIDED);
+    const path =
+      settledBy.findLast((one) => one[0] === 'destinations' && body.hasIn(one)) ??
+      [...settledBy, ['beans', bean ?? byFile.get(origin.file)]].find((one) => body.hasIn(one));
+    if (path) comments.push({ path: path as Path, text: `TODO ${locate(origin)}: ${cause}; ${remedy}` });
+  }
+  for (const group of groupBy(comments, ({ path }) => keyOf(path)).values()) {
+    const key = keyAt(body, group[0]!.path);
+    if (key) key.commentBefore = group.map(({ text }) => ` ${printable(text)}`).join('\n');
+  }
+  visit(body, {
+    Seq(_, list) {
+      list.flow = list.items.every(isScalar);
+    },
+  });
+  const head = new Document({ name }).toString();
+  return `${SCHEMA_LINE}\n${head}${connectionLines(name)}\n${body.toString({ lineWidth: 0, singleQuote: true, flowCollectionPadding: false })}`;
+}
+
+function keyAt(document: Document, path: Path): Scalar | undefined {
+  const parent = document.getIn(path.slice(0, -1)) as Node;
+  return isMap<Scalar>(parent) ? parent.items.find(({ key }) => key.value === path.at(-1))?.key : undefined;
+}

@@ -1,0 +1,107 @@
+import { MdbError } from '../../beans/errors';
+import type { Cause } from '../transport/conversation';
+import type { Envelope } from '../transport/contract';
+import type { Outgoing } from '../store/legacy/outbox';
+
+/** The delivery that a call serves, as any bean along the way may need it. */
+export interface Delivered {
+  /** The message in hand; undefined in `onMessages` with several. */
+  readonly current:
+    { id: string | undefined; hop: number; content: Envelope; realDestination?: string | undefined } | undefined;
+  readonly timeoutMs: number;
+  /** Gives a send the headers that bound a loop, if it is a forward or comes back to this bean. */
+  countHop(message: Outgoing, forwarded: boolean): void;
+  defer(ms: number): never;
+  deadLetter(reason: string): never;
+}
+
+interface Abortable {
+  abort(): Promise<void> | void;
+}
+
+/** A top-level piece of work, such as a delivery attempt or `app.transaction`, with everything that it has opened. */
+export class Call {
+  /** Why the call was cut short, if it was. */
+  interruption: MdbError | undefined;
+  ended = false;
+  delivered: Delivered | undefined;
+  /** For `afterCommit`, the message that has committed. */
+  follows: Cause | undefined;
+  private readonly opened = new Set<Abortable>();
+  private dependents: Set<(reason: MdbError) => void> | undefined;
+  private controller: AbortController | undefined;
+  private interruptWork: ((reason: MdbError) => void) | undefined;
+
+  constructor(
+    /** Names the work in errors, such as `bean Orders, message 17`. */
+    readonly describe: () => string,
+    /** The inbox keys of the messages being delivered. */
+    public messageKeys: string[] = [],
+    /** For work done through `ctx.outside`, the call that started it. */
+    readonly outsideOf?: Call,
+  ) {}
+
+  /** The message that this work is done for, if there is just one. */
+  get cause(): Cause | undefined {
+    return this.delivered?.current ?? this.follows ?? this.outsideOf?.cause;
+  }
+
+  get signal(): AbortSignal {
+    if (!this.controller) {
+      this.controller = new AbortController();
+      if (this.interruption) this.controller.abort(this.interruption);
+    }
+    return this.controller.signal;
+  }
+
+  hold(resource: Abortable): void {
+    this.opened.add(resource);
+  }
+
+  forget(resource: Abortable): void {
+    this.opened.delete(resource);
+  }
+
+  /** Passes on an interruption that comes before the returned function is called. */
+  alsoInterrupt(other: Call): () => void {
+    const interrupt = (reason: MdbError): void => other.interrupt(reason);
+    (this.dependents ??= new Set()).add(interrupt);
+    return () => this.dependents!.delete(interrupt);
+  }
+
+  /** Settles as `work` does, or rejects as soon as the call is interrupted. The work itself cannot be stopped. */
+  race<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.interruptWork = reject;
+      if (this.interruption) reject(this.interruption);
+      work.then(resolve, reject);
+    });
+  }
+
+  throwIfInterrupted(): void {
+    if (this.interruption) throw this.interruption;
+  }
+
+  interrupt(reason: MdbError): void {
+    if (this.interruption || this.ended) return;
+    this.interruption = reason;
+    this.interruptWork?.(reason);
+    void this.end();
+    this.dependents?.forEach((interrupt) => interrupt(reason));
+    this.controller?.abort(reason);
+  }
+
+  /** Refuses further work and rolls back whatever is still open. */
+  end(): Promise<unknown> | undefined {
+    this.ended = true;
+    if (this.opened.size === 0) return undefined;
+    return Promise.all([...this.opened].map(async (resource) => resource.abort()));
+  }
+}
+
+export function timeoutError(timeoutMs: number): MdbError {
+  return new MdbError(
+    'MDB_TIMEOUT',
+    `It timed out after ${timeoutMs} ms; raise \`timeout\`, or do less in one transaction`,
+  );
+}

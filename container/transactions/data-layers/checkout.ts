@@ -1,0 +1,79 @@
+import type { EventEmitter } from 'node:events';
+import { IllegalStateError, MdbError } from '../../../beans/errors';
+import type { Connection } from '../../store/database';
+import type { Outgoing } from '../../store/legacy/outbox';
+import { ambient, type Datasource, type Scope } from '../scope';
+
+/** One statement, as the driver's pool was given it. */
+export interface DriverStatement<Result> {
+  sql: string;
+  /** Runs it on the driver's own connection, and settles when that is free again. */
+  perform(driver: object): Promise<Result>;
+  /** The driver's result for a statement such as BEGIN, which the container has carried out in its own way. */
+  answer(command: string): Result;
+}
+
+/** The implementation of a client that was taken from the pool, until it is released. Its statements run in order. */
+export interface Checkout {
+  /** The driver's connection, if this client has one to itself throughout. */
+  readonly driver?: object;
+  run<Result>(statement: DriverStatement<Result>): Promise<Result>;
+  /** Puts a send in the transaction that is open on this client. */
+  send(datasource: Datasource, message: Outgoing): Promise<void>;
+  /** What was left open never commits. With `discard`, the connection is not used again. */
+  release(discard: boolean): void;
+}
+
+/** Where a driver's pool gets its connections. */
+export interface CheckoutSource {
+  checkOut(): Promise<Checkout>;
+  run<Result>(statement: DriverStatement<Result>): Promise<Result>;
+}
+
+/** By the client that the pool handed out, for the send option `transaction`. */
+export const checkouts = new WeakMap<object, Checkout>();
+
+export function runOn<Result>(connection: Connection, statement: DriverStatement<Result>): Promise<Result> {
+  return connection.query({ sql: statement.sql }, () => statement.perform(connection.driver));
+}
+
+export function releasedError(): IllegalStateError {
+  return new IllegalStateError('This client has been released to the pool; take another');
+}
+
+export async function enlistIn(scope: Scope, datasource: Datasource, message: Outgoing): Promise<void> {
+  scope.assertLive();
+  if (!scope.transaction) throw noTransactionError();
+  if (scope.datasource.outbox === datasource.outbox) return scope.enlist(datasource.outbox, message);
+  // Another module's transaction would write the message to that module's tables.
+  await scope.use('write', ({ driver }) => insertThrough(driver, datasource, message));
+  await scope.enlist(
+    { statements: () => [], committed: () => ambient.exit(() => datasource.outbox.survey()) },
+    message,
+  );
+}
+
+export async function insertThrough(
+  driver: object,
+  { database, outbox }: Datasource,
+  message: Outgoing,
+): Promise<void> {
+  if (!(await database.runInTransactionOf(driver, outbox.statements([message])))) throw noTransactionError();
+}
+
+function noTransactionError(): IllegalStateError {
+  return new IllegalStateError(
+    'What was given as `transaction` has no transaction open; send after BEGIN and before COMMIT',
+  );
+}
+
+/** The container has opened the connections already, so a listener that sets each one up would never run. */
+export function refuseConnectionHooks(pool: EventEmitter, event: string): void {
+  pool.on('newListener', (name) => {
+    if (name !== event) return;
+    throw new MdbError(
+      'MDB_UNSUPPORTED',
+      `The container's pool has no "${event}" event; set up new connections in \`datasource.pool.afterCreate\``,
+    );
+  });
+}

@@ -1,0 +1,99 @@
+import type { AsJson } from '../../beans/context';
+import { IllegalStateError, MdbError } from '../../beans/errors';
+import type { Log } from '../../beans/log';
+import type { BeanModel } from '../../descriptors/model';
+import { digest, keyForDestination } from '../store/legacy/keys';
+import { OnceResults } from '../store/legacy/once';
+import { ambient, type Scope } from './scope';
+import { enclosures, type Enclosure } from './user-transaction';
+
+function revive<T>(result: string): T {
+  return (JSON.parse(result) as { value: T }).value;
+}
+
+const warned = new WeakSet<BeanModel>();
+
+function warnIfIneffective({ call: { delivered }, role: { bean }, transaction }: Scope, log: Log): void {
+  const inDelivery = transaction && delivered && 'transaction' in delivered && delivered.transaction === transaction;
+  if (!inDelivery || !bean || warned.has(bean)) return;
+  warned.add(bean);
+  log.warn(
+    "ctx.once protects nothing in the delivery's own transaction, since its record rolls back with it; " +
+      'call it inside the BMT or RequiresNew session bean that does the work',
+    { bean: bean.name },
+  );
+}
+
+/** Runs `work` unless a transaction of an earlier delivery of this message has committed its result. */
+export async function once<T>(
+  scope: Scope,
+  step: { results: OnceResults; name: string; now: number; log: Log },
+  work: () => T | Promise<T>,
+): Promise<AsJson<T>> {
+  if (typeof work !== 'function') {
+    throw new MdbError(
+      'MDB_BAD_ARGUMENT',
+      "ctx.once takes a name and a function, as in ctx.once('charge', () => charge())",
+    );
+  }
+  // The first caller also gets what JSON makes of the value, so that a replay holds no surprise.
+  const perform = async (): Promise<string> => JSON.stringify({ value: await work() });
+  const [messageKey, another] = scope.call.messageKeys;
+  // Outside a delivery nothing comes back, so there is nothing to replay.
+  if (!messageKey) return revive(await perform());
+  if (another) throw new IllegalStateError('ctx.once needs one message, and onMessages was given several');
+  if (!scope.transaction && scope.opened) {
+    throw new IllegalStateError(
+      'ctx.once cannot record in a transaction from `await db.transaction()`; give that a callback, or use userTransaction',
+    );
+  }
+
+  warnIfIneffective(scope, step.log);
+  // Under a wildcard, which of two messages with one id gets which inbox key can differ from one delivery to the next.
+  const destination = scope.call.delivered?.current?.realDestination;
+  const key = digest([
+    destination ? keyForDestination(messageKey, destination) : messageKey,
+    scope.role.bean?.id,
+    step.name,
+  ]);
+  const [recalled] = await scope.run([step.results.recall(key)], 'read');
+  const earlier = OnceResults.recalled(recalled!);
+  if (earlier !== undefined) return revive(earlier);
+
+  const record = (where: Scope, result: string): Promise<unknown> =>
+    where.run([step.results.record(key, messageKey, result, step.now)], 'write');
+
+  const { transaction } = scope;
+  if (!transaction) return revive(await enclose(scope, perform, record));
+  const result = await perform();
+  if (scope.transaction !== transaction) {
+    throw new IllegalStateError('The transaction ended before ctx.once could record its result; commit after ctx.once');
+  }
+  await record(scope, result);
+  return revive(result);
+}
+
+/** Gives the work a transaction, in a scope of its own so that several may run at once. */
+async function enclose(
+  outer: Scope,
+  perform: () => Promise<string>,
+  record: (scope: Scope, result: string) => Promise<unknown>,
+): Promise<string> {
+  outer.assertLive();
+  const scope = outer.suspend(outer.role);
+  const enclosure: Enclosure = {};
+  scope.within = outer;
+  scope.begin();
+  enclosures.set(scope, enclosure);
+  let commit = false;
+  try {
+    const result = await ambient.run(scope, perform);
+    if (enclosure.savepoint) throw new IllegalStateError('The work given to ctx.once left a transaction open');
+    if (enclosure.committed !== false) await record(scope, result);
+    commit = true;
+    return result;
+  } finally {
+    scope.closed = true;
+    await scope.finish(commit);
+  }
+}

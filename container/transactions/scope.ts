@@ -1,0 +1,246 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { MdbError } from '../../beans/errors';
+import type { BeanModel } from '../../descriptors/model';
+import {
+  runOwn,
+  type Access,
+  type Connection,
+  type Database,
+  type Result,
+  type Statement,
+  type TransactionModes,
+} from '../store/database';
+import type { Outgoing } from '../store/legacy/outbox';
+import type { Call } from './call';
+import type { LoggedCall } from './call-log';
+import { connectBeneath, laneBeneath, laneOfLockHolder } from './lanes';
+import type { Origin, Participant } from './participants';
+import { Transaction } from './transaction';
+import { Mutex } from '../util/mutex';
+
+/** A module's database, and the outbox in it. */
+export interface Datasource {
+  database: Database;
+  /** `survey` looks for what was committed without the container. */
+  outbox: Participant<Outgoing> & { survey(): void };
+}
+
+/** A singleton's lock, as one call holds it. */
+export interface Hold {
+  readonly exclusive: boolean;
+  /** The lock that a caller holds, of this singleton or another. */
+  readonly outer: Hold | undefined;
+}
+
+/** Whose code is running, which decides the calls that it may make. */
+export interface Role {
+  bean?: BeanModel;
+  mayDoom: boolean;
+  /** How many session bean calls deep this is. */
+  depth: number;
+  /** The latest lock that this call or one of its callers has taken. */
+  hold?: Hold | undefined;
+  /** Where this call is written down, if anyone is watching. */
+  logged?: LoggedCall | undefined;
+}
+
+class AmbientScope extends AsyncLocalStorage<Scope> {
+  override getStore(): Scope | undefined {
+    return super.getStore()?.acting;
+  }
+}
+
+/** The scope that the running code belongs to, for handles that outlive a call: `app.db`, resources, kept contexts. */
+export const ambient = new AmbientScope();
+
+/** The transactional surroundings of one method call. */
+export class Scope implements Origin {
+  transaction: Transaction | undefined;
+  /** Transactions from `await db.transaction()` with no callback. They are open, but `ctx.db` does not use them. */
+  private aside: Transaction[] | undefined;
+  /** Set on the scope of a `db.transaction` callback, in which `ctx.db` and `ctx.send` follow that transaction. */
+  within: Scope | undefined;
+  /** Sibling savepoints take turns, since they share one connection. */
+  savepointMutex: Mutex | undefined;
+  closed = false;
+  /**
+   * Its transaction was begun and ended by SQL statements, and the code that runs after that belongs to `within` again.
+   */
+  handedBack = false;
+  /** Supplies the connection, where a client checked out of the pool must keep to one. */
+  connect: (() => Promise<Connection>) | undefined;
+  /** The scope whose transaction this one shares. */
+  private caller: Scope | undefined;
+  private rolledBack = false;
+
+  constructor(
+    readonly datasource: Datasource,
+    readonly call: Call,
+    readonly role: Role,
+    /** The nearest transaction that is waiting for this scope. */
+    public suspended?: Transaction,
+  ) {}
+
+  /** The scope in effect: this one or, once it has `handedBack`, the enclosing one. */
+  get acting(): Scope {
+    return this.handedBack ? this.within!.acting : this;
+  }
+
+  /** The nearest open transaction, which has to wait for any separate transaction that is started from here. */
+  get innermost(): Transaction | undefined {
+    return this.opened ?? this.suspended;
+  }
+
+  /** The current transaction, or else the latest that is still open aside. */
+  get opened(): Transaction | undefined {
+    return this.transaction ?? this.aside?.findLast(({ open }) => open);
+  }
+
+  /** Its savepoint has been rolled back, so anything that it still does must not reach the transaction. */
+  get undone(): boolean {
+    return this.rolledBack || (this.caller?.undone ?? false);
+  }
+
+  /**
+   * Refuses further work from this scope and its callees, which may still be running when its savepoint is rolled back.
+   */
+  undo(): void {
+    this.rolledBack = true;
+  }
+
+  isInside(other: Origin): boolean {
+    return this === other || (this.caller?.isInside(other) ?? false);
+  }
+
+  setAside(transaction: Transaction): void {
+    this.aside = [...(this.aside ?? []).filter(({ open }) => open), transaction];
+  }
+
+  /** Rolls back what a method that demarcates its own transactions has left open. */
+  async abortOpened(): Promise<void> {
+    const opened = [this.transaction, ...(this.aside ?? [])];
+    this.transaction = this.aside = undefined;
+    await Promise.all(opened.map((transaction) => transaction?.open && transaction.abort()));
+  }
+
+  /** This scope, or that of the `db.transaction` callback of its own which is running now. */
+  current(): Scope {
+    const running = ambient.getStore();
+    for (let scope = running?.within; scope; scope = scope.within) if (scope === this) return running!;
+    return this;
+  }
+
+  /** A scope for a callee that shares this one's transaction. */
+  join(role: Role): Scope {
+    const joined = new Scope(this.datasource, this.call, role, this.suspended);
+    joined.transaction = this.transaction;
+    joined.caller = this;
+    joined.savepointMutex = this.savepointMutex ??= new Mutex();
+    return joined;
+  }
+
+  /** A scope for a callee that does not see this one's transaction. */
+  suspend(role: Role, call: Call = this.call): Scope {
+    return new Scope(this.datasource, call, role, this.innermost);
+  }
+
+  begin(modes?: TransactionModes): Transaction {
+    this.assertLive();
+    this.transaction = new Transaction(this.datasource.database, this.innermost, modes, this.connect);
+    this.transaction.holdsLock = this.role.hold !== undefined;
+    this.savepointMutex = undefined;
+    this.call.hold(this.transaction);
+    this.role.logged?.began(this.transaction);
+    return this.transaction;
+  }
+
+  /** Commits or rolls back the transaction that `begin` opened. */
+  async finish(commit: boolean): Promise<void> {
+    const { transaction } = this;
+    this.transaction = undefined;
+    if (!transaction) return;
+    try {
+      await (commit ? transaction.commit() : transaction.rollback());
+    } finally {
+      this.call.forget(transaction);
+    }
+  }
+
+  private get live(): boolean {
+    return !this.closed && !this.call.ended && !this.undone && this.transaction?.open !== false;
+  }
+
+  assertLive(): void {
+    if (this.live) return;
+    throw new MdbError(
+      'MDB_WORK_OUTLIVED',
+      `Work was refused because its call (${this.call.describe()}) has ended. ` +
+        'Await it before returning, or use ctx.outside for work that needs no transaction',
+      { cause: this.call.interruption },
+    );
+  }
+
+  /** Runs a statement in the current transaction or, with none, on its own. */
+  use<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
+    return this.transaction && this.live ? this.transaction.use(access, perform, this) : this.useAlone(access, perform);
+  }
+
+  private connectAlone(access: Access): Promise<Connection> {
+    const { database } = this.datasource;
+    const lane = laneBeneath(this.innermost);
+    return connectBeneath(database, this.innermost, access, this.role.hold ? laneOfLockHolder(database, lane) : lane);
+  }
+
+  private async useAlone<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
+    this.assertLive();
+    const connection = await (this.connect?.() ?? this.connectAlone(access));
+    const running = { abort: () => connection.interrupt() };
+    try {
+      if (this.call.interruption) this.assertLive();
+      this.call.hold(running);
+      return await perform(connection);
+    } finally {
+      this.call.forget(running);
+      connection.release();
+    }
+  }
+
+  /**
+   * As `use`, for a statement that locks rows. While a transaction is suspended, the statement runs in a transaction of
+   * its own so that the lock timeout applies. The suspended one may hold the row, and the server cannot detect that
+   * deadlock.
+   */
+  async useLocking<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
+    if (this.transaction || this.datasource.database.writeLock || !this.innermost?.open)
+      return this.use(access, perform);
+    this.assertLive();
+    const own = this.suspend({ ...this.role, logged: undefined });
+    own.connect = this.connect;
+    const transaction = own.begin();
+    try {
+      return await transaction.around(() => transaction.use(access, perform));
+    } finally {
+      this.call.forget(transaction);
+    }
+  }
+
+  /** Runs the container's statements in the current transaction or, with none, in one of their own. */
+  run(statements: Statement[], access: Access): Promise<Result[]> {
+    const { transaction, datasource } = this;
+    return this.use(access, (connection) =>
+      transaction ? connection.run(statements) : runOwn(datasource.database, connection, access, statements),
+    );
+  }
+
+  /** Has `item` written with the commit of the current transaction or, with none, at once. */
+  async enlist<Item>(participant: Participant<Item>, item: Item): Promise<void> {
+    this.assertLive();
+    if (this.transaction) return this.transaction.enlist(participant, item, this);
+    await this.run(participant.statements([item]), 'write');
+    participant.committed([item]);
+  }
+
+  send(message: Outgoing): Promise<void> {
+    return this.enlist(this.datasource.outbox, message);
+  }
+}

@@ -1,0 +1,39 @@
+import { LIMITS } from '../../embedded/limits';
+import { frameHead, type Headers } from '../frame';
+import { generic } from './generic';
+import { isTopic, type Profile } from './profile';
+
+const RECEIPT_HEADER_BYTES = 32;
+
+export const embedded: Profile = {
+  ...generic,
+  subscription({ destination, selector, topic }, prefetch) {
+    const headers: Headers = { destination, 'prefetch-count': String(prefetch) };
+    if (selector) headers.selector = selector;
+    if (isTopic(destination) && (topic.shared || topic.durable)) {
+      headers['subscription-name'] = `${topic.name}@${destination}`;
+      if (topic.durable) headers.durable = 'true';
+    }
+    return { headers };
+  },
+
+  lock: (name) => ({ connectHeaders: { 'exclusive-id': name }, heldElsewhere: /already connected/ }),
+
+  objection(headers) {
+    if (!/^\/(queue|topic|temp-queue)\/./s.test(headers.destination!)) {
+      return 'the embedded broker takes only destinations such as /queue/NAME and /topic/NAME';
+    }
+    const bytes = Buffer.byteLength(frameHead('SEND', headers, '1.2')) + RECEIPT_HEADER_BYTES;
+    if (bytes > LIMITS.headerBytes)
+      return `its headers are over the embedded broker's limit of ${LIMITS.headerBytes} bytes`;
+    if (Number(headers['content-length']) > LIMITS.bodyBytes)
+      return `its body is over the embedded broker's limit of ${LIMITS.bodyBytes} bytes`;
+    return undefined;
+  },
+
+  decode(frame) {
+    const message = generic.decode(frame);
+    message.brokerId = frame.headers['message-id'];
+    return message;
+  },
+};

@@ -1,0 +1,84 @@
+import { isUtf8 } from 'node:buffer';
+import { type Frame, type Headers, headersWithout } from '../frame';
+import { quote } from '../sendable';
+import { ID_HEADER, isCopied } from '../../headers';
+import type { Envelope } from '../../contract';
+
+/** They describe one frame or one delivery, not the message. */
+const FRAME_HEADERS = ['ack', 'content-length', 'mdb-binary', 'receipt', 'redelivered', 'subscription', 'transaction'];
+
+/** A JMS broker keeps each pair in one field, so the first would overwrite the second. */
+const SAME_FIELD: Headers = { JMSType: 'type', JMSCorrelationID: 'correlation-id', JMSReplyTo: 'reply-to' };
+
+/** Removes the headers that must not reach a bean, or go out again on a forwarded copy. */
+export class HeaderFilter {
+  private readonly notReceived: Set<string>;
+  private readonly notSent: Set<string>;
+  private readonly doubled: [name: string, copy: string][];
+
+  /** `doubled` are headers that the broker replaces or keeps to itself, so a copy travels beside each. */
+  constructor({
+    never = [],
+    notReceived = [],
+    notSent = [],
+    doubled = [],
+  }: Partial<Record<'never' | 'notReceived' | 'notSent' | 'doubled', string[]>> = {}) {
+    this.doubled = doubled.map((name) => [name, `mdb-${name}`]);
+    const neither = [...FRAME_HEADERS, ...never, ...this.doubled.map(([, copy]) => copy)];
+    this.notReceived = new Set([...neither, ...notReceived]);
+    this.notSent = new Set([...neither, ...notSent, 'message-id', 'destination', 'persistent']);
+  }
+
+  received(frame: Frame): Headers {
+    const headers = headersWithout(frame.headers, this.notReceived);
+    if (headers.expires === '0') delete headers.expires;
+    for (const [name, copy] of this.doubled) if (copy in frame.headers) headers[name] = frame.headers[copy]!;
+    return headers;
+  }
+
+  sent(message: Envelope): Headers {
+    const headers = headersWithout(message.headers, this.notSent);
+    for (const [name, copy] of this.doubled) {
+      if (!(name in headers)) continue;
+      headers[copy] = headers[name]!;
+      if (name in SAME_FIELD && SAME_FIELD[name]! in headers) delete headers[name];
+    }
+    headers.destination = message.destination;
+    headers.persistent = 'true';
+    return headers;
+  }
+
+  /** Names a header that `sent` would lose. Those that only came along from a received message are no loss. */
+  alteration({ headers, destination, body }: Envelope): string | undefined {
+    const setAnyway: Headers = { destination, persistent: 'true', 'content-length': String(body.length) };
+    const lost = Object.keys(headers).find(
+      (name) =>
+        this.notSent.has(name) &&
+        headers[name] !== setAnyway[name] &&
+        (this.notReceived.has(name) || !isCopied(headers)),
+    );
+    return (
+      lost && `the header ${quote(lost)} belongs to STOMP or the broker, and would not arrive; give it another name`
+    );
+  }
+}
+
+/** A container always sends an id, and never a kind of body that STOMP cannot carry. */
+export function isEmptyFromElsewhere({ headers, body }: Frame): boolean {
+  return body.length === 0 && headers[ID_HEADER] === undefined;
+}
+
+/** For brokers with one kind of body. A header is added only where the content would give the wrong answer. */
+export function describeBody(headers: Headers, { body, binary }: Envelope): void {
+  headers['content-length'] = String(body.length);
+  if (binary !== looksBinary(headers, body)) headers['mdb-binary'] = String(binary);
+}
+
+export function isBinary({ headers, body }: Frame): boolean {
+  const stated = headers['mdb-binary'];
+  return stated === undefined ? looksBinary(headers, body) : stated === 'true';
+}
+
+export function looksBinary(headers: Headers, body: Buffer): boolean {
+  return headers['content-type'] === 'application/octet-stream' || !isUtf8(body);
+}

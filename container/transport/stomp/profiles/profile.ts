@@ -1,0 +1,87 @@
+import { MdbError } from '../../../../beans/errors';
+import type { Frame, Headers } from '../frame';
+import type { Envelope, Inbound, SubscriptionRequest } from '../../contract';
+
+export interface SubscriptionPlan {
+  /** For SUBSCRIBE, apart from `id` and `ack`. */
+  headers: Headers;
+  connectHeaders?: Headers;
+  /** Matches the broker's refusal when another connection has the subscription. */
+  heldElsewhere?: RegExp;
+  /** Matches a refusal that another try will not meet. */
+  passingRefusal?: RegExp;
+  /** A selector that the broker cannot apply. What it rejects is acknowledged unseen. */
+  accepts?(headers: Headers): boolean;
+  /** For a wildcard: the destination that a message was sent to, given its `destination` header. */
+  realDestination?: ((header: string) => string) | undefined;
+  /** `ack:client` is safe here, and a second connection can share the messages. */
+  cumulative?: boolean;
+  /** An address that must be a topic and nothing else. */
+  topicAddress?: string | undefined;
+  /** The broker is asked to give MapMessages a body. */
+  convertsMaps?: boolean | undefined;
+}
+
+export interface Decoded extends Pick<Inbound, 'headers' | 'body' | 'binary' | 'brokerId'> {
+  /** It may have had a body of a kind that the broker does not give to STOMP clients. */
+  bodiless?: boolean;
+}
+
+/** A name that the broker lets one connection have, until that connection ends. */
+export interface ConnectionLock {
+  /** It is taken with the CONNECT frame, or else with a SUBSCRIBE that receives nothing. */
+  connectHeaders?: Headers;
+  subscribeHeaders?: Headers;
+  heldElsewhere: RegExp;
+}
+
+/** Everything that differs between brokers. Profiles only translate: they hold no state and do no I/O. */
+export interface Profile {
+  /** Logged once, on connecting. */
+  warning?: string;
+  /** Throws `MDB_UNSUPPORTED` for what the broker cannot honour. */
+  subscription(
+    request: Pick<SubscriptionRequest, 'destination' | 'selector' | 'topic'>,
+    prefetch: number,
+  ): SubscriptionPlan;
+  encode(message: Envelope, now: number): { headers: Headers; body: Buffer };
+  decode(frame: Frame): Decoded;
+  /** Why the broker would refuse this SEND. */
+  objection?(headers: Headers, body: Buffer): string | undefined;
+  /** What the broker would take, but not pass on as it was given. */
+  alteration(message: Envelope): string | undefined;
+  /** The largest frame that this version takes as it is shipped. */
+  maxFrameBytes?: number | undefined;
+  lock?(name: string): ConnectionLock;
+  /** A private reply address, and the SUBSCRIBE headers for it if the broker wants any. */
+  replyQueue(name: string): { replyTo: string; headers?: Headers };
+  /** Whether an ERROR only means that a reply's requester has left. */
+  requesterGone?(destination: string, reason: string): boolean;
+  /** A SUBSCRIBE that takes no message, and whose refusal tells whether the queue exists. */
+  queueProbe?(destination: string): { headers: Headers; missing: RegExp } | undefined;
+  remedyFor?(reason: string): string | undefined;
+  /** The broker syncs its disk for each SEND, but only once for a transaction. */
+  batchesInTransactions?: boolean;
+  /** Once a queue is deleted, a connection that had sent to it has its further messages dropped in silence. */
+  declaresOncePerConnection?: boolean;
+  /** A RECEIPT proves nothing until a further round trip has brought no ERROR. */
+  refusesAfterReceipt?: boolean;
+  /** A NACK moves a message to the broker's own dead letter queue. */
+  keepsRejected?: boolean;
+  /** Text comes with no content-length even if it has a NUL, which otherwise ends a frame. */
+  bareNuls?: boolean;
+  /** `/queue/X` and `/topic/X` are one address. */
+  oneNamespace?: boolean;
+  /** Closing a connection spends a delivery attempt of a message that it holds, and an UNSUBSCRIBE does not. */
+  unsubscribesFirst?: boolean;
+  /** A connection without heartbeats is closed after this long with nothing sent. */
+  idleLimitMs?: number;
+}
+
+export function unsupported(message: string): MdbError {
+  return new MdbError('MDB_UNSUPPORTED', message);
+}
+
+export function isTopic(destination: string): boolean {
+  return destination.startsWith('/topic/');
+}
