@@ -53,7 +53,7 @@ function usageOf(...command) {
   ];
 }
 
-test.each(['index.d.ts', 'testing/index.d.ts'])('the types of %s are as released, with no `any`', (entry) => {
+test.each(['index.d.ts', 'tools/testing/index.d.ts'])('the types of %s are as released, with no `any`', (entry) => {
   const declarations = declarationsOf(entry);
   expect(declarations).not.toMatch(/\bany\b/);
   expect(declarations).toMatchSnapshot();
