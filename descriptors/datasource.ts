@@ -51,6 +51,9 @@ export function datasourceModel(
   if (schema !== undefined && knex.client !== 'pg') {
     report.error([...PATH, 'schema'], 'datasource.schema is for PostgreSQL', 'remove it');
   }
+  if (preparedStatements === 'all' && knex.client === 'mysql2') {
+    report.error([...PATH, 'preparedStatements'], 'datasource.preparedStatements: all is for PostgreSQL', 'remove it');
+  }
   return {
     schema,
     dialect: dialectOf(knex.client),

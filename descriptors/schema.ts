@@ -79,7 +79,7 @@ const datasource = z.looseObject({
   preparedStatements: value.flagOrAll
     .prefault(true)
     .describe(
-      "On PostgreSQL, `true` prepares the container's own statements. `all` also prepares those of beans, which is faster, but can store wrong values after a column's type has changed. On MySQL, `all` turns on pipelining, which has risks of its own. Set `false` behind a pooler such as PgBouncer.",
+      "On PostgreSQL, `true` prepares the container's own statements. `all` also prepares those of beans, which is faster, but can store wrong values after a column's type has changed. Set `false` behind a pooler such as PgBouncer.",
     ),
   lockTimeout: duration('1ms')
     .prefault('5s')

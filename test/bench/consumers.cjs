@@ -31,7 +31,6 @@ const CONSUMERS = {
   'mdb history off': mdb('single.yaml', 'Each', 'off'),
   'mdb history full': mdb('single.yaml', 'Each', 'full'),
   'mdb single': mdb('single.yaml', 'Each'),
-  'mdb pipelined': mdb('pipelined.yaml', 'Each'),
   'mdb send': mdb('single.yaml', 'Sending'),
   'mdb onMessage': mdb('batch.yaml', 'Each'),
   'mdb onMessages': mdb('batch.yaml', 'Bulk'),

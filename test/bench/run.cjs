@@ -198,9 +198,8 @@ const CASES = {
       const db = connectDatabase(`${url}/mysql`);
       await db.raw('create database bench').finally(() => db.destroy());
       const single = (name) => drain(name, scaled(30_000), { ...servers, DATABASE_URL: `${url}/bench` });
-      const medians = await alternate({ 'mdb single': single, 'hand single': single, 'mdb pipelined': single });
+      const medians = await alternate({ 'mdb single': single, 'hand single': single });
       compare(medians, 'mdb single', 'hand single', 1);
-      compare(medians, 'mdb pipelined', 'hand single', 1);
       services('kill', server);
     }
   },

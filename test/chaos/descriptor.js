@@ -8,13 +8,12 @@ exports.batch = bean('Batch');
 exports.destinationOf = ({ name }) => `/queue/chaos.${name}`;
 
 /** Writes the module's descriptor, and returns its path. */
-exports.writeDescriptor = ({ directory, workloads, retentionMs, prepareAll, changed }, released = false) => {
+exports.writeDescriptor = ({ directory, workloads, retentionMs, changed }, released = false) => {
   const beans = workloads.map((each) => each.beans({ destination: exports.destinationOf(each), changed, released }));
   const descriptor = {
     name: 'chaos',
     broker: '${BROKER_URL}',
-    datasource:
-      prepareAll && !released ? { connection: '${DATABASE_URL}', preparedStatements: 'all' } : '${DATABASE_URL}',
+    datasource: '${DATABASE_URL}',
     retention: `${retentionMs}ms`,
     beans: Object.assign({}, ...beans),
   };

@@ -45,7 +45,6 @@ function makeRig(brokerKind, options) {
     replicas: [],
     workloads: chosen(WORKLOADS, options.workload),
     retentionMs: options.retention * 1000,
-    prepareAll: options.prepareAll,
     changed: false,
     mdb: (...words) => execute(process.execPath, [join(ROOT, MDB), ...words, '-d', writeDescriptor(rig)], env),
     note: (text) => appendFileSync(join(directory, 'run.log'), `${new Date().toISOString()} ${text}\n`),
@@ -104,7 +103,6 @@ program
   .option('--seed <text>', 'decides the messages and the order of the faults', '1')
   .addOption(new Option('--short', '6,000 messages and 20 faults').implies({ count: 6000, faults: 20 }))
   .addOption(new Option('--long', '1,000,000 messages and 1,000 faults').implies({ count: 1e6, faults: 1000 }))
-  .option('--prepare-all', 'set datasource.preparedStatements to all, so that MySQL pipelines')
   .option('--no-inbox', 'make the inbox forget, and pass only if doubles are found')
   .action(async (options) => {
     if (options.rounds) options.faults = options.rounds * chosen(FAULTS, options.fault).length;

@@ -14,10 +14,11 @@ import { holdWrites } from '../held-writes';
 import type { ServerPools } from '../server-pools';
 import { exchange, inTransaction, takesMultipleStatements, type MysqlDriver } from './driver';
 import { commandsBetween, COUNT_COMMANDS, isPlain, refuseImplicitCommit } from './implicit-commits';
-import { Pipelining, type PipeliningOwner } from './pipelining';
+import type { StatementRunner } from './statements';
 
 /** What the connections of one database share. */
-export interface ConnectionOwner extends PipeliningOwner {
+export interface ConnectionOwner {
+  readonly runner: StatementRunner;
   readonly pools: ServerPools<MysqlDriver>;
   readonly log: Log;
 }
@@ -32,10 +33,6 @@ export class MysqlConnection implements Connection {
   endedBy: Connection['endedBy'];
   /** Set once the open transaction is gone. A further statement would commit on its own. */
   private gone: { error: unknown } | undefined;
-  private readonly pipelining: Pipelining;
-  private latest: { results: Promise<unknown>; onlyCommit: boolean } | undefined;
-  /** Settles when `runBehind` has nothing more to send. It is cleared once its results are no longer wanted. */
-  private behind: Promise<unknown> | undefined;
 
   constructor(
     private readonly owner: ConnectionOwner,
@@ -43,32 +40,23 @@ export class MysqlConnection implements Connection {
     private readonly loan: Loan<MysqlDriver>,
   ) {
     this.driver = loan.driver;
-    this.pipelining = new Pipelining(owner, this.driver);
     owner.pools.inUse.add(this);
   }
 
-  get canRunBehind(): boolean {
-    // Once autocommit is off, a COMMIT that comes with other statements does not end the series.
-    return (
-      this.pipelining.allowed && (this.latest!.onlyCommit || this.pipelining.started) && this.cache.mayKeep(this.loan)
-    );
-  }
-
-  run(statements: Statement[]): Promise<Result[]> {
-    const onlyCommit = statements.length === 1 && statements[0] === COMMIT;
-    const results = this.attempt(statements, onlyCommit);
-    this.latest = { results, onlyCommit };
-    return results;
-  }
-
-  runBehind(statements: Statement[]): Promise<Result[]> {
-    return (this.behind = this.follow(this.latest!, statements));
+  async run(statements: Statement[]): Promise<Result[]> {
+    if (this.gone) throw this.gone.error;
+    try {
+      if (statements.length === 1 && statements[0] === COMMIT)
+        return [await this.owner.runner.runControl(this.driver, COMMIT)];
+      if (!ROLLS_BACK.test(statements[0]?.sql ?? '')) return await this.runAll(statements);
+      return [await this.undo(statements[0]!), ...(await this.runAll(statements.slice(1)))];
+    } catch (error) {
+      await this.afterFailure(error, inTransaction(this.driver));
+      throw error;
+    }
   }
 
   async rollBack(): Promise<void> {
-    const { behind } = this;
-    this.behind = undefined;
-    await behind?.catch(() => {});
     this.gone = undefined;
     // Its next user would otherwise commit what is left of this transaction.
     await this.undo(ROLLBACK).catch(() => this.discard());
@@ -98,44 +86,12 @@ export class MysqlConnection implements Connection {
     // A procedure may have left a transaction open. It would keep its locks in the pool, and the next BEGIN would
     // commit it.
     if (inTransaction(this.driver)) this.discard();
-    else this.pipelining.end(() => this.discard());
     this.cache.release(this.loan);
   }
 
   discard(): void {
     this.cache.retire(this.driver);
     this.driver.stream.destroy();
-  }
-
-  private async attempt(statements: Statement[], onlyCommit: boolean): Promise<Result[]> {
-    if (this.gone) throw this.gone.error;
-    try {
-      if (onlyCommit) return [await this.owner.runner.runControl(this.driver, COMMIT)];
-      if (!ROLLS_BACK.test(statements[0]?.sql ?? '')) return await this.runAll(statements);
-      return [await this.undo(statements[0]!), ...(await this.runAll(statements.slice(1)))];
-    } catch (error) {
-      await this.afterFailure(error, inTransaction(this.driver));
-      throw error;
-    }
-  }
-
-  private async follow(ahead: NonNullable<typeof this.latest>, statements: Statement[]): Promise<Result[]> {
-    // After any other statement, the runner might have more to send, and its COMMIT would then include these.
-    const sent = ahead.onlyCommit ? this.pipelining.send(statements) : undefined;
-    await ahead.results;
-    if (!sent) {
-      await this.pipelining.start(statements);
-      return this.run(statements);
-    }
-    const { replies, error } = await sent;
-    if (!error) return [{ rows: [], count: 0 }, replies[0]!];
-    if (isConnectionLost(error)) {
-      this.discard();
-      throw error;
-    }
-    if (!this.behind) throw error;
-    // The usual way deals with a duplicate, with a session that is read-only, and with every other failure.
-    return (await this.run([ROLLBACK, ...statements])).slice(1);
   }
 
   private runAll(statements: Statement[]): Promise<Result[]> {
@@ -187,8 +143,6 @@ export class MysqlConnection implements Connection {
    */
   private async watched<T>(sql: string, perform: () => Promise<T>): Promise<T> {
     refuseImplicitCommit(sql);
-    // Such a statement may depend on autocommit, which pipelining turns off.
-    this.owner.pipelines = false;
     const before = await this.ask('savepoint mdb_watch', COUNT_COMMANDS);
     const [outcome] = await Promise.allSettled([perform()]);
     const error: unknown = outcome.status === 'rejected' ? outcome.reason : undefined;

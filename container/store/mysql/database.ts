@@ -17,8 +17,7 @@ import { digest } from '../legacy/keys';
 import { MysqlConnection, type ConnectionOwner } from './connection';
 import { isRecord, MYSQL } from './dialect';
 import { autocommits, exchange, inTransaction, type MysqlDriver } from './driver';
-import { START_TRANSACTION } from './pipelining';
-import { hasProcedures, review, type Server } from './review';
+import { review, type Server } from './review';
 import { SCRATCH_DATABASE } from './scratch';
 import { StatementRunner } from './statements';
 
@@ -29,7 +28,7 @@ interface Address {
   localAddress?: string;
 }
 
-const BEGIN: Statement[] = [START_TRANSACTION];
+const BEGIN: Statement[] = [{ sql: 'start transaction read write' }];
 /** The container's statements are compare-and-set: they must see the latest commit, and lock no gaps. */
 const BEGIN_OWN: Statement[] = [{ sql: 'set transaction isolation level read committed' }, ...BEGIN];
 const BEGIN_OWN_READ: Statement[] = [BEGIN_OWN[0]!, { sql: 'start transaction read only' }];
@@ -60,7 +59,6 @@ export class MysqlDatabase implements Database, ConnectionOwner {
   readonly knex: Knex;
   readonly pools: ServerPools<MysqlDriver>;
   runner = new StatementRunner();
-  pipelines = false;
   private server!: Server;
 
   constructor(
@@ -80,13 +78,8 @@ export class MysqlDatabase implements Database, ConnectionOwner {
     this.runner = new StatementRunner(this.server.name);
   }
 
-  async review(model: ModuleModel): Promise<void> {
-    const { allRollBack } = await review(this, this.server, model, this.log);
-    // Pipelining could change what a procedure does, by turning autocommit off. The claim behind a refused COMMIT would
-    // also clear its warning that a write could not be undone. The deploy cannot see every such procedure and table, so
-    // pipelining is only on request.
-    const requested = this.model.preparedStatements === 'all';
-    this.pipelines = requested && allRollBack && !(await hasProcedures(this, this.server));
+  review(model: ModuleModel): Promise<void> {
+    return review(this, this.server, model, this.log);
   }
 
   begin(_lane: Lane, { isolationLevel, readOnly }: TransactionModes = {}): Statement[] {

@@ -9,18 +9,9 @@ export interface MysqlDriver {
   serverCapabilityFlags: number;
   serverStatus: number;
   _adoptServerSequenceId: boolean;
-  _command: object | undefined;
-  _commands: { length: number };
-  /** mysql2 empties this when the session is reset, and closes a statement that it evicts. */
-  _statements: { get(key: string): Prepared | undefined; set(key: string, statement: Prepared): void };
   _resetSequenceId(): void;
   addCommand(command: object): void;
-  prepare(sql: string, callback: (error: Error | null, statement: Prepared) => void): void;
   write(bytes: Buffer): void;
-}
-
-interface Prepared {
-  id: number;
 }
 
 interface Packet {
@@ -61,10 +52,8 @@ interface Column {
 const STATUS = { inTransaction: 1, autocommit: 2, moreResults: 8 };
 const CAPABILITY = { multipleStatements: 1 << 16, queryAttributes: 1 << 27 };
 const NUMERIC_TYPES = new Set([0, 1, 2, 3, 4, 5, 8, 9, 246]);
-const STRING_TYPE = '\xfd\0';
 const BINARY_CHARSET = 63;
 const COM_QUERY = 0x03;
-const COM_STMT_EXECUTE = 0x17;
 const COM_SET_OPTION = 0x1b;
 const ALLOW_MULTIPLE = Buffer.from([3, 0, 0, 0, COM_SET_OPTION, 0, 0]);
 const FORBID_MULTIPLE = Buffer.from([3, 0, 0, 0, COM_SET_OPTION, 1, 0]);
@@ -105,60 +94,10 @@ async function oneByOne(driver: MysqlDriver, texts: string[]): Promise<Replies> 
   return { replies, error: undefined };
 }
 
-export function prepare(driver: MysqlDriver, sql: string): Promise<void> {
-  return new Promise((resolve, reject) =>
-    driver.prepare(sql, (error, statement) =>
-      error ? reject(error) : resolve(driver._statements.set(sql, statement)),
-    ),
-  );
-}
-
-export function isPrepared(driver: MysqlDriver, sql: string): boolean {
-  return driver._statements.get(sql) !== undefined;
-}
-
-/**
- * Runs a prepared statement without waiting for the answer to the latest exchange, and whatever that answer is. Each
- * value is ASCII, of 250 characters at most. Undefined if that exchange is not under way.
- */
-export function executeBehind(
-  driver: MysqlDriver,
-  sql: string,
-  values: (string | null)[],
-): Promise<Replies> | undefined {
-  const [ahead, statement] = [driver._command, driver._statements.get(sql)];
-  if (!statement || !(ahead instanceof Exchange && ahead.written) || driver._commands.length > 0) return undefined;
-  const packet = executePacket(driver, statement.id, values);
-  return new Promise((resolve) => ahead.append(new Exchange([packet], packet, resolve), driver));
-}
-
-function takesAttributes({ config, serverCapabilityFlags }: MysqlDriver): boolean {
-  return (config.clientFlags & serverCapabilityFlags & CAPABILITY.queryAttributes) !== 0;
-}
-
-function packetOf(command: number, payload: string, encoding: BufferEncoding): Buffer {
-  const packet = Buffer.from(`\0\0\0\0${String.fromCharCode(command)}${payload}`, encoding);
+function queryPacket({ config, serverCapabilityFlags }: MysqlDriver, sql: string): Buffer {
+  const noAttributes = config.clientFlags & serverCapabilityFlags & CAPABILITY.queryAttributes ? '\0\x01' : '';
+  const packet = Buffer.from(`\0\0\0\0${String.fromCharCode(COM_QUERY)}${noAttributes}${sql}`);
   packet.writeUIntLE(packet.length - 4, 0, 3);
-  return packet;
-}
-
-function queryPacket(driver: MysqlDriver, sql: string): Buffer {
-  return packetOf(COM_QUERY, takesAttributes(driver) ? `\0\x01${sql}` : sql, 'utf8');
-}
-
-function executePacket(driver: MysqlDriver, id: number, values: (string | null)[]): Buffer {
-  const [count, noName] = takesAttributes(driver) ? [String.fromCharCode(values.length), '\0'] : ['', ''];
-  const nulls = new Array<number>(Math.ceil(values.length / 8)).fill(0);
-  let data = '';
-  values.forEach((value, index) => {
-    if (value === null) nulls[index >> 3]! |= 1 << (index & 7);
-    else data += String.fromCharCode(value.length) + value;
-  });
-  const types = (STRING_TYPE + noName).repeat(values.length);
-  // Room for the id, then no cursor and one iteration. The 1 after the nulls says that types follow.
-  const payload = `\0\0\0\0\0\x01\0\0\0${count}${String.fromCharCode(...nulls)}\x01${types}${data}`;
-  const packet = packetOf(COM_STMT_EXECUTE, payload, 'latin1');
-  packet.writeUInt32LE(id, 5);
   return packet;
 }
 
@@ -177,15 +116,12 @@ function readColumn(packet: Packet): Column {
 
 /** A mysql2 command. It reads rows itself, so that no `typeCast` or `rowsAsArray` of the application's can change them. */
 class Exchange {
-  /** mysql2 does not start a command while an unread stream has paused the connection. */
-  written = false;
   private readonly replies: Reply[] = [];
   private error: Error | undefined;
   private answered = 0;
   private expecting: 'header' | 'column' | 'row' = 'header';
   private columns: Column[] = [];
   private rows: Row[] = [];
-  private next: Exchange | undefined;
 
   constructor(
     private readonly packets: Buffer[],
@@ -196,30 +132,20 @@ class Exchange {
   /** mysql2 calls this when the connection fails. */
   onResult(error?: Error): void {
     this.finish({ replies: this.replies, error: this.error ?? error });
-    this.next?.onResult(error);
-  }
-
-  /** Sends another exchange now. mysql2 takes the two for one command, and so puts none of its own between them. */
-  append(next: Exchange, driver: MysqlDriver): void {
-    this.next = next;
-    next.send(driver);
   }
 
   /** mysql2 calls this with no packet to start, and then with each one, until it returns true. */
   execute(packet: Packet | undefined, driver: MysqlDriver): boolean {
-    if (this.answered === this.packets.length) return this.next!.execute(packet, driver);
-    if (packet && this.read(packet, driver)) this.answered++;
-    const answered = this.answered === this.packets.length;
-    const done = answered && !this.next;
+    if (!packet) this.send(driver);
+    else if (this.read(packet, driver)) this.answered++;
+    const done = this.answered === this.packets.length;
     // Each answer numbers its packets afresh.
     driver._adoptServerSequenceId = !done;
-    if (answered) this.finish({ replies: this.replies, error: this.error });
-    else if (!this.written) this.send(driver);
+    if (done) this.onResult();
     return done;
   }
 
   private send(driver: MysqlDriver): void {
-    this.written = true;
     driver._resetSequenceId();
     holdWrites(driver.stream);
     driver.write(this.packets.length === 1 ? this.packets[0]! : Buffer.concat(this.packets));

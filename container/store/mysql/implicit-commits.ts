@@ -7,9 +7,7 @@ const starting = (words: string): RegExp => new RegExp(String.raw`${LEADING}(${w
 
 const COMMITS = starting(
   String.raw`(?:create|drop)(?!\s+(?:or\s+replace\s+)?temporary\b|\s+prepare\b)|alter|rename|truncate|lock|grant|revoke|` +
-    String.raw`flush|install|uninstall|optimize|repair|check|analyze\s+(?:table|local|no_write_to_binlog)|set\s+password|` +
-    // It commits only while pipelining has turned autocommit off, but a bean must not work or fail by the load.
-    String.raw`set\s+(?:session\s+|local\s+|@@(?:session\.|local\.)?)?autocommit(?!\s*:?=\s*(?:0|off|false)\b)`,
+    String.raw`flush|install|uninstall|optimize|repair|check|analyze\s+(?:table|local|no_write_to_binlog)|set\s+password`,
 );
 const PLAIN = starting(String.raw`select|insert|update|delete|replace|with|show|savepoint|release|rollback\s+to`);
 const COMMITTING_COUNTER =

@@ -24,9 +24,6 @@ const WITH_LOOSE_COLLATION = `select table_name as name, collation_name as kind 
   where table_schema = ? and left(table_name, 4) = 'mdb_' and column_name = 'module'
   and collation_name not in ('utf8mb4_0900_bin', 'utf8mb4_nopad_bin') order by table_name`;
 
-const PROCEDURES = `select routine_name as name from information_schema.routines
-  where routine_schema = ? and routine_type <> 'FUNCTION' limit 1`;
-
 interface Table {
   name: string;
   /** Its engine or its collation. */
@@ -39,12 +36,7 @@ function listed(tables: Table[]): string {
 }
 
 /** Refuses a module whose promise this server could not keep, and warns of what would break it for some messages. */
-export async function review(
-  database: Database,
-  server: Server,
-  model: ModuleModel,
-  log: Log,
-): Promise<{ allRollBack: boolean }> {
+export async function review(database: Database, server: Server, model: ModuleModel, log: Log): Promise<void> {
   const where = locate(model.datasource.origin);
   const refuse = (problem: string): never => {
     throw new MdbError('MDB_UNSUPPORTED', `${where}: ${problem}`);
@@ -86,9 +78,4 @@ export async function review(
         'dead letter; raise that setting on the server, or lower broker.maxMessageSize to it',
     );
   }
-  return { allRollBack: tables.length === 0 };
-}
-
-export async function hasProcedures(database: Database, server: Server): Promise<boolean> {
-  return (await read(database, 'upkeep', { sql: PROCEDURES, values: [server.name] })).length > 0;
 }

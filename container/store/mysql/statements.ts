@@ -15,12 +15,6 @@ interface Step {
   onDuplicate?(): Promise<Result> | Result;
 }
 
-/** A statement with a `?` for each value, and its values as text. */
-export interface Preparable {
-  sql: string;
-  values: (string | null)[];
-}
-
 /** The session's settings that could change a result. They hold these values while the container's statements run. */
 const SETTINGS = {
   sql_mode: "'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'",
@@ -97,16 +91,6 @@ export class StatementRunner {
     const { replies, error } = await exchange(driver, [this.spelling(sql).parts.join('')]);
     if (error) throw error;
     return replies[0]!;
-  }
-
-  /** An insert of short, plain values, as it can be prepared. It fails on a duplicate. Undefined for anything else. */
-  preparable(statement: Statement): Preparable | undefined {
-    const { kind, prepared } = this.spelling(statement.sql);
-    if (!statement.prepare || kind !== 'insertIfAbsent' || !this.needsNoSettings(statement)) return undefined;
-    const given = statement.values ?? [];
-    if (!given.every((value) => (typeof value === 'string' ? PLAIN_TEXT.test(value) : !Buffer.isBuffer(value))))
-      return undefined;
-    return { sql: prepared, values: given.map((value) => (value === null ? null : String(value))) };
   }
 
   /** True for a delivery's usual statements, which can be sent without changing the session's settings first. */

@@ -22,7 +22,6 @@ function running(sql) {
       '/* why */ TRUNCATE effects',
       '# why\nlock tables effects write',
       'analyze table effects',
-      'SET @@session.autocommit=1',
     ];
     for (const sql of refused) {
       const failure = await failureOf(app.transaction((ctx) => effect(ctx, 'a').then(() => ctx.db.raw(sql))));

@@ -1,4 +1,0 @@
-extends: ./single.yaml
-datasource:
-  connection: ${DATABASE_URL}
-  preparedStatements: all
