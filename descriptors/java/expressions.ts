@@ -1,4 +1,4 @@
-import type { Node } from '@vscode/tree-sitter-wasm';
+import type { Node } from 'web-tree-sitter';
 import type { Annotation, Expression } from './syntax';
 
 export const MAX_NESTING = 64;
@@ -7,7 +7,7 @@ const ESCAPES: Record<string, string> = { b: '\b', t: '\t', n: '\n', f: '\f', r:
 
 /** A node's named children, without comments. */
 export function parts(node: Node | undefined): Node[] {
-  return ((node?.namedChildren ?? []) as Node[]).filter(({ type }) => !type.endsWith('_comment'));
+  return (node?.namedChildren ?? []).filter(({ type }) => !type.endsWith('_comment'));
 }
 
 /** A child that the grammar requires. */
@@ -33,7 +33,7 @@ export function expressionOf(node: Node, file: string, depth: number = 0): Expre
   const { text } = node;
   switch (depth > MAX_NESTING ? 'too deep' : node.type) {
     case 'string_literal':
-      return { is: 'literal', value: unescape(text.startsWith('"""') ? textBlock(text) : text.slice(1, -1)) };
+      return { is: 'literal', value: stringOf(text) };
     case 'character_literal':
       return { is: 'printed', text: unescape(text.slice(1, -1)) };
     case 'decimal_floating_point_literal':
@@ -74,6 +74,10 @@ export function expressionOf(node: Node, file: string, depth: number = 0): Expre
     default:
       return { is: 'other', text };
   }
+}
+
+export function stringOf(literal: string): string {
+  return unescape(literal.startsWith('"""') ? textBlock(literal) : literal.slice(1, -1));
 }
 
 /** Outside this range Java writes an exponent, and beyond six digits a `float` may be rounded. */

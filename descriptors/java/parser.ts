@@ -1,9 +1,10 @@
-import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { Language, Parser, type Node } from '@vscode/tree-sitter-wasm';
+import { join } from 'node:path';
+import { Language, Parser, type Node } from 'web-tree-sitter';
 import { unreadable } from '../problems';
 import { annotationOf, expressionOf, field, MAX_NESTING, nameOf, parts } from './expressions';
 import type { Declaration, JavaType, Method, SourceFile, TypeUse } from './syntax';
+import { declarationsOnly, digestOf, wordsOf } from './tokens';
 
 const TYPES = /^(class|interface|enum|record|annotation_type)_declaration$/;
 
@@ -12,16 +13,31 @@ export type ParseJava = (file: string, module: string, text: string) => SourceFi
 /** The function throws a `DescriptorError` for a file that does not parse. */
 export async function javaParser(): Promise<ParseJava> {
   await Parser.init();
-  const grammar = readFileSync(require.resolve('@vscode/tree-sitter-wasm/wasm/tree-sitter-java.wasm'));
+  const grammar = readFileSync(join(__dirname, 'grammar/tree-sitter-java.wasm'));
   const parser = new Parser().setLanguage(await Language.load(grammar));
   return (file, module, text) => {
-    const tree = parser.parse(text)!;
+    const trees = [parser.parse(text)!];
+    if (trees[0]!.rootNode.hasError) trees.push(parser.parse(declarationsOnly(text))!);
     try {
-      if (!tree.rootNode.hasError) return sourceFileOf(file, module, tree.rootNode);
-      const at = { file, line: lineOfError(tree.rootNode) };
-      throw unreadable(at, 'the file does not parse as Java, and is left out', 'correct it, or port it by hand');
+      const root = trees.at(-1)!.rootNode;
+      if (root.hasError) {
+        const at = { file, line: lineOfError(root) };
+        throw unreadable(at, 'the file does not parse as Java, and is left out', 'correct it, or port it by hand');
+      }
+      const source: SourceFile = {
+        file,
+        module,
+        package: '',
+        imports: new Map(),
+        wildcardImports: [],
+        types: [],
+        mentions: mentionsIn(trees.map(({ rootNode }) => rootNode)),
+        words: wordsOf(text),
+      };
+      addDeclarations(root, source, text);
+      return source;
     } finally {
-      tree.delete();
+      for (const tree of trees) tree.delete();
     }
   };
 }
@@ -33,38 +49,30 @@ function lineOfError(root: Node): number {
   return node.startPosition.row + 1;
 }
 
-function sourceFileOf(file: string, module: string, root: Node): SourceFile {
-  const source: SourceFile = {
-    file,
-    module,
-    package: '',
-    imports: new Map(),
-    wildcardImports: [],
-    types: [],
-    mentions: new Map(),
-  };
+function addDeclarations(root: Node, source: SourceFile, text: string): void {
   for (const node of parts(root)) {
     if (node.type === 'package_declaration') source.package = nameOf(parts(node).at(-1)!);
-    if (TYPES.test(node.type)) addType(node, source, undefined, 0);
+    if (TYPES.test(node.type)) addType(node, source, text, undefined, 0);
     if (node.type !== 'import_declaration') continue;
     const [imported, asterisk] = parts(node);
     const name = nameOf(imported!);
     if (asterisk) source.wildcardImports.push(name);
     else source.imports.set(name.split('.').at(-1)!, name);
   }
-  for (const node of root.descendantsOfType([
-    'type_identifier',
-    'scoped_type_identifier',
-    'marker_annotation',
-    'annotation',
-  ])) {
-    const name = nameOf(node!.childForFieldName('name') ?? node!);
-    if (!source.mentions.has(name)) source.mentions.set(name, node!.startPosition.row + 1);
-  }
-  return source;
 }
 
-function addType(node: Node, source: SourceFile, outer: JavaType | undefined, depth: number): void {
+function mentionsIn(roots: Node[]): Map<string, number> {
+  const kinds = ['type_identifier', 'scoped_type_identifier', 'marker_annotation', 'annotation'];
+  const mentions = new Map<string, number>();
+  for (const node of roots.flatMap((root) => root.descendantsOfType(kinds))) {
+    const name = nameOf(node.childForFieldName('name') ?? node);
+    if (!mentions.has(name)) mentions.set(name, node.startPosition.row + 1);
+  }
+  return mentions;
+}
+
+/** `text` is the whole file's, with the bodies that the tree may lack. */
+function addType(node: Node, source: SourceFile, text: string, outer: JavaType | undefined, depth: number): void {
   const declared = declarationOf(node, field(node, 'name'), source);
   if (depth > MAX_NESTING) throw unreadable(declared, `classes nest over ${MAX_NESTING} deep`, 'port the file by hand');
   const clause = (...kinds: string[]): Node[] => parts(parts(node).find(({ type }) => kinds.includes(type)));
@@ -84,12 +92,12 @@ function addType(node: Node, source: SourceFile, outer: JavaType | undefined, de
       .map((name) => typeUseOf(name).name),
     fields: [],
     methods: [],
-    digest: digestOf(body.text, declared.name),
+    digest: digestOf(text.slice(body.startIndex, body.endIndex), declared.name),
   };
   source.types.push(type);
   for (const member of parts(body).flatMap((part) => (part.type === 'enum_body_declarations' ? parts(part) : part))) {
-    if (TYPES.test(member.type)) addType(member, source, type, depth + 1);
-    if (member.type === 'method_declaration') type.methods.push(methodOf(member, type));
+    if (TYPES.test(member.type)) addType(member, source, text, type, depth + 1);
+    if (member.type === 'method_declaration') type.methods.push(methodOf(member, type, text));
     if (member.type !== 'field_declaration' && member.type !== 'constant_declaration') continue;
     for (const variable of parts(member).filter(({ type }) => type === 'variable_declarator')) {
       const declaration = declarationOf(member, field(variable, 'name'), source);
@@ -107,7 +115,7 @@ function addType(node: Node, source: SourceFile, outer: JavaType | undefined, de
 
 function declarationOf(node: Node, name: Node, { file }: SourceFile): Declaration {
   const first = node.firstChild!;
-  const modifiers = first.type === 'modifiers' ? (first.children as Node[]) : [];
+  const modifiers = first.type === 'modifiers' ? first.children : [];
   return {
     name: name.text,
     file,
@@ -117,14 +125,15 @@ function declarationOf(node: Node, name: Node, { file }: SourceFile): Declaratio
   };
 }
 
-function methodOf(node: Node, owner: JavaType): Method {
+function methodOf(node: Node, owner: JavaType, text: string): Method {
+  const body = node.childForFieldName('body');
   const parameters = parts(field(node, 'parameters')).flatMap((parameter) => {
     if (parameter.type === 'receiver_parameter') return [];
     const [first, ...rest] = parts(parameter).filter(({ type }) => type !== 'modifiers');
     const type = typeUseOf(first!);
     const spread = parameter.type === 'spread_parameter';
     type.dimensions += spread ? 1 : dimensionsOf(parameter);
-    return { name: field(spread ? rest.at(-1)! : parameter, 'name').text, type };
+    return { ...declarationOf(parameter, field(spread ? rest.at(-1)! : parameter, 'name'), owner.source), type };
   });
   return {
     ...declarationOf(node, field(node, 'name'), owner.source),
@@ -132,6 +141,7 @@ function methodOf(node: Node, owner: JavaType): Method {
     parameters,
     returns: typeUseOf(field(node, 'type')),
     throws: parts(parts(node).find(({ type }) => type === 'throws')).map((name) => typeUseOf(name).name),
+    body: body ? text.slice(body.startIndex, body.endIndex) : '',
   };
 }
 
@@ -153,10 +163,4 @@ function typeUseOf(node: Node, depth: number = 0): TypeUse {
 
 function dimensionsOf(node: Node): number {
   return (node.childForFieldName('dimensions')?.text ?? '').split('[').length - 1;
-}
-
-function digestOf(body: string, ownName: string): string {
-  const tokens = body.match(/"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\/\/.*|\/\*[^]*?\*\/|[\w$]+|\S/g)!;
-  const code = tokens.filter((token) => !/^\/[/*]/.test(token)).join(' ');
-  return createHash('sha256').update(code.replaceAll(ownName, '')).digest('base64');
 }

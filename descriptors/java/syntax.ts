@@ -1,6 +1,6 @@
 import type { Origin } from '../model';
 
-// The declarations of a Java source file. Names are as written, and bodies are left out.
+// The declarations of a Java source file. Names are as written.
 
 export type Expression =
   | { is: 'literal'; value: string | number | boolean }
@@ -39,9 +39,19 @@ export interface Field extends Declaration {
 
 export interface Method extends Declaration {
   owner: JavaType;
-  parameters: { name: string; type: TypeUse }[];
+  parameters: (Declaration & { type: TypeUse })[];
   returns: TypeUse;
   throws: string[];
+  /** As written, with its braces. */
+  body: string;
+}
+
+export interface Call {
+  name: string;
+  /** Whether it is outside every branch, loop and lambda. */
+  isCertain: boolean;
+  /** Only literals and names are told apart. */
+  arguments(): Expression[];
 }
 
 /** A class, interface, enum or record. */
@@ -72,4 +82,6 @@ export interface SourceFile {
   types: JavaType[];
   /** The types and annotations that it names anywhere, each with the first line. */
   mentions: Map<string, number>;
+  /** The methods that it calls or declares, and its string literals in their quotes, each with the first line. */
+  words: Map<string, number>;
 }

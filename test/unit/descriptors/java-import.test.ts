@@ -308,6 +308,24 @@ describe('descriptors over annotations', () => {
   });
 });
 
+test('Java 21 to 25 syntax in a body loses neither the bean nor what follows it', () => {
+  const bodies = [
+    `if (event instanceof Event.Refund(Money(long cents, _), var why)) { log("}", '}'); }`,
+    'switch (event) { case final Integer n when n > 0 -> {} case Long _, Short _ -> {} default -> {} }',
+    'ObjectMessage m; Object é = event instanceof Pair.Of(int a) ? """\n } """ : Pair.class;',
+  ];
+  const members = `Runnable task = () -> { ${bodies[0]} }; static { ${bodies[1]} }
+    record Row(@Size({1, 2}) int n) { Row { ${bodies[0]} } }
+    New(int n) { if (n < 0) throw new Error(); this(); }
+    ${bodies.map((body, n) => `public void take${n}(Object event) throws Declined { ${body} }`).join('\n')}
+    @TransactionAttribute(TransactionAttributeType.NEVER) public void last() {}`;
+  const { beans, report } = imported(
+    java('ejb', { 'a/New': `import module java.sql; @Stateless public class New { ${members} }` }),
+  );
+  expect(beans.New.methods).toEqual({ last: 'Never' });
+  expect(report).toMatch(/ObjectMessage: .*\n.*New\.java:7/);
+});
+
 test('finding no bean is an error that says why, and writes nothing', () => {
   const folder = folderWith(
     java(
