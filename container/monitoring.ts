@@ -5,7 +5,7 @@ import type { Observer } from './engine/delivery/observer';
 import type { Overrides } from './app/blueprint';
 import type { Container } from './app/container';
 import { ambient } from './transactions/scope';
-import { warnOfUnknown } from './util/options';
+import { anyValue, optionCheck } from './util/options';
 import type { ConsoleSettings } from './tools/console/server';
 
 export interface Monitoring {
@@ -14,7 +14,7 @@ export interface Monitoring {
   close(): Promise<void>;
 }
 
-const ADMIN_KEYS = new Set(['host', 'port', 'token']);
+const checkAdmin = optionCheck({ host: anyValue, port: anyValue, token: anyValue });
 
 /** `PORT`, `HOST:PORT` or `[IPV6]:PORT`. */
 export function parseAddress(text: string): { host: string | undefined; port: number } | undefined {
@@ -27,10 +27,10 @@ export function consoleSettings(host: string | undefined, port: number, token: s
   return { host: host || '127.0.0.1', port, token: token?.trim() || undefined };
 }
 
-function settingsOf(admin: Exclude<Overrides['admin'], false | undefined>, log: Log): ConsoleSettings {
+function settingsOf(admin: Exclude<Overrides['admin'], false | undefined>): ConsoleSettings {
   const given: { host?: string; port: number | string; token?: string } =
     typeof admin === 'object' ? admin : { port: admin };
-  warnOfUnknown('admin', given, ADMIN_KEYS, log);
+  checkAdmin('admin', given);
   const address = parseAddress(String(given.port));
   if (address)
     return consoleSettings(given.host ?? address.host, address.port, given.token ?? process.env.MDB_ADMIN_TOKEN);
@@ -50,7 +50,7 @@ export function startMonitoring(
   // A bean may deploy a module, whose server must not inherit that bean's transaction.
   return ambient.exit(async () => {
     const settings =
-      admin === undefined || admin === null || admin === false || admin === '' ? undefined : settingsOf(admin, log);
+      admin === undefined || admin === null || admin === false || admin === '' ? undefined : settingsOf(admin);
     const share =
       registry &&
       (require('./tools/console/registry') as typeof import('./tools/console/registry')).joinRegistry(

@@ -11,7 +11,7 @@ import { valueAt, type Settings } from './layer';
 import type { BeanModel, ModuleModel } from './model';
 import { quote } from './problems';
 import type { Report } from './report';
-import { warnOfSeconds, warnOfSharedQueues } from './slips';
+import { checkSharedQueues, refuseSeconds } from './slips';
 import { validate } from './validate';
 
 /** Builds as much of the model as the settings allow, and reports the rest. */
@@ -24,8 +24,8 @@ export function moduleModel(
   const valid = validate(settings, report);
   const name = valid.name ?? (basename(directory) || 'module');
   if (!valid.name) {
-    const cause = `the module has no name, so its stored state is kept under its folder's, ${quote(name)}`;
-    report.warn(['name'], cause, 'set name in mdb.yaml, so that moving the folder loses nothing');
+    const remedy = `give it a name (in ejb-jar.xml, a module-name). If it has run without one, that is ${quote(name)}`;
+    report.error(['name'], 'the module has no name, under which to keep its stored work', remedy);
   }
   const finder = new CodeFinder([...new Set([directory, ...files.map(dirname).reverse()])], modules, report);
   const destinations = new Destinations(valid.destinations, report);
@@ -50,8 +50,8 @@ export function moduleModel(
     beanModel({ name, bean, stated: valueAt(settings, ['beans', name]) as Settings }, scope),
   );
   checkAcrossBeans(beans, report);
-  warnOfSharedQueues(beans, report);
-  warnOfSeconds(settings, beans, report);
+  checkSharedQueues(beans, report);
+  refuseSeconds(settings, report);
 
   const migrations = valid.migrations && report.resolve(['migrations'], valid.migrations.replaceAll('\\', '/'));
   if (migrations && modules && !existsSync(migrations)) {

@@ -325,9 +325,7 @@ export const moduleSchema = section({
     .describe('Where an editor finds the JSON Schema of a JSON descriptor. The container ignores it.'),
   name: value.name
     .optional()
-    .describe(
-      "Identifies the module's rows in the database, so keep it unchanged. Without it, the folder's name is used, with a warning.",
-    ),
+    .describe("Identifies the module's rows in the database, so keep it unchanged. It is required."),
   extends: list(value.file)
     .optional()
     .describe('Descriptors whose settings this one inherits and may override: YAML, JSON or ejb-jar.xml.'),

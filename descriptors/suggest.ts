@@ -12,19 +12,6 @@ export function nearest(word: string, candidates: Iterable<string>): string | un
   return best;
 }
 
-/** `dealy; did you mean delay?`, for the first unknown key of `given` that is near a known one which it lacks. */
-export function misspeltKey(given: object, known: ReadonlySet<string>): string | undefined {
-  for (const key in given) {
-    if (known.has(key)) continue;
-    const meant = nearest(
-      key,
-      [...known].filter((name) => !Object.hasOwn(given, name)),
-    );
-    if (meant) return `${key}; did you mean ${meant}?`;
-  }
-  return undefined;
-}
-
 /** Edit distance, in which swapping two neighbours counts once. */
 function distance(a: string, b: string): number {
   const rows = [Array.from({ length: b.length + 1 }, (_, j) => j)];

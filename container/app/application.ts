@@ -17,14 +17,10 @@ export interface DeadLetters {
   /** Counts them by bean and cause, the largest group first. */
   groups(filter?: DeadLetterFilter): Promise<DeadLetterGroup[]>;
   show(which: string | DeadLetterFilter): Promise<DeadLetterDetail | undefined>;
-  /** Replays those in the list. An empty list picks none. */
-  replay(which: readonly (string | DeadLetter)[]): Promise<number>;
-  /** Delivers them again, from the first attempt. `{}` picks all. Resolves with how many. */
-  replay(which: string | DeadLetterFilter): Promise<number>;
-  /** Deletes those in the list. An empty list picks none. */
-  purge(which: readonly (string | DeadLetter)[]): Promise<number>;
-  /** Deletes them. `{}` picks all. Resolves with how many. */
-  purge(which: string | DeadLetterFilter): Promise<number>;
+  /** Delivers them again, from the first attempt. `{}` picks all, and an empty list none. Resolves with how many. */
+  replay(which: string | DeadLetterFilter | readonly (string | DeadLetter)[]): Promise<number>;
+  /** Deletes them. `{}` picks all, and an empty list none. Resolves with how many. */
+  purge(which: string | DeadLetterFilter | readonly (string | DeadLetter)[]): Promise<number>;
 }
 
 export interface RequestOptions extends Omit<SendOptions, 'replyTo' | 'transaction' | 'delay' | 'at'> {

@@ -11,13 +11,12 @@ import {
   type Descriptor,
 } from '../../descriptors';
 import { DIALECTS } from '../../descriptors/datasource';
-import type { DatasourceModel, EnvEntries, ModuleModel, Problem } from '../../descriptors/model';
-import { OVERRIDES_LABEL } from '../../descriptors/read';
-import { quote } from '../../descriptors/problems';
+import type { DatasourceModel, EnvEntries, ModuleModel } from '../../descriptors/model';
+import { nearest } from '../../descriptors/suggest';
 import { clientOf } from '../store/knex-internals';
 import type { LevelLogger } from '../util/log-adapter';
 import type { Logger } from '../util/logging';
-import { refuseMisspelt } from '../util/options';
+import { anyValue, optionCheck, trueOrFalse, type OptionRules } from '../util/options';
 import { compileSelector } from '../transport/selector';
 import type { ModuleCode } from './loading/code';
 import { examine, isError, refusalsOfBroker } from './loading/examine';
@@ -52,35 +51,27 @@ export interface Overrides {
   trace?: boolean;
 }
 
-const OVERRIDES = new Set<keyof Overrides>([
-  'broker',
-  'datasource',
-  'resources',
-  'env',
-  'beans',
-  'listeners',
-  'logger',
-  'admin',
-  'registry',
-  'trace',
-]);
+export const OVERRIDE_RULES: OptionRules<Overrides> = {
+  broker: anyValue,
+  datasource: anyValue,
+  resources: anyValue,
+  env: anyValue,
+  beans: anyValue,
+  listeners: trueOrFalse,
+  logger: anyValue,
+  admin: anyValue,
+  registry: anyValue,
+  trace: trueOrFalse,
+};
+const checkOverrides = optionCheck(OVERRIDE_RULES);
 
-/** A misspelt override would leave the real thing in place, so it is refused. Any other has always been let through. */
-function checkOverrides(overrides: Overrides): Problem[] {
-  refuseMisspelt('override', overrides, OVERRIDES);
-  return Object.entries(overrides).flatMap(([key, value]: [string, unknown]): Problem[] => {
-    const warning = (cause: string, remedy: string): Problem[] => [
-      { file: OVERRIDES_LABEL, severity: 'warning', cause, remedy },
-    ];
-    if (value === undefined) return [];
-    if (!OVERRIDES.has(key as keyof Overrides))
-      return warning(`${quote(key)} is no override, and is ignored`, 'if it is a key of the descriptor, set it there');
-    if ((key !== 'listeners' && key !== 'trace') || typeof value === 'boolean') return [];
-    return warning(
-      `${key} is ${quote(value)}, which counts as ${key === 'listeners' || Boolean(value)}`,
-      'give true or false',
-    );
-  });
+/** A new name adds a resource. One that is meant to replace another would leave the real thing in use. */
+function refuseMisspeltResources(declared: string[], given: string[]): void {
+  const kept = declared.filter((name) => !given.includes(name));
+  for (const name of given.filter((name) => !declared.includes(name))) {
+    const meant = nearest(name, kept);
+    if (meant) throw new MdbError('MDB_BAD_ARGUMENT', `There is no resource ${name}; did you mean ${meant}?`);
+  }
 }
 
 /** Everything that can be checked without connecting. It can be deployed any number of times. */
@@ -152,15 +143,15 @@ export async function prepare(
   overrides: Overrides,
   importer?: Importer,
 ): Promise<Blueprint> {
-  const warnings = checkOverrides(overrides);
+  checkOverrides('deploy', overrides);
   const inspection = inspectModule(descriptor, overrides, true);
   const { model } = inspection;
-  refuseMisspelt('resource', overrides.resources ?? {}, new Set(Object.keys(model.resources)));
   const replaced = Object.keys(overrides.resources ?? {});
+  refuseMisspeltResources(Object.keys(model.resources), replaced);
   const { code, problems, cause } = await examine(inspection, { replaced, importer });
   const errors = problems.filter(isError);
   // On their own, the broker's refusals are left to the connection, which gives them their own code.
   if (errors.length > 0) throw new DescriptorError([...errors, ...refusalsOfBroker(model)], { cause });
-  model.warnings = [...warnings, ...problems];
+  model.warnings = problems;
   return { model, code, borrowed: isKnex(overrides.datasource) ? overrides.datasource : undefined };
 }

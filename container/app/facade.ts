@@ -11,17 +11,19 @@ import { withPool } from '../transactions/data-layers/pools';
 import { runningTransactionOf } from '../transactions/data-layers/running-transaction';
 import { stoppedError } from '../store/database';
 import { ID_HEADER } from '../transport/headers';
-import { checkOptions } from '../components/sending/composer';
 import { ambient } from '../transactions/scope';
-import { warnOfOptions, warnOfUnknown } from '../util/options';
+import { anyValue, optionCheck, refuseOptions } from '../util/options';
 import type { Application, DeadLetters, RequestOptions } from './application';
 import type { Container } from './container';
 import { forEachMessage } from './for-each-message';
 import { healthOf } from './health';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
-const REQUEST_OPTIONS = new Set(['id', 'headers', 'correlationId', 'ttl', 'priority', 'timeout']);
-const TRANSACTION_OPTIONS = new Set(['timeout']);
+const checkRequestOptions = optionCheck<RequestOptions>(
+  { id: anyValue, headers: anyValue, correlationId: anyValue, ttl: anyValue, priority: anyValue, timeout: anyValue },
+  'MDB_UNSENDABLE',
+);
+const checkTransactionOptions = optionCheck({ timeout: anyValue });
 
 /** The `Application` for whichever container is current. The test kit and `--watch` replace theirs. */
 export function applicationOf(current: () => Container): Application {
@@ -69,7 +71,7 @@ export function applicationOf(current: () => Container): Application {
     },
     request: async (destination, body, options = {}) => request(live(), destination, body, options),
     transaction: async (work, options = {}) => {
-      warnOfUnknown('app.transaction', options, TRANSACTION_OPTIONS, current().runtime.log);
+      checkTransactionOptions('app.transaction', options);
       return transaction(live(), work, toMilliseconds(options.timeout ?? DEFAULT_TIMEOUT_MS));
     },
     lookup: ((name: string) => {
@@ -97,7 +99,8 @@ export function applicationOf(current: () => Container): Application {
     } satisfies Omit<DeadLetters, never>),
     async history(id, options?: unknown) {
       const { operations, runtime } = live();
-      warnOfOptions('app.history', options, runtime.log);
+      // As the callback of `map`, it is also given an index.
+      if (typeof options === 'object') refuseOptions('app.history', options);
       return operations.history(id, runtime.log);
     },
     gaps: async (bean) => live().operations.gaps(bean),
@@ -131,12 +134,11 @@ async function request(
   body: unknown,
   options: RequestOptions,
 ): Promise<Message> {
-  const { composer, transport, clock, log } = runtime;
-  checkOptions(destination, options, REQUEST_OPTIONS);
-  warnOfUnknown('app.request', options, REQUEST_OPTIONS, log);
-  const { timeout, id, headers, correlationId, ttl, priority } = options;
+  const { composer, transport, clock } = runtime;
+  checkRequestOptions('app.request', options);
+  const { timeout, ...sendOptions } = options;
   const timeoutMs = toMilliseconds(timeout ?? DEFAULT_TIMEOUT_MS);
-  const message = composer.compose(destination, body, { id, headers, correlationId, ttl, priority });
+  const message = composer.compose(destination, body, sendOptions);
   const waiting = new AbortController();
   const cancelTimeout = clock.deadline(timeoutMs, () =>
     waiting.abort(

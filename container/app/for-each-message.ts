@@ -10,7 +10,7 @@ import { Consumer } from '../engine/consumer/consumer';
 import { combineObservers, type DeliveryView } from '../engine/delivery/observer';
 import { compileSelector } from '../transport/selector';
 import { ambient } from '../transactions/scope';
-import { refuseMisspelt, warnOfUnknown } from '../util/options';
+import { anyValue, optionCheck } from '../util/options';
 import type { Container } from './container';
 
 export type MessageVisitor = (message: Message, ctx: MessageDrivenContext) => boolean | Promise<boolean>;
@@ -32,7 +32,13 @@ export interface ForEachCounts {
   deadLettered: number;
 }
 
-const OPTIONS = new Set<keyof ForEachOptions>(['name', 'idle', 'concurrency', 'selector', 'timeout']);
+const checkOptions = optionCheck<ForEachOptions>({
+  name: anyValue,
+  idle: anyValue,
+  concurrency: anyValue,
+  selector: anyValue,
+  timeout: anyValue,
+});
 const PREFETCH = 200;
 const LOOK_EVERY_MS = 10;
 
@@ -67,9 +73,7 @@ export async function forEachMessage(
   visit: MessageVisitor,
   options: ForEachOptions,
 ): Promise<ForEachCounts> {
-  // Without the selector that was meant, it would consume other messages.
-  refuseMisspelt('option', Object(options) as object, new Set(['selector']));
-  warnOfUnknown('forEachMessage', options, OPTIONS, container.runtime.log);
+  checkOptions('forEachMessage', options);
   const idleMs = toMilliseconds(options.idle ?? 500);
   const bean = modelOf(container, destinations, visit, options);
   const calls = openCalls.get(container) ?? new Set();

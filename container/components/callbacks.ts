@@ -9,13 +9,15 @@ export function isLifecycleMethod(name: string): boolean {
   return Object.entries(OLD_NAMES).flat().includes(name);
 }
 
-/**
- * The methods to call for a callback. A method with the usual name replaces those that the descriptor names, because it
- * may call them itself.
- */
+/** The callback's usual name, or the one that EJB 2 gave it, if the owner has such a method. */
+export function usualMethod(owner: Target, callback: CallbackName): string | undefined {
+  return [callback, OLD_NAMES[callback]].find((name) => name !== undefined && typeof owner[name] === 'function');
+}
+
+/** The methods that the descriptor names for a callback. A class that has none of them may use the usual name. */
 export function callbackMethods(owner: Target, callback: CallbackName, callbacks?: Callbacks): string[] {
-  const has = (name: string | undefined): name is string => name !== undefined && typeof owner[name] === 'function';
-  const named = callbacks?.methods[callback] ?? [];
-  const usual = [callback, OLD_NAMES[callback]].find(has);
-  return usual && !named.includes(usual) ? [usual] : named.filter(has);
+  const named = callbacks?.methods[callback]?.filter((name) => typeof owner[name] === 'function');
+  if (named?.length) return named;
+  const usual = usualMethod(owner, callback);
+  return usual ? [usual] : [];
 }

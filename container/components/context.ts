@@ -21,7 +21,7 @@ import { routeThrough } from './sending/route';
 import { hasCode } from '../util/failures';
 import { logFieldsOf } from '../transport/conversation';
 import { ID_HEADER } from '../transport/headers';
-import { checkOptions } from './sending/composer';
+import { checkSendOptions } from './sending/composer';
 import type { Outgoing } from '../store/legacy/outbox';
 import { Call, type Delivered } from '../transactions/call';
 import { once } from '../transactions/once';
@@ -101,8 +101,8 @@ export class BeanContext implements MessageDrivenContext {
   }
 
   get once(): Context['once'] {
-    const { store, clock, log } = this.#runtime;
-    return (name, work) => once(this.#scope(), { results: store.once, name, now: clock.now(), log }, work);
+    const { store, clock } = this.#runtime;
+    return (name, work) => once(this.#scope(), { results: store.once, name, now: clock.now() }, work);
   }
 
   get timers(): Timers {
@@ -152,7 +152,7 @@ export class BeanContext implements MessageDrivenContext {
 
   get userTransaction(): UserTransaction {
     const { bean } = this.#scope().role;
-    if (bean?.transactionType === 'Bean') return userTransaction(this.#scope, this.#runtime.log);
+    if (bean?.transactionType === 'Bean') return userTransaction(this.#scope);
     throw new IllegalStateError(
       `${bean?.name ?? 'This code'} is container-managed, so it has no userTransaction; ` +
         'use ctx.setRollbackOnly(), or declare transactionType: Bean',
@@ -164,14 +164,14 @@ export class BeanContext implements MessageDrivenContext {
       const { id, content } = this.#message('reply');
       const { 'reply-to': replyTo, 'correlation-id': correlationId = id } = content.headers;
       if (!replyTo) throw new IllegalStateError('The message has no replyTo; check message.replyTo before replying');
-      checkOptions(replyTo, options);
+      checkSendOptions('ctx.reply', options);
       await this.send(replyTo, body, { correlationId, ...options });
     };
   }
 
   get forward(): MessageDrivenContext['forward'] {
     return async (destination, options = {}) => {
-      checkOptions(destination, options);
+      checkSendOptions('ctx.forward', options);
       const { composer, model } = this.#runtime;
       const { id, content } = this.#message('forward');
       const identity = options.id ?? (content.headers[ID_HEADER] || id);

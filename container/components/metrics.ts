@@ -1,13 +1,13 @@
 import { MdbError } from '../../beans/errors';
 import type { Log } from '../../beans/log';
 import type { HistogramOptions, Labels, Metrics } from '../../beans/metrics';
-import { warnOfUnknown, warnOnce } from '../util/options';
+import { anyValue, optionCheck } from '../util/options';
 
 const MAX_METRICS = 1000;
 const MAX_SERIES = 1000;
 const MAX_LABEL_LENGTH = 200;
-const OPTIONS = new Set(['help', 'labels']);
-const HISTOGRAM_OPTIONS = new Set([...OPTIONS, 'buckets']);
+const checkOptions = optionCheck({ help: anyValue, labels: anyValue });
+const checkHistogramOptions = optionCheck({ help: anyValue, labels: anyValue, buckets: anyValue });
 const NAME = /^(?!__)[a-z_]\w{0,199}$/i;
 
 /** A metric that a bean has made through `ctx.metrics`. */
@@ -77,11 +77,12 @@ export function beanMetrics(observer: Observer, log: Log): Metrics {
     const refuse = (flaw: string): never => {
       throw new MdbError('MDB_BAD_METRIC', `Cannot make the ${kind} ${String(name).slice(0, 200)}: ${flaw}`);
     };
+    (kind === 'histogram' ? checkHistogramOptions : checkOptions)(`A ${kind}`, options);
     const known = defined.get(name);
     if (known) {
       const { definition: first } = known;
       if (options.buckets && String(options.buckets) !== String(first.buckets))
-        warnOnce(log, `The ${kind} ${name} keeps the buckets that it was first made with; give the same each time`);
+        refuse('it was first made with other buckets; give the same each time');
       const same = first.kind === kind && String(options.labels ?? first.labels) === String(first.labels);
       return same
         ? known.measure
@@ -89,12 +90,6 @@ export function beanMetrics(observer: Observer, log: Log): Metrics {
     }
     if (defined.size === MAX_METRICS) refuse(`the module has ${MAX_METRICS} metrics already; use labels instead`);
     const { help, labels = [], buckets } = options;
-    warnOfUnknown(
-      `The ${kind} ${String(name).slice(0, 200)}`,
-      options,
-      kind === 'histogram' ? HISTOGRAM_OPTIONS : OPTIONS,
-      log,
-    );
     const definition = {
       kind,
       name,

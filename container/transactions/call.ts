@@ -9,6 +9,8 @@ export interface Delivered {
   readonly current:
     { id: string | undefined; hop: number; content: Envelope; realDestination?: string | undefined } | undefined;
   readonly timeoutMs: number;
+  /** The one that the container has begun, and that records the message as finished. */
+  readonly transaction: object | undefined;
   /** Gives a send the headers that bound a loop, if it is a forward or comes back to this bean. */
   countHop(message: Outgoing, forwarded: boolean): void;
   defer(ms: number): never;

@@ -1,7 +1,5 @@
 import type { AsJson } from '../../beans/context';
 import { IllegalStateError, MdbError } from '../../beans/errors';
-import type { Log } from '../../beans/log';
-import type { BeanModel } from '../../descriptors/model';
 import { digest, keyForDestination } from '../store/legacy/keys';
 import { OnceResults } from '../store/legacy/once';
 import { ambient, type Scope } from './scope';
@@ -11,23 +9,10 @@ function revive<T>(result: string): T {
   return (JSON.parse(result) as { value: T }).value;
 }
 
-const warned = new WeakSet<BeanModel>();
-
-function warnIfIneffective({ call: { delivered }, role: { bean }, transaction }: Scope, log: Log): void {
-  const inDelivery = transaction && delivered && 'transaction' in delivered && delivered.transaction === transaction;
-  if (!inDelivery || !bean || warned.has(bean)) return;
-  warned.add(bean);
-  log.warn(
-    "ctx.once protects nothing in the delivery's own transaction, since its record rolls back with it; " +
-      'call it inside the BMT or RequiresNew session bean that does the work',
-    { bean: bean.name },
-  );
-}
-
 /** Runs `work` unless a transaction of an earlier delivery of this message has committed its result. */
 export async function once<T>(
   scope: Scope,
-  step: { results: OnceResults; name: string; now: number; log: Log },
+  step: { results: OnceResults; name: string; now: number },
   work: () => T | Promise<T>,
 ): Promise<AsJson<T>> {
   if (typeof work !== 'function') {
@@ -47,8 +32,13 @@ export async function once<T>(
       'ctx.once cannot record in a transaction from `await db.transaction()`; give that a callback, or use userTransaction',
     );
   }
+  if (scope.transaction && scope.transaction === scope.call.delivered?.transaction) {
+    throw new IllegalStateError(
+      "ctx.once protects nothing in the delivery's own transaction, since its record rolls back with it; " +
+        'call it inside the BMT or RequiresNew session bean that does the work, or do the work without it',
+    );
+  }
 
-  warnIfIneffective(scope, step.log);
   // Under a wildcard, which of two messages with one id gets which inbox key can differ from one delivery to the next.
   const destination = scope.call.delivered?.current?.realDestination;
   const key = digest([

@@ -1,7 +1,6 @@
 import type { TransactionStatus, UserTransaction } from '../../beans/context';
 import { IllegalStateError, NotSupportedError, RollbackError } from '../../beans/errors';
-import type { Log } from '../../beans/log';
-import { warnOfOptions } from '../util/options';
+import { refuseOptions } from '../util/options';
 import type { Scope } from './scope';
 import type { Savepoint, Transaction } from './transaction';
 
@@ -42,10 +41,10 @@ async function finish(scope: Scope, commit: boolean): Promise<void> {
   enclosure.committed ||= commit;
 }
 
-export function userTransaction(scopeOf: () => Scope, log: Log): UserTransaction {
+export function userTransaction(scopeOf: () => Scope): UserTransaction {
   return {
     async begin(options?: unknown): Promise<void> {
-      warnOfOptions('userTransaction.begin', options, log);
+      refuseOptions('userTransaction.begin', options);
       const scope = scopeOf();
       if (openIn(scope)) throw new NotSupportedError('A transaction is already open; commit it or roll it back first');
       const enclosure = enclosures.get(scope);

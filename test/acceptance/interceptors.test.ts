@@ -129,7 +129,7 @@ test('an interceptor’s lifecycle callbacks reach the bean, whose own run once,
   expect(trace).toEqual(['made 7', 'after', 'preDestroy 7']);
 });
 
-test('callbacks are called under the names that the descriptor gives, unless the class has the usual name', async () => {
+test('callbacks are called under the names that the descriptor gives, or else under the usual name', async () => {
   const trace = [];
   const noting = (...names) => Object.fromEntries(names.map((name) => [name, () => void trace.push(name)]));
   class Audit {
@@ -138,8 +138,8 @@ test('callbacks are called under the names that the descriptor gives, unless the
   class Meter {
     start = noting('start').start;
   }
-  const module = { target, guard: named('guard').aroundInvoke, ...noting('open', 'warm', 'close', 'preDestroy') };
-  const callbacks = { postConstruct: ['open', 'warm', 'absent'], preDestroy: 'close', aroundInvoke: 'guard' };
+  const module = { target, guard: named('guard').aroundInvoke, ...noting('open', 'warm', 'preDestroy') };
+  const callbacks = { postConstruct: ['open', 'warm'], preDestroy: 'close', aroundInvoke: 'guard' };
   const app = await stage.deploy(
     { Store: stateless(module, { callbacks, interceptors: [Audit, Meter] }) },
     { interceptorCallbacks: { Audit: { aroundInvoke: 'audit' }, Meter: { postConstruct: 'start' } } },
@@ -147,5 +147,4 @@ test('callbacks are called under the names that the descriptor gives, unless the
   expect(await app.lookup('Store').target()).toBe('audit guard target');
   await app.stop();
   expect(trace).toEqual(['start', 'open', 'warm', 'preDestroy']);
-  expect(stage.logged(/absent is named as the postConstruct|preDestroy is called in place of close/)).toHaveLength(2);
 });

@@ -76,10 +76,10 @@ describe('the application’s own knex', () => {
     await stage.db.raw('create table order_lines (item_name text)');
     const { app, dead } = await deliver(
       async (message, ctx) => {
-        await ctx.db('orderLines').insert({ itemName: await ctx.once('name', () => 'pen') });
+        await ctx.db('orderLines').insert({ itemName: await ctx.lookup('Names').find() });
         if (message.deliveryCount === 1) throw new Error('no');
       },
-      {},
+      { Names: stateless({ find: (ctx) => ctx.once('name', () => 'pen') }, { transactionAttribute: 'RequiresNew' }) },
       {},
       { datasource },
     );

@@ -48,12 +48,12 @@ test.each([
   ],
 ])('%s, the result is replayed on redelivery', async (_, settings, charge) => {
   expect(await redelivered(settings, charge)).toEqual([[1, 1], ['run 1']]);
-  expect(stage.logged(/protects nothing/)).toEqual([]);
 });
 
-test('in the listener’s own transaction, the record is rolled back with the work', async () => {
-  expect(await redelivered({}, plain)).toEqual([[1, 2], ['run 2']]);
-  expect(stage.logged(/protects nothing.*RequiresNew/)).toMatchObject([{ level: 'warn', bean: 'Payments' }]);
+test('in the listener’s own transaction, where its record would roll back with the work, it is refused', async () => {
+  const work = jest.fn();
+  await inListener(async (ctx) => expect(await codeOf(ctx.once('a', work))).toBe('MDB_ILLEGAL_STATE'));
+  expect(work).not.toHaveBeenCalled();
 });
 
 test.each([

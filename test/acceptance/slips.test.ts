@@ -2,27 +2,11 @@ import { failureOf, stateless } from '../support/beans';
 import { stage } from '../support/stage';
 import { until } from '../support/until';
 
-test('a misspelt override or resource is refused, and other names are not', async () => {
+test('a misspelt resource is refused, and other names are not', async () => {
   const deploy = (overrides) => stage.deploy({}, { resources: { gateway: () => 'real' } }, overrides);
-  await expect(deploy({ listener: false })).rejects.toThrow('no override listener; did you mean listeners?');
   await expect(deploy({ resources: { gatway: 1 } })).rejects.toThrow('no resource gatway; did you mean gateway?');
-  const app = await deploy({ resources: { gateway: 1, gateway2: 2, clock: 3 }, mine: true });
+  const app = await deploy({ resources: { gateway: 1, gateway2: 2, clock: 3 } });
   expect(await app.transaction((ctx) => ctx.resources)).toEqual({ gateway: 1, gateway2: 2, clock: 3 });
-});
-
-test('send and request options that are misspelt, or no object, are refused', async () => {
-  const app = await stage.deploy({});
-  for (const [method, options, complaint] of [
-    ['send', { dealy: '5s' }, 'no option dealy; did you mean delay?'],
-    ['send', '5s', 'the options are "5s"; give an object'],
-    ['request', { timout: 5 }, 'did you mean timeout?'],
-    ['request', 5000, 'the options are 5000'],
-    ['request', null, 'the options are null'],
-  ] as const) {
-    const failure = await failureOf(app[method](stage.queue(), 'a', options as never));
-    expect(failure).toMatchObject({ code: 'MDB_UNSENDABLE', message: expect.stringContaining(complaint) });
-  }
-  expect(await app.send(stage.queue(), 'a', { id: 'm1', customer: 7 } as never)).toBe('m1');
 });
 
 test('reply and forward refuse options that are no object', async () => {
@@ -32,7 +16,7 @@ test('reply and forward refuse options that are no object', async () => {
   };
   const app = await stage.deploy({ Quotes: { module } });
   await app.send(stage.queue(), 'a', { replyTo: stage.queue('answers') });
-  const refusal = { code: 'MDB_UNSENDABLE', message: expect.stringContaining('the options are "5s"') };
+  const refusal = { code: 'MDB_UNSENDABLE', message: expect.stringContaining('"5s" in place of an object') };
   expect(await until(() => refusals)).toMatchObject([refusal, refusal]);
 });
 
@@ -62,7 +46,7 @@ test("a deploy reports the descriptor's mistakes and the code's together, each o
   ]);
 });
 
-test('a method that the descriptor names and the class lacks is an error if it is a near miss, else a warning', async () => {
+test('a method that the descriptor names and the class lacks is an error', async () => {
   class Bank {
     refund = () => {};
     pay() {}
@@ -70,9 +54,16 @@ test('a method that the descriptor names and the class lacks is an error if it i
   const deploy = (settings) => stage.deploy({ Bank: stateless(Bank, settings) });
   await expect(deploy({ methods: { Pay: 'Never' } })).rejects.toThrow(/Bank: methods names Pay.*did you mean pay\?/);
   await expect(deploy({ methodInterceptors: { refnud: [] } })).rejects.toThrow('did you mean refund?');
-  await deploy({ methods: { '*': 'Supports', refund: 'Never', refunds: 'Never', audit: 'Never' } });
-  expect(stage.logged(/no such method/)).toMatchObject([
-    { level: 'warn', message: expect.stringContaining('names refunds') },
-    { level: 'warn', message: expect.stringContaining('names audit') },
-  ]);
+  await expect(deploy({ methods: { audit: 'Never' } })).rejects.toThrow('remove the entry; the bean has: refund, pay');
+  await expect(deploy({ callbacks: { preDestroy: 'close' } })).rejects.toThrow('close is named as the preDestroy');
+  await deploy({ methods: { '*': 'Supports', refund: 'Never' } });
+});
+
+test('a callback under its usual name and under another is an error, unless both are listed', async () => {
+  const called = [];
+  const module = { open: () => called.push('open'), postConstruct: () => called.push('postConstruct') };
+  const deploy = (postConstruct) => stage.deploy({ Bank: { kind: 'singleton', module, callbacks: { postConstruct } } });
+  await expect(deploy('open')).rejects.toThrow('the class has postConstruct, but the descriptor names open');
+  await deploy(['open', 'postConstruct']);
+  expect(called).toEqual(['open', 'postConstruct']);
 });

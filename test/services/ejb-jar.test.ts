@@ -66,7 +66,7 @@ test.each(expected)(
       );
     }
     const disabled = Object.fromEntries(Object.keys(beans).map((bean) => [bean, { enabled: false }]));
-    expect(readDescriptor(file, { modules: false, beans: disabled }).applicationErrors).toEqual(
+    expect(readDescriptor({ name: 'm', extends: file }, { modules: false, beans: disabled }).applicationErrors).toEqual(
       Object.fromEntries(
         applicationExceptions.map(({ exceptionClass, rollback, inherited }) => [
           lastSegment(exceptionClass),

@@ -1,15 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { types } from 'node:util';
+import { z } from 'zod';
 import { declareUtf8 } from '../../../beans/body';
 import type { SendOptions } from '../../../beans/context';
 import { toMilliseconds } from '../../../beans/duration';
 import { MdbError } from '../../../beans/errors';
-import type { Log } from '../../../beans/log';
 import { quote } from '../../../descriptors/problems';
-import { misspeltKey } from '../../../descriptors/suggest';
 import type { Clock } from '../../util/clock';
 import { messageOf } from '../../util/failures';
-import { warnOfUnknown, warnOnce } from '../../util/options';
+import { anyValue, optionCheck, type OptionCheck } from '../../util/options';
 import { HOP_HEADER, ID_HEADER, isCopied, LOOP_HEADER, ROUTE_HEADER } from '../../transport/headers';
 import type { Envelope, Transport } from '../../transport/contract';
 import type { Outgoing } from '../../store/legacy/outbox';
@@ -19,17 +18,24 @@ import { carryTrace } from './trace-context';
 
 const MAX_DESTINATION_LENGTH = 512;
 
-const SEND_OPTIONS: ReadonlySet<string> = new Set<keyof SendOptions>([
-  'id',
-  'headers',
-  'correlationId',
-  'replyTo',
-  'delay',
-  'at',
-  'ttl',
-  'priority',
-  'transaction',
-]);
+export const checkSendOptions: OptionCheck = optionCheck<SendOptions>(
+  {
+    id: anyValue,
+    // The entries of a Map or a Headers are no properties, so they would not be sent.
+    headers: z.custom(
+      (headers) => typeof headers === 'object' && !(Symbol.iterator in Object(headers)),
+      'give a plain object, as in { name: value }',
+    ),
+    correlationId: anyValue,
+    replyTo: anyValue,
+    delay: anyValue,
+    at: anyValue,
+    ttl: anyValue,
+    priority: anyValue,
+    transaction: anyValue,
+  },
+  'MDB_UNSENDABLE',
+);
 
 const idPrefix = `ID:${randomBytes(10).toString('hex')}-`;
 let idCount = 0;
@@ -40,14 +46,6 @@ function newMessageId(): string {
 
 function unsendable(destination: unknown, problem: string, cause?: unknown): MdbError {
   return new MdbError('MDB_UNSENDABLE', `Cannot send to ${String(destination).slice(0, 100)}: ${problem}`, { cause });
-}
-
-export function checkOptions(destination: string, options: unknown, known = SEND_OPTIONS): void {
-  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-    throw unsendable(destination, `the options are ${quote(options)}; give an object, such as { ttl: '30s' }`);
-  }
-  const slip = misspeltKey(options, known);
-  if (slip) throw unsendable(destination, `there is no option ${slip}`);
 }
 
 function encode(destination: string, body: unknown): Omit<Envelope, 'destination'> {
@@ -82,7 +80,7 @@ export class Composer {
     private readonly aliases: Record<string, string>,
     private readonly broker: Pick<Transport, 'checkSendable'>,
     private readonly clock: Clock,
-    private readonly log: Log,
+    _log?: unknown,
   ) {}
 
   resolve(destination: string): string {
@@ -103,10 +101,7 @@ export class Composer {
 
   /** `content` sent on to another destination, with `options` laid over its headers. */
   address(destination: string, content: Omit<Envelope, 'destination'>, options: SendOptions, hop = 0): Outgoing {
-    checkOptions(destination, options);
-    warnOfUnknown('A send', options, SEND_OPTIONS, this.log);
-    if (options.headers && (typeof options.headers !== 'object' || Symbol.iterator in options.headers))
-      warnOnce(this.log, "A send's headers are not a plain object, so they do not arrive; write { name: value }");
+    checkSendOptions('A send', options);
     const { id, correlationId, replyTo, priority, ttl, delay, at } = options;
     const now = this.clock.now();
     const given = Object.entries(options.headers ?? {}).filter(([, value]) => value !== undefined);

@@ -35,7 +35,7 @@ export async function openAdmin(
   }
   if (!admin) {
     if (adminToken && adminToken !== process.env.MDB_ADMIN_TOKEN)
-      log.warn('--admin-token is ignored without --admin PORT');
+      throw new MdbError('MDB_BAD_ARGUMENT', '--admin-token goes with --admin PORT; give both, or neither');
     return undefined;
   }
   const { openConsole } = await import('../console/server.js');

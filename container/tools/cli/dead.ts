@@ -1,6 +1,4 @@
 import { isUtf8 } from 'node:buffer';
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { InvalidArgumentError, type Command } from 'commander';
 import { z } from 'zod';
 import { toMilliseconds } from '../../../beans/duration';
@@ -61,13 +59,6 @@ function withDead<T>(
   });
 }
 
-/** A lone word is a bean's name, unless it is named like a descriptor or is a folder with one. */
-function namesDescriptor(word: string): boolean {
-  return (
-    /\.(ya?ml|json|xml)$/i.test(word) || ['yaml', 'yml', 'json'].some((end) => existsSync(join(word, `mdb.${end}`)))
-  );
-}
-
 function filterOf({ bean, reason, cause, since, until }: DeadFlags): DeadLetterFilter {
   return { bean, reason, cause, since, until };
 }
@@ -78,11 +69,7 @@ function reading<T>(
   flags: DeadFlags,
   read: (operations: Operations, filter: DeadLetterFilter) => Promise<T>,
 ): Promise<T> {
-  const [first, second] = operands;
-  const { descriptor, words } =
-    first !== undefined && second === undefined && namesDescriptor(first)
-      ? { descriptor: first, words: [] }
-      : splitOperands(operands, 1, flags.descriptor);
+  const { descriptor, words } = splitDescriptor(operands, flags.descriptor, 1);
   const { bean = words[0] } = flags;
   if (bean !== (words[0] ?? bean)) throw new MdbError('MDB_BAD_ARGUMENT', 'Name one bean, with or without --bean');
   return withDead(descriptor, bean, (operations) => read(operations, { ...filterOf(flags), bean }));

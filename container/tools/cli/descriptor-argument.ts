@@ -2,7 +2,6 @@ import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { MdbError } from '../../../beans/errors';
 import { warnOfUnreadEnv } from './env-file';
-import { printWarning } from './output';
 
 export const DEFAULT_DESCRIPTOR = './mdb.yaml';
 
@@ -16,11 +15,13 @@ export function locateDescriptor(named: string): string {
   return file;
 }
 
-/** A descriptor that is given as an argument wins over `--descriptor`. */
+/** The descriptor is named by the last argument or by `--descriptor`. */
 export function chooseDescriptor(argument: string | undefined, flag: string): string {
-  if (argument !== undefined && flag !== DEFAULT_DESCRIPTOR && flag !== argument)
-    printWarning(`--descriptor ${flag} is ignored, because ${argument} is given too`);
-  return argument ?? flag;
+  if (argument === undefined || flag === DEFAULT_DESCRIPTOR || flag === argument) return argument ?? flag;
+  throw new MdbError(
+    'MDB_BAD_ARGUMENT',
+    `--descriptor ${flag} and the argument ${argument} both name the descriptor; keep one`,
+  );
 }
 
 function fileOf(named: string): string {
@@ -35,27 +36,27 @@ function fileOf(named: string): string {
   );
 }
 
-/** Takes a descriptor file from either end of a command's words. After `--descriptor`, every word is the command's. */
-export function splitDescriptor(words: string[], flag: string): { descriptor: string; words: string[] } {
-  const isFile = (word: string | undefined): boolean => DESCRIPTOR_NAME.test(word ?? '') && existsSync(word!);
-  if (flag === DEFAULT_DESCRIPTOR) {
-    if (isFile(words[0])) return { descriptor: words[0]!, words: words.slice(1) };
-    if (isFile(words.at(-1))) return { descriptor: words.at(-1)!, words: words.slice(0, -1) };
-  }
-  return { descriptor: flag, words };
+interface Split {
+  descriptor: string;
+  words: string[];
 }
 
-/** The same for a command with fixed operands, in which the one word too many can only be the descriptor. */
-export function splitOperands(
-  given: (string | undefined)[],
-  operands: number,
-  flag: string,
-): { descriptor: string; words: string[] } {
+/** For a command with fixed operands. The word after them is the descriptor. */
+export function splitOperands(given: (string | undefined)[], operands: number, flag: string): Split {
   const words = given.filter((word) => word !== undefined);
-  if (words.length <= operands) return { descriptor: flag, words };
-  const split = splitDescriptor(words, flag);
-  if (split.words.length === operands) return split;
-  if (flag === DEFAULT_DESCRIPTOR && (existsSync(words.at(-1)!) || DESCRIPTOR_NAME.test(words.at(-1)!)))
-    return { descriptor: words.at(-1)!, words: words.slice(0, -1) };
-  throw new MdbError('MDB_BAD_ARGUMENT', 'There is one argument too many; put quotes around one that has spaces');
+  if (words.length > operands && !DESCRIPTOR_NAME.test(words[operands]!)) {
+    const remedy = "put quotes around one that has spaces, and give a module's folder to --descriptor";
+    throw new MdbError('MDB_BAD_ARGUMENT', `There is one argument too many; ${remedy}`);
+  }
+  return { descriptor: chooseDescriptor(words[operands], flag), words: words.slice(0, operands) };
+}
+
+/**
+ * For a command with up to `most` operands. Its last word is also the descriptor if it ends as a descriptor's name
+ * does, unless `--descriptor` is given.
+ */
+export function splitDescriptor(given: (string | undefined)[], flag: string, most: number = Infinity): Split {
+  const words = given.filter((word) => word !== undefined);
+  const named = flag === DEFAULT_DESCRIPTOR && DESCRIPTOR_NAME.test(words.at(-1) ?? '');
+  return splitOperands(words, named ? words.length - 1 : most, flag);
 }

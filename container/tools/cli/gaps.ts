@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { MdbError } from '../../../beans/errors';
-import { splitDescriptor, splitOperands } from './descriptor-argument';
+import { splitDescriptor } from './descriptor-argument';
 import { withDescriptor, withOperations, type DescriptorFlag } from './module';
 import { print, printJson, printTable } from './output';
 
@@ -13,10 +13,7 @@ async function list(
   second: string | undefined,
   flags: DescriptorFlag & { json?: boolean },
 ): Promise<void> {
-  const { descriptor, words } =
-    second === undefined
-      ? splitDescriptor(first === undefined ? [] : [first], flags.descriptor)
-      : splitOperands([first, second], 1, flags.descriptor);
+  const { descriptor, words } = splitDescriptor([first, second], flags.descriptor, 1);
   const gaps = await withOperations(descriptor, (operations) => operations.gaps(words[0]));
   if (flags.json) return printJson(gaps);
   if (gaps.length === 0) return print('No gaps.');

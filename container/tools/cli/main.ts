@@ -18,7 +18,7 @@ import { registerMove } from './move';
 import { withDatabaseNote } from './module';
 import { registerOutbox } from './outbox';
 import { registerPause } from './pause';
-import { warnOfRepeatedOptions } from './repeated-options';
+import { refuseRepeatedOptions } from './repeated-options';
 import { registerRun } from './run';
 import { registerSend } from './send';
 import { registerStatus } from './status';
@@ -54,7 +54,7 @@ const commands = [
   registerBroker,
 ];
 for (const register of commands) register(program);
-warnOfRepeatedOptions(program);
+refuseRepeatedOptions(program);
 
 // A reader such as `head` may stop early. A server whose log has gone should fail instead, where it is noticed.
 program.hook('preAction', (_, command) => {

@@ -52,10 +52,11 @@ async function send(
   third: string | undefined,
   flags: SendFlags,
 ): Promise<void> {
-  // Of two words the second is the body, even if it reads like a file's name.
-  const leading = second !== undefined && splitDescriptor([first], flags.descriptor).words.length === 0;
-  const operands = third === undefined && leading ? 1 : 2;
-  const { descriptor, words } = splitOperands([first, second, third], operands, flags.descriptor);
+  // The second word is the body, even if it reads like a descriptor's name, unless the body is in a file.
+  const { descriptor, words } =
+    flags.file === undefined
+      ? splitOperands([first, second, third], 2, flags.descriptor)
+      : splitDescriptor([first, second, third], flags.descriptor, 2);
   const [destination, text] = words as [string, string?];
   const model = readSettings(descriptor);
   const body = await readBody(text, flags.file);
@@ -66,7 +67,7 @@ async function send(
   const { transport, close } = await linkBroker({ ...model, startWithoutBroker: false }, systemClock, log);
   try {
     const compose = (clock: Clock): Outgoing =>
-      new Composer(model.destinations, transport, clock, log).address(
+      new Composer(model.destinations, transport, clock).address(
         destination,
         { headers, body, binary },
         { ...options, headers: header },

@@ -1,8 +1,8 @@
 import { types } from 'node:util';
 import { toMilliseconds, type Duration } from '../../../beans/duration';
 import { MdbError } from '../../../beans/errors';
-import type { Log } from '../../../beans/log';
-import type { Overrides } from '../../app/blueprint';
+import { OVERRIDE_RULES, type Overrides } from '../../app/blueprint';
+import { anyValue, optionCheck, trueOrFalse } from '../../util/options';
 
 /** As for `deploy()`, without `broker`. With no `datasource`, the database is a scratch SQLite file. */
 export interface TestOptions extends Omit<Overrides, 'broker'> {
@@ -22,11 +22,18 @@ export interface LogEntry {
   [field: string]: unknown;
 }
 
-export function settingsOf({ patience = '1s', loopLimit = 300, startAt = new Date() }: TestOptions): {
-  patienceMs: number;
-  startMs: number;
-  loopLimit: number;
-} {
+const { broker: _, ...sharedRules } = OVERRIDE_RULES;
+const checkOptions = optionCheck<TestOptions>({
+  ...sharedRules,
+  patience: anyValue,
+  loopLimit: anyValue,
+  startAt: anyValue,
+  scratch: trueOrFalse,
+});
+
+export function settingsOf(options: TestOptions): { patienceMs: number; startMs: number; loopLimit: number } {
+  checkOptions('The test kit', options);
+  const { patience = '1s', loopLimit = 300, startAt = new Date() } = options;
   if (!(loopLimit >= 1)) throw new MdbError('MDB_BAD_ARGUMENT', `loopLimit is ${loopLimit}; give a number from 1`);
   const startMs = types.isDate(startAt) ? startAt.getTime() : NaN;
   if (!(startMs >= 0))
@@ -35,8 +42,6 @@ export function settingsOf({ patience = '1s', loopLimit = 300, startAt = new Dat
 }
 
 /** The options that are `deploy()`'s. */
-export function overridesOf({ patience, loopLimit, startAt, scratch, ...overrides }: TestOptions, log: Log): Overrides {
-  if ((overrides as Overrides).broker !== undefined)
-    log.warn('The kit ignores the option "broker", and runs a broker of its own; use deploy() to test on another');
+export function overridesOf({ patience, loopLimit, startAt, scratch, ...overrides }: TestOptions): Overrides {
   return overrides;
 }

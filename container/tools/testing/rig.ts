@@ -2,6 +2,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import type { Knex } from 'knex';
 import { MdbError } from '../../../beans/errors';
 import type { Descriptor } from '../../../descriptors';
+import { isSettings } from '../../../descriptors/layer';
 import { startBroker, type EmbeddedBroker } from '../../transport/embedded';
 import { APPLICATION } from '../../components/calls';
 import { stoppedError, write } from '../../store/database';
@@ -30,6 +31,11 @@ import { openTestDatabase, type TestDatabase } from './test-database';
 import { Wiretap } from './wiretap';
 
 const OUTBOX_WAIT_MS = 100;
+
+/** A module that is written out in a test has no stored work to find again, so it needs no name of its own. */
+function withName(descriptor: string | Descriptor): string | Descriptor {
+  return isSettings(descriptor) && !descriptor.extends ? { name: 'test', ...descriptor } : descriptor;
+}
 
 /** A broker, a database and a clock, and the containers that come and go on them. */
 export class Rig implements Paced, FaultTarget {
@@ -84,12 +90,12 @@ export class Rig implements Paced, FaultTarget {
   /** With `empty`, even a datasource that the options name starts with nothing in it. On failure nothing is left open. */
   async open(descriptor: string | Descriptor, empty: boolean): Promise<void> {
     const { datasource = 'sqlite::memory:' } = this.options;
-    const overrides = overridesOf(this.options, this.log);
+    const overrides = overridesOf(this.options);
     try {
       this.broker = await startBroker({ port: 0, now: () => this.clock.now(), log: this.log });
       // No heartbeats, so that a stop at a breakpoint costs no connection.
       const broker = { url: `stomp://127.0.0.1:${this.broker.port}`, heartbeat: 0 };
-      const blueprint = await prepare(descriptor, { ...overrides, broker, datasource });
+      const blueprint = await prepare(withName(descriptor), { ...overrides, broker, datasource });
       const current = (): Container[] => (this.container ? [this.container] : []);
       this.monitoring = await startMonitoring(overrides, blueprint.model.name, current, this.log);
       this.store = await openTestDatabase(blueprint, empty, this.log, this.options.scratch);

@@ -9,7 +9,7 @@ import { withPool } from '../../transactions/data-layers/pools';
 import { runningTransactionOf } from '../../transactions/data-layers/running-transaction';
 import { applicationOf } from '../../app/facade';
 import { ID_HEADER } from '../../transport/headers';
-import { warnOfUnknown } from '../../util/options';
+import { optionCheck, trueOrFalse } from '../../util/options';
 import { traceOf, type DeliveryRecord, type TraceOptions } from './journal';
 import type { LogEntry, TestOptions } from './options';
 import { Rig } from './rig';
@@ -29,9 +29,7 @@ export interface TestContainer extends Application {
   /** One record for each attempt at each message, in the order that they ended. */
   deliveries(bean?: string): DeliveryRecord[];
   /** The deliveries as text. With `calls`, also a line for each bean call and what it did to which transaction. */
-  trace(bean: string | undefined, options: TraceOptions): string;
-  /** The deliveries as text. */
-  trace(bean?: string): string;
+  trace(bean?: string, options?: TraceOptions): string;
   readonly logs: LogEntry[];
   /** Has the database refuse the bean's next commit, or the connection fail on its next acknowledgement. */
   failNext(bean: string, step: 'commit' | 'ack'): void;
@@ -42,6 +40,8 @@ export interface TestContainer extends Application {
   /** Stops the container, unless it has crashed, and starts another on the same broker and database. */
   restart(): Promise<void>;
 }
+
+const checkTraceOptions = optionCheck<TraceOptions>({ calls: trueOrFalse });
 
 /** Runs one of the test's own calls. */
 export type Admission = <T>(call: () => Promise<T>) => Promise<T>;
@@ -113,8 +113,8 @@ export function faceOf(rig: Rig, admit: Admission): TestContainer {
       count: running(count),
       groups: running(groups),
       show: running(show),
-      replay: running(replay) as typeof replay,
-      purge: running(purge) as typeof purge,
+      replay: running(replay),
+      purge: running(purge),
     }),
     gaps: running(app.gaps),
     skipGap: running(app.skipGap),
@@ -132,8 +132,8 @@ export function faceOf(rig: Rig, admit: Admission): TestContainer {
       return journal.messages.filter((message) => wanted === undefined || message.destination === wanted);
     },
     deliveries,
-    trace: (bean?: string, options?: TraceOptions) => {
-      warnOfUnknown('trace', options, new Set(['calls']), rig.log);
+    trace: (bean, options) => {
+      checkTraceOptions('trace', options);
       return traceOf(deliveries(bean), options);
     },
     failNext: (bean, step) => faults.failNext(rig.container.operations.bean(bean), step),

@@ -100,7 +100,6 @@ function running(sql) {
   test("the container's own statements hold no gap against another delivery", async () => {
     const [entered, finish] = [latch(), latch()];
     const module = async (message, ctx) => {
-      await ctx.once('step', () => 1);
       await ctx.send(stage.queue('out'), 'x');
       if (message.text() === 'slow') await (entered.open(), finish);
       await effect(ctx, message);

@@ -85,7 +85,7 @@ describe('mdb send', () => {
     writeDescriptor({}, { destinations: { orders: stage.queue() } });
     writeFileSync(join(stage.directory, 'body.bin'), Buffer.from([0, 255]));
     const id = await output('send', 'orders', '{"total":"é"}', '-H', 'shop=a=b', '--correlation-id', 'c1');
-    expect(await output('send', 'mdb.yaml', 'orders', '--file', 'body.bin', '--bytes', '--id', 'b')).toBe('b\n');
+    expect(await output('send', 'orders', 'mdb.yaml', '--file', 'body.bin', '--bytes', '--id', 'b')).toBe('b\n');
     const piped = startMdb('send', stage.queue());
     piped.child.stdin.end('piped');
     await until(() => seen.length === 3);
@@ -162,7 +162,7 @@ test('mdb pause and resume reach a running container', async () => {
   await enqueue('a');
   await until(() => app.health().beans.Orders.buffered === 1);
   expect(await stage.effects()).toEqual([]);
-  await output('resume', 'mdb.yaml', 'Orders');
+  await output('resume', 'Orders', 'mdb.yaml');
   expect(await stage.untilEffects(1)).toEqual(['a']);
 });
 

@@ -140,7 +140,7 @@ const postgresTest = onPostgres ? test : test.skip;
 
   test.each(['down', 'stall'])('stop() after it went %s lets the process end, and loses nothing', async (fault) => {
     const proxy = await proxyTo(stage.datasource);
-    writeDescriptor({ Orders: scripted(ONE_ATTEMPT) }, { datasource: proxy.url, shutdownTimeout: 100 });
+    writeDescriptor({ Orders: scripted(ONE_ATTEMPT) }, { datasource: proxy.url, shutdownTimeout: '100ms' });
     const leaving = startNode(LEAVING);
     await enqueue('a');
     await stage.untilEffects(1);

@@ -20,14 +20,13 @@ test('a command names its database, and the .env that it did not read until --en
   );
 });
 
-test('a command names an ignored --descriptor, and an ignored option of its database', async () => {
-  write('shop.yaml', 'name: shop\ndatasource: { connection: "sqlite:a.db", colour: red }');
-  const { stderr } = await mdb('migrate', 'shop.yaml', '-d', 'other.yaml');
-  expect(stderr).toMatch(/--descriptor other\.yaml is ignored.*\nwarning: shop\.yaml:2: knex ignores .*"colour"/);
-});
-
-test('a command says that it uses only the last value of a repeated option', async () => {
+test.each([
+  [['migrate', 'mdb.yaml', '-d', 'other.yaml'], 'both name the descriptor'],
+  [['dead', 'purge', '--reason', 'card', '--reason', 'stock'], '--reason takes one value'],
+  [['run', '--admin-token', 'secret'], '--admin-token goes with --admin'],
+  [['dead', 'purge', '--all', 'absent.yaml'], 'absent.yaml: the descriptor does not exist'],
+])('mdb %j is refused, and touches no database', async (words, complaint) => {
   write('mdb.yaml', 'name: shop\ndatasource: sqlite:a.db');
-  const { stderr } = await mdb('dead', 'list', '--reason', 'card', '--reason', 'stock');
-  expect(stderr).toMatch(/^warning: --reason takes one value, so only the last/);
+  expect(await mdb(...words)).toMatchObject({ code: 1, stderr: expect.stringContaining(complaint) });
+  expect(exists('a.db')).toBe(false);
 });

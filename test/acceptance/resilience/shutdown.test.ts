@@ -29,7 +29,7 @@ describe('SIGTERM', () => {
 
   test('rolls a hung delivery back at the deadline, with no attempt spent', async () => {
     await enqueue('hangs');
-    writeDescriptor({ Orders: scripted(ONE_ATTEMPT) }, { shutdownTimeout: 100 });
+    writeDescriptor({ Orders: scripted(ONE_ATTEMPT) }, { shutdownTimeout: '100ms' });
     const run = startMdb('run');
     await run.untilLogged(/hanging/);
     run.child.kill('SIGTERM');
@@ -54,7 +54,7 @@ describe('the process ends by itself', () => {
 
   test.each(['down', 'stall'])('when stopped after the broker went %s', async (fault) => {
     const proxy = await proxyTo(stage.broker);
-    writeDescriptor({ Orders: scripted() }, { broker: proxy.url, shutdownTimeout: 100 });
+    writeDescriptor({ Orders: scripted() }, { broker: proxy.url, shutdownTimeout: '100ms' });
     const leaving = startNode(LEAVING);
     await leaving.untilLogged(/Deployed/);
     proxy[fault]();

@@ -141,24 +141,25 @@ describe.each(Object.entries(CLIENTS))('%s', (_name, connect) => {
           const n = message.text();
           await ctx.lookup('Joins').save(`joined${n}`);
           await ctx.lookup('Apart').save(`apart${n}`);
-          await ctx.once('step', () => save(ctx, `once${n}`));
+          await ctx.lookup('Apart').saveOnce(`once${n}`);
           if (n === '1') fail();
         }),
       onException: (_error, message, ctx) => save(ctx, `handled${message.text()}`),
     };
     const save = (_ctx, id) => db.transaction((tx) => tx.put(id));
+    const saveOnce = (ctx, id) => ctx.once('step', async () => void (await save(ctx, id)));
     const app = await stage.deploy(
       {
         Listener: { module, concurrency: 2 },
         Joins: { kind: 'stateless', module: { save } },
-        Apart: { kind: 'stateless', transactionAttribute: 'RequiresNew', module: { save } },
+        Apart: { kind: 'stateless', transactionAttribute: 'RequiresNew', module: { save, saveOnce } },
       },
       { datasource: { connection: stage.datasource, pool: { max: 2 } } },
     );
     const db = await connect(app.pool, stage.name);
     for (const n of '01') await app.send(stage.queue(), n);
     await stage.untilSettled(app, 2);
-    expect(await items()).toEqual(['apart0', 'apart1', 'handled1', 'joined0', 'once0']);
+    expect(await items()).toEqual(['apart0', 'apart1', 'handled1', 'joined0', 'once0', 'once1']);
   });
 
   (onMysql ? test.skip : test)('ctx.isTransient sees through its errors', async () => {

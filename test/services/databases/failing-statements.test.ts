@@ -37,7 +37,8 @@ function tamperWith(database) {
 
 async function deployShop() {
   const work = async (message, ctx) => {
-    await ctx.once('step', () => effect(ctx, message.id));
+    await ctx.lookup('Steps').step();
+    await effect(ctx, message.id);
     await ctx.send(stage.queue('out'), '', { id: `${message.id} sent` });
     if (message.text() === 'retry' && message.deliveryCount === 1) throw new Error('not yet');
     if (message.text() === 'defer' && message.deferCount === 0) ctx.defer(1);
@@ -59,6 +60,8 @@ async function deployShop() {
     name,
     { ...bean, destination: stage.queue(name), redelivery: { delay: 1 } },
   ]);
+  const step = (ctx) => ctx.once('step', () => 1);
+  beans.push(['Steps', { kind: 'stateless', transactionAttribute: 'RequiresNew', module: { step } }]);
   const { name, broker, datasource, logger } = stage;
   const module = { name, broker: { url: broker, heartbeat: 0 }, datasource, beans: Object.fromEntries(beans) };
   const clock = { ...systemClock, upkeep: (ms, act) => systemClock.upkeep(ms / 10, act) };

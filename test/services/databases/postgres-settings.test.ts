@@ -123,7 +123,7 @@ describe("a bean's settings", () => {
       create constraint trigger audit after insert on orders initially deferred for each row execute function audit()`);
     const module = async (_, ctx) => {
       await ctx.db.raw(`set local ${kind} pg_monitor`);
-      await ctx.once('step', () => ctx.send(stage.topic(), ''));
+      await ctx.send(stage.topic(), '');
       await ctx.db.raw('insert into effects (id) values (current_user); insert into orders values (1)');
     };
     const app = await stage.deploy({ B: { module } }, { datasource: url });

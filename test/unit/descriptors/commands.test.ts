@@ -44,7 +44,7 @@ beans:
       'mdb.yaml': 'name: m\nbeans:\n  Bank:\n    kind: stateless\n    methods:\n      Pay: Never\n      audit: Never',
       'Bank.js': 'module.exports = class { pay() {} };',
     });
-    expect(runMdb(folder, ['check']).stdout).toMatch(/warning: .*:7: Bank: .*audit.*\nerror: .*:6: .*mean pay/);
+    expect(runMdb(folder, ['check']).stdout).toMatch(/error: .*:6: .*mean pay.*\nerror: .*:7: Bank: .*audit/);
   });
 
   test('--json prints defaults and no secrets, despite an unset variable and a noisy bean', () => {
@@ -79,7 +79,7 @@ beans:
 
   test('--json gives beans that are themselves a valid descriptor', () => {
     const { beans } = JSON.parse(runMdb(join(root, 'examples/java-port'), ['check', '--json']).stdout);
-    expect(readDescriptor({ beans }, { modules: false }).beans).toMatchObject([
+    expect(readDescriptor({ name: 'm', beans }, { modules: false }).beans).toMatchObject([
       { concurrency: 4 },
       { methods: { assess: 'Mandatory' } },
     ]);

@@ -92,6 +92,7 @@ test('a knex configuration keeps its functions and its hidden password', () => {
   const afterCreate = () => {};
   const connection = Object.defineProperty({ host: 'a' }, 'password', { value: 'p', enumerable: false });
   const { datasource } = readDescriptor({
+    name: 'm',
     datasource: { client: 'postgres', connection, pool: { max: 3, afterCreate }, preparedStatements: false },
   });
   expect(datasource.preparedStatements).toBe(false);

@@ -396,9 +396,8 @@ test('the callbacks that the file names are called, on the bean and on its inter
   const own = tags({ 'post-construct': lifecycle('open'), 'around-invoke': tags({ 'method-name': 'guard' }) });
   const audit = tags({ 'interceptor-class': 'a.Audit', 'around-invoke': tags({ 'method-name': 'audit' }) });
   const binding = tags({ 'interceptor-binding': tags({ 'ejb-name': 'S', 'interceptor-class': 'a.Audit' }) });
-  const unported = tags({ timer: tags({ 'timeout-method': tags({ 'method-name': 'unported' }), timezone: 'UTC' }) });
   const folder = folderWith({
-    'ejb-jar.xml': jar(session('S', own + unported), binding).replace(
+    'ejb-jar.xml': jar(session('S', own), binding).replace(
       '<assembly',
       `${tags({ interceptors: tags({ interceptor: audit }) })}$&`,
     ),

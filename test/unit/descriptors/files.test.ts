@@ -24,7 +24,7 @@ describe('variables', () => {
   });
 
   test('an unset one is one error, except in a disabled bean', () => {
-    const yaml = 'broker: ${URL}\nbeans:\n  A:\n    enabled: ${ON:-false}\n    destination: ${QUEUE}';
+    const yaml = 'broker: ${URL}\nbeans:\n  A:\n    enabled: ${ON:-false}\n    destination: ${QUEUE}\nname: m';
     const { errors, beans } = inspect({ 'mdb.yaml': yaml });
     expect(errors).toEqual(containing('mdb.yaml:1: broker needs the variable URL'));
     expect(beans).toEqual({});

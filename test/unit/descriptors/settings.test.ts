@@ -40,10 +40,9 @@ test('D1: a bean with only a destination gets every default', () => {
   });
 });
 
-test('a module with no name takes that of its folder, with a warning', () => {
-  const { model, folder, warnings } = inspect({ 'mdb.yaml': 'beans:' });
-  expect(model.name).toBe(basename(folder));
-  expect(warnings).toEqual(containing('has no name'));
+test('a module with no name is refused, and told the one that its folder gave it', () => {
+  const { folder, errors } = inspect({ 'mdb.yaml': 'beans:' });
+  expect(errors).toEqual([expect.stringMatching(`has no name.*"${basename(folder)}"`)]);
 });
 
 test('every mistake is reported at once, with its line, bean and remedy', () => {
@@ -116,7 +115,7 @@ test.each([
 
 test('two beans cannot share an id or a durable subscription', () => {
   const bean = '{ id: same, destination: /topic/t, subscription: { name: s, durable: true } }';
-  const { errors } = inspect({ 'mdb.yaml': `beans:\n  A: ${bean}\n  B: ${bean}` });
+  const { errors } = inspect({ 'mdb.yaml': `name: m\nbeans:\n  A: ${bean}\n  B: ${bean}` });
   expect(errors).toEqual(containing('B: its id "same" is also that of A', 'B: A has the same durable subscription'));
 });
 
@@ -147,7 +146,7 @@ test('N1, N2: interceptors run from the module inwards, less those excluded', ()
 test('code is found by its path, without its extension, or by the name of its bean', () => {
   const { beans, folder, errors } = inspect(
     {
-      'mdb.yaml': 'beans: { A: { kind: stateless, module: ./all#A }, B: { kind: stateless } }',
+      'mdb.yaml': 'name: m\nbeans: { A: { kind: stateless, module: ./all#A }, B: { kind: stateless } }',
       'all.ts': '',
       'beans/B.js': '',
     },

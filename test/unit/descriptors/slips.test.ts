@@ -1,16 +1,39 @@
 import { inspectDescriptor } from '../../../descriptors';
 import { containing, inspect } from './support';
 
-const warningsOf = (yaml) => inspect({ 'mdb.yaml': `name: m\n${yaml}` }).warnings;
+const read = (yaml) => inspect({ 'mdb.yaml': `name: m\n${yaml}` });
+const warningsOf = (yaml) => read(yaml).warnings;
 
-test('a small bare number in a file is pointed out as milliseconds', () => {
-  const bean = (timeout, maxAge) =>
-    `beans: { A: { destination: /queue/a, timeout: ${timeout}, redelivery: { maxAge: ${maxAge} } } }`;
-  expect(warningsOf(`retention: 7\nshutdownTimeout: 30\n${bean(99, 600)}`)).toEqual(
-    containing(':2: retention is 7, which means milli', 'as in 30s', 'A: timeout is 99', 'maxAge is 600'),
-  );
-  expect(warningsOf(`retention: 7ms\nshutdownTimeout: 0\n${bean(100, 1000)}`)).toEqual([]);
+const bean = (keys) => `beans: { A: { destination: /queue/a, ${keys} } }`;
+
+test.each([
+  ['retention: 7', ':2: retention is 7, which would mean milliseconds; give it a unit'],
+  ['retention: 604800', 'retention is 604800'],
+  ['shutdownTimeout: ${GRACE:-30}', 'as in 30s'],
+  ['broker: { heartbeat: 10 }', 'broker.heartbeat is 10'],
+  ['datasource: { connection: "sqlite:a.db", lockTimeout: 5 }', 'datasource.lockTimeout is 5'],
+  [bean('timeout: 300'), 'A: timeout is 300'],
+  [bean('redelivery: { delay: 1.5 }'), 'redelivery.delay is 1.5'],
+  [bean('rateLimit: { max: 5, per: 60 }'), 'rateLimit.per is 60'],
+])('in a file, %s looks like seconds, and is refused', (yaml, error) => {
+  expect(read(yaml).errors).toEqual(containing(error));
+});
+
+test('a unit, a zero, a likely number of milliseconds and any number in code are taken', () => {
+  const yaml = `retention: 7ms\nshutdownTimeout: 0\n${bean('timeout: 30000, redelivery: { delay: 250 }')}`;
+  expect(read(yaml).errors).toEqual([]);
   expect(inspectDescriptor({ name: 'm', retention: 7 }, { variables: {} }).problems).toEqual([]);
+});
+
+test.each([
+  ['ordering: { key: body.id }', '', 'neither can keep them in order'],
+  ['selector: a = 1', 'selector: a = 1, ordering: { key: body.id }', 'neither can keep them in order'],
+  ['idempotencyKey: body.id', '', 'with another idempotencyKey'],
+  ['idempotencyKey: body.id', 'idempotencyKey: body.id', undefined],
+  ['selector: a = 1, ordering: { key: body.id }', 'selector: a = 2, idempotencyKey: body.id', undefined],
+])('beans that share a queue, with { %s } and { %s }: %s', (a, b, error) => {
+  const { errors } = read(`beans: { A: { destination: /queue/a, ${a} }, B: { destination: /queue/a, ${b} } }`);
+  expect(errors).toEqual(error ? containing(error) : []);
 });
 
 test('two beans on one queue are pointed out, unless a selector tells them apart', () => {
@@ -19,12 +42,12 @@ test('two beans on one queue are pointed out, unless a selector tells them apart
   expect([warningsOf(pair('/topic/a')), warningsOf(pair('/queue/a', ', selector: a = 1'))]).toEqual([[], []]);
 });
 
-test("a bean that differs from the base's in letter case is asked about", () => {
+test("a bean that differs from the base's in letter case is refused", () => {
   const over = (bean) =>
     inspect({
       'mdb.yaml': `extends: base.yaml\nbeans: { orders: ${bean} }`,
       'base.yaml': 'name: m\nbeans: { Orders: { destination: /queue/a } }',
     });
   expect(over('{ concurrency: 2 }').errors.join()).toMatch(/mdb.yaml:2: orders: [^,]*did you mean Orders\?/);
-  expect(over('{ enabled: false }')).toMatchObject({ errors: [], warnings: containing('did you mean Orders?') });
+  expect(over('{ enabled: false }').errors).toEqual(containing('did you mean Orders?'));
 });

@@ -73,7 +73,7 @@ test('the record of a bean that loops has a limit, and a trace has calls only if
   expect(calls).toHaveLength(1000);
   expect(calls[0].transactions.at(-1).action).toBe('committed');
   expect(app.trace().split('\n')).toHaveLength(2);
-  expect(() => app.trace('Orders', { call: true } as never)).toThrow('no option call');
+  expect(() => app.trace('Orders', { call: true } as never)).toThrow('no option "call"');
 });
 
 test('nothing is recorded when nobody watches', async () => {
