@@ -1,8 +1,9 @@
 import type { Path } from '../layer';
 import { listOf, quote } from '../problems';
+import { nearest } from '../suggest';
 import { flag, spelling } from '../values';
 import { destinationType, looksLikeJndi, type DestinationNames, type DestinationType } from './destinations';
-import { linkTarget, type BeanDraft } from './draft';
+import type { BeanDraft } from './draft';
 import type { Element } from './xml';
 
 const MAX_DELIVERIES = 1_000_000;
@@ -15,6 +16,12 @@ const POOL_SIZES = [
   'InstanceLimit',
 ];
 export const DESTINATION_PROPERTIES = /^destination(lookup|jndiname|name)?$/i;
+/** The properties without which a bean would get other messages, and the keys that say the same. */
+const DECISIVE: Record<string, Path> = {
+  messageSelector: ['selector'],
+  subscriptionDurability: ['subscription', 'durable'],
+  destinationType: ['destination'],
+};
 const CONNECTION =
   /^(user(name)?|password|host(name)?|port|channel|queuemanager|transporttype|busname|addresslist.*|connect.*|jndiparams|resourceadapter.*|provideradapter.*|reconnect.*|(trust|key)store.*)$/i;
 
@@ -28,7 +35,7 @@ class Properties {
       const name = property.textOf('activation-config-property-name');
       const [value] = property.all('activation-config-property-value');
       if (!name || !value) {
-        bean.warn(property, 'an activation property lacks its name or its value, and is ignored', 'complete it');
+        bean.error(property, 'an activation property lacks its name or its value', 'complete it, or remove it');
         continue;
       }
       const earlier = this.values.get(name.toLowerCase())?.value;
@@ -51,6 +58,12 @@ class Properties {
     return chosen;
   }
 
+  /** The first of these that is set and fits. */
+  takeIf(names: string[], fits: (text: string) => boolean): Element | undefined {
+    const fitting = names.filter((name) => fits(this.values.get(name.toLowerCase())?.value.text ?? ''));
+    return this.take(...fitting);
+  }
+
   /** Undefined for text that is neither true nor false, which then counts as not taken. */
   takeFlag(...names: string[]): boolean | undefined {
     const name = names.find((name) => this.values.has(name.toLowerCase()));
@@ -61,7 +74,13 @@ class Properties {
 
   /** Names only: a value may be a password. */
   reportRest(): void {
-    const rest = [...this.values].filter(([key]) => !this.taken.has(key)).map(([, property]) => property);
+    const untaken = [...this.values].filter(([key]) => !this.taken.has(key)).map(([, property]) => property);
+    const rest = untaken.filter(({ name, value }) => {
+      const meant = /^selector$/i.test(name) ? 'messageSelector' : nearest(name, Object.keys(DECISIVE));
+      if (!meant || DESTINATION_PROPERTIES.test(name) || this.values.has(meant.toLowerCase())) return true;
+      this.bean.error(value, `the activation property ${name} is not known`, `did you mean ${meant}?`, DECISIVE[meant]);
+      return false;
+    });
     for (const connects of [true, false]) {
       const group = rest.filter(({ name }) => CONNECTION.test(name) === connects);
       if (group.length === 0) continue;
@@ -140,19 +159,25 @@ function readDestination(
   ].filter((candidate) => candidate !== undefined);
   const type = destinationType(stated?.text) ?? destinationType(second?.text) ?? (durable ? 'topic' : undefined);
   if (second && (destinationType(second.text) ?? type) !== type) {
-    const cause = `the destination is both a queue and a topic; destinationType is followed, so it is a ${type}`;
-    bean.warn(second, cause, 'make the two agree', ['destination']);
+    const cause = `the destination is both a queue and a topic, and destinationType makes it a ${type}`;
+    bean.guess(second, cause, 'make the two agree, or confirm the destination in mdb.yaml', ['destination']);
+  } else if (stated && !type && !/Destination$|\$\{/i.test(stated.text)) {
+    const cause = `the destination's type ${quote(stated.text)} is neither a queue nor a topic`;
+    bean.error(stated, cause, 'write jakarta.jms.Queue or jakarta.jms.Topic', ['destination']);
   }
 
   const useJndi = properties.takeFlag('useJndi');
   const lookup = properties.take('destinationLookup', 'destinationJndiName');
-  const direct = lookup ? undefined : properties.take('destination', 'destinationName');
-  const at = lookup ?? direct ?? element.first('mapped-name') ?? element.first('message-destination-link');
-  if (at) {
-    const physical = at === direct && !(useJndi ?? looksLikeJndi(at.text));
-    const name = at.name === 'message-destination-link' ? linkTarget(at.text) : at.text;
-    destinations.use({ name, at, type, physical, listener: bean });
-  }
+  const names = ['destination', 'destinationName'];
+  const physical = properties.takeIf(names, (name) => !(useJndi ?? looksLikeJndi(name)) && name !== lookup?.text);
+  const at =
+    lookup ??
+    physical ??
+    properties.take(...names) ??
+    element.first('mapped-name') ??
+    element.first('message-destination-link');
+  properties.takeIf(names, (name) => name === at?.text);
+  if (at) destinations.use({ name: at.text, at, owner: element, type, physical: physical?.text, listener: bean });
   return type;
 }
 
@@ -176,11 +201,14 @@ function readSubscription(bean: BeanDraft, properties: Properties, subscriptions
     bean.set(['subscription', 'durable'], true, durability);
     bean.set(['subscription', 'name'], unique, name ?? durability);
     if (clientId) {
-      const cause = "clientId is not used, so the Java bean's durable subscription and its backlog are not taken over";
-      bean.warn(clientId, cause, 'drain and remove that subscription', ['subscription', 'name']);
+      const cause = "the bean has a subscription of its own, and leaves the Java bean's backlog on the broker";
+      const remedy =
+        'to take that subscription over, set subscription.clientId in mdb.yaml, or else drain and remove it';
+      bean.warn(clientId, cause, remedy, ['subscription']);
     }
     return true;
   }
+  bean.set(['subscription', 'durable'], false, durability ?? element);
   const mode = properties.take('topicMessagesDistributionMode');
   if (mode && !spelling(mode.text, ['One-Copy-Per-Application'])) {
     const perServer = spelling(mode.text, ['One-Copy-Per-Server', 'Compatibility']);
@@ -202,7 +230,7 @@ function readRedelivery(bean: BeanDraft, properties: Properties): void {
   }
 
   const delay = properties.take('initialRedeliveryDelay', 'endpointExceptionRedeliveryInterval');
-  if (delay) bean.set(['redelivery', 'delay'], delay.text, delay);
+  if (delay) bean.set(['redelivery', 'delay'], `${delay.text}ms`, delay);
   const exponential = properties.takeFlag('useExponentialBackOff');
   if (exponential) {
     const multiplier = properties.take('backOffMultiplier');
@@ -211,5 +239,5 @@ function readRedelivery(bean: BeanDraft, properties: Properties): void {
     bean.set(['redelivery', 'multiplier'], 1, delay ?? bean.element);
   }
   const maxDelay = properties.take('maximumRedeliveryDelay');
-  if (maxDelay) bean.set(['redelivery', 'maxDelay'], maxDelay.text === '-1' ? '24d' : maxDelay.text, maxDelay);
+  if (maxDelay) bean.set(['redelivery', 'maxDelay'], maxDelay.text === '-1' ? '24d' : `${maxDelay.text}ms`, maxDelay);
 }

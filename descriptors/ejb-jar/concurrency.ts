@@ -60,12 +60,7 @@ function readAccessTimeout(bean: BeanDraft, timeouts: Element[]): void {
     if (amount === '-1') return { at, ms: MAX_WAIT_MS };
     if (unit && /^\d+$/.test(amount))
       return { at, ms: Math.min(Math.ceil(Number(amount) * UNITS_MS[unit]), MAX_WAIT_MS) };
-    bean.warn(
-      at,
-      'an access timeout is not a whole number with a unit, and is ignored',
-      'set accessTimeout in mdb.yaml',
-      keys,
-    );
+    bean.error(at, 'an access timeout is not a whole number with a unit', 'set accessTimeout in mdb.yaml', keys);
     return [];
   });
   const [longest] = waits.toSorted((a, b) => b.ms - a.ms);

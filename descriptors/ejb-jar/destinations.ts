@@ -1,6 +1,9 @@
+import { relative } from 'node:path';
 import type { Path } from '../layer';
-import { quote } from '../problems';
-import { groupBy, linkTarget, localName, type BeanDraft, type Draft } from './draft';
+import type { Origin } from '../model';
+import { listOf, quote } from '../problems';
+import { groupBy, type BeanDraft, type Draft } from './draft';
+import { globalName, Names, type Route } from './names';
 import type { Element } from './xml';
 
 export type DestinationType = 'queue' | 'topic';
@@ -8,13 +11,26 @@ export type DestinationType = 'queue' | 'topic';
 interface Use {
   name: string;
   at: Element;
+  /** The bean or other component in which the name is used. */
+  owner: Element;
   type?: DestinationType;
-  /** The name is the broker's own, and not one to look up in JNDI. */
-  physical?: boolean;
+  /** The broker's own name, where a listener states it beside a JNDI name or in place of one. */
+  physical?: string;
   listener?: BeanDraft;
 }
 
-const MAX_LINKS = 6;
+/** One destination, and all that lead to it. */
+interface Target {
+  uses: (Use & Route)[];
+  /** The last name that Java has for it. */
+  end: string;
+  type: DestinationType;
+  name: string;
+  isTypeStated: boolean;
+  isNameStated: boolean;
+  /** Another Java name whose last part is the same. */
+  namesake?: string;
+}
 
 export function destinationType(javaType: string | undefined): DestinationType | undefined {
   return /(?:^|\.)(queue|topic)$/.exec(javaType?.toLowerCase() ?? '')?.[1] as DestinationType | undefined;
@@ -25,107 +41,142 @@ export function destinationType(javaType: string | undefined): DestinationType |
  * file states becomes an alias, so mdb.yaml can redirect any of them. Where the chain breaks off, the end is a guess.
  */
 export class DestinationNames {
-  private readonly links = new Map<string, { target: string; at: Element }>();
-  private readonly defined = new Map<string, string>();
-  private readonly contested = new Set<string>();
+  private readonly names: Names;
   private readonly uses: Use[] = [];
 
-  /** With `guessesTopics`, a name that ends in "topic" and has no type is taken for one. */
   constructor(
     private readonly draft: Draft,
-    private readonly guessesTopics: boolean,
-  ) {}
+    moduleOf: (origin: Origin) => string,
+  ) {
+    this.names = new Names(draft, moduleOf);
+  }
 
   use(use: Use): void {
-    this.uses.push({ ...use, name: localName(use.name) });
+    this.uses.push(use);
   }
 
   readDeclarations(root: Element): void {
-    for (const element of root.descendants('message-destination')) {
-      this.link(element.textOf('message-destination-name'), element);
+    for (const at of root.descendants('message-destination')) {
+      this.names.link(at.textOf('message-destination-name'), at, at);
     }
   }
 
-  readReferences(element: Element): void {
-    for (const at of element.all('message-destination-ref')) {
-      const name = at.textOf('message-destination-ref-name');
-      this.link(name, at);
-      if (name) this.use({ name, at, type: destinationType(at.textOf('message-destination-type')) });
+  readReferences(owner: Element): void {
+    for (const at of [...owner.all('message-destination-ref'), ...owner.all('resource-env-ref')]) {
+      const name = at.textOf(`${at.name}-name`);
+      const type = at.textOf('message-destination-type') ?? at.textOf('resource-env-ref-type') ?? '';
+      if (!name || (at.name === 'resource-env-ref' && !isDestination(type))) continue;
+      this.names.link(name, at, owner);
+      this.use({ name, at, owner, type: destinationType(type) });
     }
-    for (const at of element.all('resource-env-ref')) {
-      const [name, type] = [at.textOf('resource-env-ref-name'), at.textOf('resource-env-ref-type') ?? ''];
-      if (!name || !isDestination(type)) continue;
-      this.link(name, at);
-      this.use({ name, at, type: destinationType(type) });
-    }
-    for (const at of element.all('jms-destination')) {
+    for (const at of owner.all('jms-destination')) {
       const [name, physical] = [at.textOf('name'), at.textOf('destination-name')];
-      if (name && physical) this.defined.set(globalName(name), physical);
-      if (name) this.use({ name, at, type: destinationType(at.textOf('interface-name')) });
+      if (name && physical) this.names.define(name, physical, at, owner);
+      if (name) this.use({ name, at, owner, type: destinationType(at.textOf('interface-name')) });
     }
   }
 
   /** Writes the aliases, and each listener's destination. */
   finish(): void {
-    const uses = this.uses.filter(({ name }) => !this.contested.has(name));
-    for (const [end, group] of groupBy(uses, ({ name }) => this.endOf(name))) {
-      const stated = group.find(({ type }) => type)?.type ?? typeInName(end);
-      const type = stated ?? (this.guessesTopics && /topic$/i.test(end) ? 'topic' : 'queue');
-      const known =
-        this.defined.get(globalName(end)) ?? (group.some(({ physical }) => physical) ? brokerName(end) : undefined);
-      const name = known ?? lastSegment(end);
-      for (const use of group) this.write(use, `/${type}/${name}`, `/${use.type ?? type}/${name}`);
-      if ((known && stated) || end.includes('${')) continue;
-
-      const { at, listener } = group.find((use) => use.listener) ?? group[0]!;
-      const settledBy: Path[] = this.chain(group[0]!.name).map((alias) => ['destinations', alias]);
-      const only = group.length === 1 ? listener?.name : undefined;
-      if (only) settledBy.push(['beans', only, 'destination']);
-      const doubt = [!known && 'what the broker calls it', !stated && 'whether it is a queue or a topic']
-        .filter(Boolean)
-        .join(', or ');
-      const cause = `${quote(end)} is taken to be /${type}/${name}, since no file says ${doubt}`;
-      const remedy = `confirm it in mdb.yaml, ${canBeAlias(end) ? 'under destinations' : "as the bean's destination"}`;
-      this.draft.warn(at, cause, remedy, { bean: only, settledBy });
+    const routes = this.uses.map((use) => ({ ...use, ...this.routeOf(use) }));
+    const identity = ({ names, module, brokerName }: Route): string =>
+      JSON.stringify([globalName(names.at(-1)!), module, brokerName]);
+    const targets = [...groupBy(routes, identity).values()].map(targetOf);
+    this.keepApart(targets);
+    const contested = this.contestedNames(targets);
+    for (const target of targets) {
+      const aliasesOf = ({ names }: Route): string[] => names.filter((one) => canBeAlias(one) && !contested.has(one));
+      for (const use of target.uses) this.write(use, aliasesOf(use), target);
+      this.reportGuess(target, aliasesOf(target.uses[0]!));
     }
   }
 
-  /** `own` differs from `shared` where one name is used both for a queue and for a topic. */
-  private write({ name, at, listener }: Use, shared: string, own: string): void {
-    const aliases = this.chain(name).filter(canBeAlias);
-    aliases.forEach((alias, index) => {
-      this.draft.set(['destinations', alias], aliases[index + 1] ?? shared, this.links.get(alias)?.at ?? at);
-    });
+  /** A name that may be the broker's own is looked up only to see whether a file defines it. */
+  private routeOf({ name, owner, physical }: Use): Route {
+    const route = this.names.follow(name, owner);
+    return physical === name && !route.brokerName ? { names: [name] } : route;
+  }
+
+  /** Where a guess would give two of Java's names one destination, it keeps the whole name. */
+  private keepApart(targets: Target[]): void {
+    const lookedUp = targets.filter(({ uses }) => uses.some(({ name, physical }) => name !== physical));
+    for (const alike of groupBy(lookedUp, pathOf).values()) {
+      for (const target of alike.length > 1 ? alike : []) {
+        if (target.isNameStated || target.end.includes('${')) continue;
+        const module = relative(this.draft.file, target.uses[0]!.module ?? this.draft.file);
+        const whole = `${module}/${globalName(target.end).replace(/^java:(module\/)?/, '')}`;
+        target.name = whole
+          .split(/[/\\:]/)
+          .filter(Boolean)
+          .join('.');
+        target.namesake = alike.find((other) => other !== target)!.end;
+      }
+    }
+  }
+
+  /** An alias holds for every bean, so a name with several meanings cannot be one. */
+  private contestedNames(targets: Target[]): Set<string> {
+    const meanings = targets.flatMap((target) =>
+      target.uses.flatMap(({ names, at }) => names.map((name) => ({ name, at, path: pathOf(target) }))),
+    );
+    const contested = new Set<string>();
+    for (const [name, group] of groupBy(meanings, ({ name }) => name)) {
+      const paths = [...new Set(group.map(({ path }) => path))];
+      if (paths.length === 1 || !canBeAlias(name)) continue;
+      contested.add(name);
+      const cause = `${quote(name)} stands for ${listOf(paths.slice(0, 3), 'and')} in different places, so it is no alias`;
+      this.draft.warn(group.at(-1)!.at, cause, 'send to each destination by its own name', {
+        settledBy: [['destinations', name]],
+      });
+    }
+    return contested;
+  }
+
+  private write({ at, type, physical, brokerName, listener }: Use & Route, aliases: string[], target: Target): void {
+    const shared = pathOf(target);
+    aliases.forEach((alias, index) => this.draft.set(['destinations', alias], aliases[index + 1] ?? shared, at));
+    // Listeners may give one JNDI name different types, or different names on the broker.
+    const own = `/${type ?? target.type}/${physical && !brokerName ? withoutScheme(physical) : target.name}`;
     listener?.set(['destination'], own === shared ? (aliases[0] ?? own) : own, at);
   }
 
-  private link(reference: string | undefined, at: Element): void {
-    const to = at.textOf('message-destination-link') ?? at.textOf('lookup-name') ?? at.textOf('mapped-name');
-    if (!reference || !to) return;
-    const [name, target] = [localName(reference), localName(linkTarget(to))];
-    const earlier = this.links.get(name);
-    if (earlier && earlier.target !== target && !this.contested.has(name)) {
-      const cause = `${quote(name)} leads elsewhere ${earlier.at.placeFrom(at)}, and an alias holds for the whole module, so it is left out`;
-      this.draft.warn(at, cause, 'send to each destination by its own name', { settledBy: [['destinations', name]] });
-      this.contested.add(name);
+  private reportGuess(target: Target, aliases: string[]): void {
+    const { uses, end, type, isNameStated, isTypeStated, namesake } = target;
+    if ((isNameStated && isTypeStated) || end.includes('${')) return;
+    const doubt = [!isNameStated && 'what the broker calls it', !isTypeStated && 'whether it is a queue or a topic'];
+    if (namesake) doubt.push(`whether it is the same as ${quote(namesake)}`);
+    const cause = `${quote(end)} is taken to be ${pathOf(target)}, since no file says ${doubt.filter(Boolean).join(', or ')}`;
+    const remedy = `confirm it in mdb.yaml, ${aliases.length > 0 ? 'under destinations' : "as the bean's destination"}`;
+    // Servers name a queue after the last part of its JNDI name. The other guesses have no such rule behind them.
+    const severity = namesake || (!isTypeStated && type === 'topic') ? 'error' : 'warning';
+    const listeners = uses.filter(({ listener }) => listener);
+    for (const { at, listener } of aliases.length > 0 ? [listeners[0] ?? uses[0]!] : listeners) {
+      const bean = uses.length === 1 || aliases.length === 0 ? listener?.name : undefined;
+      const settledBy: Path[] = aliases.map((alias) => ['destinations', alias]);
+      if (bean) settledBy.push(['beans', bean, 'destination']);
+      this.draft.guess(at, cause, remedy, { bean, settledBy }, severity);
     }
-    if (name !== target) this.links.set(name, { target, at });
-    if (this.contested.has(name)) for (const end of [earlier!.target, target]) this.use({ name: end, at });
   }
+}
 
-  private endOf(name: string): string {
-    const end = this.chain(name).at(-1)!;
-    return this.defined.has(globalName(end)) ? globalName(end) : end;
-  }
+function targetOf(uses: (Use & Route)[]): Target {
+  const [{ names, brokerName }] = uses as [Use & Route];
+  const end = names.at(-1)!;
+  const physical = uses.find((use) => use.physical)?.physical;
+  const type = uses.find((use) => use.type)?.type ?? typeInName(physical ?? '') ?? typeInName(end);
+  const name = brokerName ?? (physical && withoutScheme(physical));
+  return {
+    uses,
+    end,
+    type: type ?? (/topic$/i.test(end) ? 'topic' : 'queue'),
+    name: name ?? lastSegment(end),
+    isTypeStated: type !== undefined,
+    isNameStated: name !== undefined,
+  };
+}
 
-  private chain(name: string): string[] {
-    const names = [name];
-    for (let next = this.links.get(name); next; next = this.links.get(next.target)) {
-      if (names.includes(next.target) || names.length === MAX_LINKS) break;
-      names.push(next.target);
-    }
-    return names;
-  }
+function pathOf({ type, name }: Target): string {
+  return `/${type}/${name}`;
 }
 
 export function isDestination(javaType: string): boolean {
@@ -137,20 +188,15 @@ export function looksLikeJndi(name: string): boolean {
   return !/^(queue|topic):\/\//i.test(name) && /[/:]/.test(name.replace(/\$\{.*\}/, ''));
 }
 
-/** JBoss takes `java:/queue/A`, `/queue/A` and `queue/A` for one name. */
-function globalName(name: string): string {
-  return localName(name).replace(/^(java:)?\//, '');
-}
-
 function canBeAlias(name: string): boolean {
   return !name.startsWith('/') && !name.includes('${') && !name.includes('://');
 }
 
-function typeInName(name: string): DestinationType | undefined {
+export function typeInName(name: string): DestinationType | undefined {
   return /(?:^|[/:])(queue|topic)s?[/:]/.exec(name.toLowerCase())?.[1] as DestinationType | undefined;
 }
 
-function brokerName(name: string): string {
+export function withoutScheme(name: string): string {
   return name.replace(/^(queue|topic):\/\/\/?/i, '');
 }
 

@@ -14,8 +14,11 @@ export class Draft implements Layer {
   readonly settings: Settings = Object.create(null) as Settings;
   readonly lines = new Map<string, number>();
   readonly notes: Note[] = [];
+  /** The notes about values that an import may write down for a person to confirm. */
+  readonly guesses = new Set<Note>();
   /** By listener, for those whose type is stated, with or without a destination. */
   readonly destinationTypes = new Map<string, 'queue' | 'topic'>();
+  private readonly guessed = new Set<string>();
 
   constructor(readonly file: string) {}
 
@@ -36,6 +39,15 @@ export class Draft implements Layer {
 
   error({ file, line }: Origin, cause: string, remedy: string, subject: Subject = {}): void {
     this.notes.push({ file, line, severity: 'error', cause, remedy, settledBy: [], ...subject });
+  }
+
+  /** A value that the file leaves open. As an error, it stops a deploy until mdb.yaml states the value. */
+  guess(at: Origin, cause: string, remedy: string, subject: Subject, severity: Note['severity'] = 'error'): void {
+    const note: Note = { file: at.file, line: at.line, severity, cause, remedy, settledBy: [], ...subject };
+    if (this.guessed.has(JSON.stringify(note))) return;
+    this.guessed.add(JSON.stringify(note));
+    this.notes.push(note);
+    this.guesses.add(note);
   }
 }
 
@@ -61,6 +73,10 @@ export class BeanDraft {
 
   error(at: Origin, cause: string, remedy: string, settledBy?: Path): void {
     this.module.error(at, cause, remedy, this.subject(settledBy));
+  }
+
+  guess(at: Origin, cause: string, remedy: string, settledBy: Path, severity?: Note['severity']): void {
+    this.module.guess(at, cause, remedy, this.subject(settledBy), severity);
   }
 
   private subject(keys?: Path): Subject {

@@ -17,7 +17,7 @@ export function readEnvEntries(bean: BeanDraft): void {
     } else if (lookup && value) {
       bean.error(entry, `the env-entry ${name} has both a value and a lookup-name`, 'keep one of the two', keys);
     } else if (lookup) {
-      bean.warn(lookup, `the env-entry ${name} is looked up in JNDI, so it has no value`, 'set it in mdb.yaml', keys);
+      bean.guess(lookup, `the env-entry ${name} is looked up in JNDI, so it has no value`, 'set it in mdb.yaml', keys);
     } else if (value) {
       const type = simpleName(entry.textOf('env-entry-type') ?? 'String');
       const typed = value.text.includes('${') ? value.written : convert(value, type.toLowerCase());

@@ -35,7 +35,7 @@ export function readTimers(bean: BeanDraft): void {
   const methodOf = (timer: Element): string => timer.textOf('timeout-method', 'method-name') ?? '';
   for (const [method, timers] of groupBy(bean.element.all('timer'), methodOf)) {
     if (!method) {
-      bean.warn(timers[0]!, 'a <timer> names no method, and is ignored', 'give it a timeout-method');
+      bean.error(timers[0]!, 'a <timer> names no method', 'give it a timeout-method');
       continue;
     }
     const schedules = timers.flatMap((timer) => scheduleOf(bean, method, timer) ?? []);
@@ -43,13 +43,26 @@ export function readTimers(bean: BeanDraft): void {
   }
 }
 
+function isPast(time: string | undefined): boolean {
+  return Date.parse(time ?? '') < Date.now();
+}
+
+function isOver(timer: Element): boolean {
+  const years = timer.textOf('schedule', 'year')?.split(/[,-]/) ?? ['*'];
+  return isPast(timer.textOf('end')) || years.every((year) => Number(year) < new Date().getUTCFullYear());
+}
+
 function scheduleOf(bean: BeanDraft, method: string, timer: Element): Schedule | undefined {
   const keys = ['schedule', method];
   const refuse = (at: Element, cause: string): undefined => {
-    const remedy = `write ${keys.join('.')} in mdb.yaml, and let the method return early when it is not due`;
-    bean.warn(at, `this timer of ${method} is refused and will not run, since ${cause}`, remedy, keys);
+    const remedy = `write ${keys.join('.')} in mdb.yaml, and let the method return early when it is not due, or set it to null`;
+    bean.error(at, `this timer of ${method} cannot be a schedule, since ${cause}`, remedy, keys);
   };
-  const limit = timer.first('start') ?? timer.first('end');
+  if (isOver(timer)) {
+    bean.warn(timer, `this timer of ${method} is left out, since its last run is past`, 'remove it', keys);
+    return undefined;
+  }
+  const limit = timer.first('end') ?? (isPast(timer.textOf('start')) ? undefined : timer.first('start'));
   if (limit) return refuse(limit, `a schedule has no <${limit.name}>`);
 
   const stated = new Map<keyof Calendar, Element | undefined>([['timezone', timer.first('timezone')]]);
@@ -68,7 +81,10 @@ function scheduleOf(bean: BeanDraft, method: string, timer: Element): Schedule |
     const zone = calendar.timezone && zoneOf(calendar.timezone);
     if (!zone && !cron.endsWith(' * * * *')) {
       const cause = `the timer of ${method} runs by UTC, where Java uses the server's time zone`;
-      bean.warn(timer, cause, `confirm or change the zone of ${keys.join('.')} in mdb.yaml`, keys);
+      const remedy = `confirm or change the zone of ${keys.join('.')} in mdb.yaml`;
+      // On a host in another zone, the timer is known to run at other hours than it would in Java.
+      const isUtc = /^(Etc\/)?(UTC|GMT)$/.test(new Intl.DateTimeFormat().resolvedOptions().timeZone);
+      bean.guess(timer, cause, remedy, keys, isUtc ? 'warning' : 'error');
     }
     // Only a persistent timer outlives its server, and so catches up.
     const persistent = flag.safeParse(timer.textOf('persistent')).data ?? true;

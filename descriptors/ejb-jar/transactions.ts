@@ -23,7 +23,7 @@ export function readAssignments(root: Element, draft: Draft): Map<string, Assign
     return entry.all('method').flatMap((at): Assignment[] => {
       const [bean, method] = [at.textOf('ejb-name'), at.textOf('method-name')];
       if (!bean || !method || !attribute) {
-        draft.warn(at, 'a container-transaction is incomplete, and is ignored', 'give it a bean, method and attribute');
+        draft.error(at, 'a container-transaction is incomplete', 'give it a bean, method and attribute', { bean });
         return [];
       }
       const [list] = at.all('method-params');
@@ -92,10 +92,12 @@ function choose(bean: BeanDraft, candidates: Assignment[], keys: Path): Assignme
     return chosen;
   }
   // A JavaScript class has one method of a name, whatever its Java overloads and interfaces were.
-  const variant = candidates.find((other) => differs(other, chosen) && other.method === chosen.method);
+  const variants = candidates.filter((other) => differs(other, chosen) && other.method === chosen.method);
+  const overload = variants.find(({ parameters }) => parameters !== chosen.parameters);
+  const variant = overload ?? variants[0];
   if (variant && !bean.isListener) {
     const cause = `${chosen.method} is given several attributes; ${chosen.attribute.text}, ${chosen.at.placeFrom(variant.at)}, is used for every call`;
-    bean.warn(variant.at, cause, `confirm it as ${keys.join('.')} in mdb.yaml`, keys);
+    bean.guess(variant.at, cause, `confirm it as ${keys.join('.')} in mdb.yaml`, keys, overload ? 'error' : 'warning');
   }
   return chosen;
 }

@@ -1,5 +1,6 @@
 import { simpleName } from '../code';
 import { JavaClass, type Path } from '../layer';
+import type { Origin } from '../model';
 import { nearest } from '../suggest';
 import { spelling } from '../values';
 import { readActivation } from './activation';
@@ -20,21 +21,21 @@ export interface Surroundings {
   components: Element[];
   /** Where the application has several modules: the bindings of the default interceptors of a bean's own. */
   defaultBindings?: (bean: string) => Element[];
+  /** The folder of the module that an element is in. */
+  moduleOf(origin: Origin): string;
   /** The name of the file that a class is ported to. */
   fileNameOf(javaClass: string): string;
 }
 
 /** Translates an `<ejb-jar>` of any version into the keys of mdb.yaml. It follows no schema, as few real files do. */
 export function translate(root: Element, draft: Draft, surroundings?: Surroundings): void {
-  const { components = [], defaultBindings, fileNameOf = simpleName } = surroundings ?? {};
+  const { components = [], defaultBindings, fileNameOf = simpleName, moduleOf = () => draft.file } = surroundings ?? {};
   const declared = declaredBeans(root, draft);
   const beans = declared.filter(hasCounterpart);
   const leftOut = new Set(declared.map(({ name }) => name));
   for (const { name } of beans) leftOut.delete(name);
 
-  // A deployed ejb-jar.xml must keep the queue that it has always had. An import is read by a person first.
-  const destinations = new DestinationNames(draft, surroundings !== undefined);
-  const scope = { destinations, subscriptions: new Set<string>() };
+  const scope = { destinations: new DestinationNames(draft, moduleOf), subscriptions: new Set<string>() };
   const assignments = readAssignments(root, draft);
   const bindings = readBindings(root);
   const defaults = defaultBindings ? [] : applyDefaultInterceptors(draft, bindings.get('*') ?? []);
@@ -57,7 +58,10 @@ export function translate(root: Element, draft: Draft, surroundings?: Surroundin
     }
     const type = readActivation(bean, scope, transactional);
     if (type) draft.destinationTypes.set(bean.name, type);
-    if (!transactional) {
+    if (transactional) continue;
+    if (!spelling(bean.element.textOf('transaction-type'), ['Bean'])) {
+      bean.set(['acknowledge'], 'onSuccess', bean.element);
+    } else {
       const cause = 'a message is acknowledged even when this listener throws, where Java would deliver it again';
       bean.warn(bean.element, cause, 'set acknowledge in mdb.yaml: onSuccess as in Java, or always', ['acknowledge']);
     }
@@ -154,7 +158,12 @@ function readIdentity(bean: BeanDraft): void {
 
   const type = element.first('session-type');
   bean.set(['kind'], type?.text.toLowerCase() ?? 'stateless', type ?? element);
-  if (!type) {
+  if (type) return;
+  const sign = element.descendants('init-on-startup', 'concurrency-management-type', 'concurrent-method', 'depends-on');
+  if (sign[0]) {
+    const cause = `the session bean has no type, and <${sign[0].name}> is not for a stateless one`;
+    bean.error(element, cause, 'give it a session-type, or set kind and lock in mdb.yaml', ['kind']);
+  } else {
     bean.warn(element, 'the session bean has no type, and is taken to be stateless', 'set kind in mdb.yaml', ['kind']);
   }
 }
@@ -179,7 +188,7 @@ function readApplicationExceptions(root: Element, draft: Draft): void {
   for (const [name, group] of groupBy(entries, (entry) => simpleName(entry.textOf('exception-class') ?? ''))) {
     const [first] = group as [Element];
     if (!name) {
-      draft.warn(first, 'an application-exception has no class, and is ignored', 'give it an exception-class');
+      draft.error(first, 'an application-exception has no class', 'give it an exception-class');
       continue;
     }
     const path = ['applicationErrors', name];

@@ -69,7 +69,7 @@ export function reportIgnored(root: Element, beans: BeanDraft[], draft: Draft): 
     for (const name of ONCE_PER_BEAN) {
       const [first, ...repeats] = bean.element.all(name).filter(({ text }) => text);
       const other = repeats.find(({ text }) => text !== first!.text);
-      if (other) bean.warn(other, `<${name}> is already set ${first!.placeFrom(other)}, which is used`, 'keep one');
+      if (other) bean.error(other, `<${name}> is already set ${first!.placeFrom(other)}`, 'keep one');
     }
   }
 }
@@ -99,8 +99,9 @@ function visit(parent: Element, notes: Draft | BeanDraft): void {
       read.map((word) => word.replaceAll('-', '')),
     );
     const meant = read.find((word) => word.replaceAll('-', '') === near);
-    const remedy = known ?? (meant ? `did you mean <${meant}>?` : 'check its spelling and its place');
-    notes.warn(ignored, `<${name}> ${known ? 'has no counterpart' : 'is not known'} here, and is ignored`, remedy);
+    if (known) notes.warn(ignored, `<${name}> has no counterpart here, and is ignored`, known);
+    else if (meant) notes.error(ignored, `<${name}> is not known here`, `did you mean <${meant}>?`);
+    else notes.warn(ignored, `<${name}> is not known here, and is ignored`, 'check its spelling and its place');
   }
 }
 

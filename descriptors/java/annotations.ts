@@ -6,6 +6,8 @@ import { inside, type Classes, type Scope } from './classes';
 import { Constants } from './constants';
 import type { Annotation, Expression, Field, JavaType, Method } from './syntax';
 
+const ALIAS_FOR = 'org.springframework.core.annotation.AliasFor';
+
 /** Finds the platform's annotations on declarations. */
 export class Annotations {
   readonly constants: Constants;
@@ -18,13 +20,31 @@ export class Annotations {
   }
 
   /** `standard` is a name such as `ejb.Schedule`. Those inside its plural, `ejb.Schedules`, are included. */
-  all(on: JavaType | Field | Method, standard: string): Found[] {
+  all(on: JavaType | Field | Method, standard: string, plural: string = `${standard}s`): Found[] {
     const scope = inside('owner' in on ? on.owner : on);
     return on.annotations.flatMap((annotation) => {
       const is = (name: string): boolean => this.classes.isStandard(annotation.name, scope, name);
-      if (is(standard)) return new Found(this, annotation, scope);
-      return is(`${standard}s`) ? new Found(this, annotation, scope).nested('value') : [];
+      if (is(standard)) return Found.of(this, annotation, scope);
+      return is(plural) ? Found.of(this, annotation, scope).nested('value') : [];
     });
+  }
+
+  /** As Spring reads them: also through an annotation of the application's own that carries one. */
+  merged(on: JavaType | Method, name: string, plural?: string, outer: JavaType[] = []): Found[] {
+    const scope = inside('owner' in on ? on.owner : on);
+    const composed = on.annotations.flatMap((annotation) => {
+      const type = this.classes.resolve(annotation.name, scope);
+      if (!type || outer.includes(type)) return [];
+      const values = type.fields.flatMap((field): [string, Value][] => {
+        const alias = this.first(field, ALIAS_FOR);
+        const key = alias?.text('attribute') ?? alias?.text('value') ?? field.name;
+        const given = annotation.values.get(field.name);
+        if (given) return [[key, { expression: given, scope }]];
+        return field.value ? [[key, { expression: field.value, scope: inside(type) }]] : [];
+      });
+      return this.merged(type, name, plural, [...outer, type]).map((found) => found.with(annotation, values));
+    });
+    return [...this.all(on, name, plural), ...composed];
   }
 
   first(on: JavaType | Field | Method, standard: string): Found | undefined {
@@ -37,34 +57,54 @@ export class Annotations {
   }
 }
 
+interface Value {
+  expression: Expression;
+  scope: Scope;
+}
+
 /** One annotation, with its values worked out when they are asked for. */
 export class Found implements Origin {
   readonly file: string;
   readonly line: number | undefined;
 
-  constructor(
+  private constructor(
     private readonly reader: Annotations,
-    private readonly annotation: Annotation,
-    private readonly scope: Scope,
+    { file, line }: Origin,
+    private readonly values: Map<string, Value>,
   ) {
-    this.file = annotation.file;
-    this.line = annotation.line;
+    this.file = file;
+    this.line = line;
+  }
+
+  static of(reader: Annotations, annotation: Annotation, scope: Scope): Found {
+    const values = [...annotation.values].map(([key, expression]) => [key, { expression, scope }] as const);
+    return new Found(reader, annotation, new Map(values));
+  }
+
+  /** The same annotation, as it applies at `at` with some other values. */
+  with(at: Origin, values: [string, Value][]): Found {
+    return new Found(this.reader, at, new Map([...this.values, ...values]));
+  }
+
+  has(key: string): boolean {
+    return this.values.has(key);
   }
 
   /** Undefined where it is absent or empty, which is how annotations say "not set". */
   text(key: string): string | undefined {
-    const expression = this.annotation.values.get(key);
-    if (!expression) return undefined;
-    const { value, gaps } = this.reader.constants.evaluate(expression, this.scope);
-    if (gaps.length > 0) {
-      const cause = `${key} depends on ${listOf(gaps, 'and')}, whose value is not in the tree, or cannot be worked out`;
-      this.reader.draft.warn(
-        this,
-        cause,
-        'write the value in mdb.yaml, or add the source that has it and import again',
-      );
-    }
-    return String(value).trim() ? String(value) : undefined;
+    return this.texts(key)[0];
+  }
+
+  texts(key: string): string[] {
+    return this.items(key).flatMap(({ expression, scope }) => {
+      const { value, gaps } = this.reader.constants.evaluate(expression, scope);
+      if (gaps.length > 0) {
+        const cause = `${key} depends on ${listOf(gaps, 'and')}, whose value is not in the tree, or cannot be worked out`;
+        const remedy = 'write the value in mdb.yaml, or add the source that has it and import again';
+        this.reader.draft.warn(this, cause, remedy);
+      }
+      return String(value).trim() ? String(value) : [];
+    });
   }
 
   /** The value as the element of ejb-jar.xml that says the same. */
@@ -75,25 +115,26 @@ export class Found implements Origin {
 
   /** An enum's constant, as ejb-jar.xml spells it: `REQUIRES_NEW` is `RequiresNew`. */
   choice(key: string): string | undefined {
-    const expression = this.annotation.values.get(key);
+    const expression = this.values.get(key)?.expression;
     const words = expression?.is === 'name' ? expression.name.split('.').at(-1)!.split('_') : undefined;
     return words?.map((word) => word.slice(0, 1) + word.slice(1).toLowerCase()).join('');
   }
 
   classNames(key: string): string[] {
-    return this.items(key).flatMap((item) =>
-      item.is === 'class' ? this.reader.classes.qualify(item.name, this.scope) : [],
+    return this.items(key).flatMap(({ expression, scope }) =>
+      expression.is === 'class' ? this.reader.classes.qualify(expression.name, scope) : [],
     );
   }
 
   nested(key: string): Found[] {
-    return this.items(key).flatMap((item) =>
-      item.is === 'annotation' ? new Found(this.reader, item.annotation, this.scope) : [],
+    return this.items(key).flatMap(({ expression, scope }) =>
+      expression.is === 'annotation' ? Found.of(this.reader, expression.annotation, scope) : [],
     );
   }
 
-  private items(key: string): Expression[] {
-    const expression = this.annotation.values.get(key);
-    return expression?.is === 'list' ? expression.items : expression ? [expression] : [];
+  private items(key: string): Value[] {
+    const value = this.values.get(key);
+    if (value?.expression.is !== 'list') return value ? [value] : [];
+    return value.expression.items.map((expression) => ({ expression, scope: value.scope }));
   }
 }

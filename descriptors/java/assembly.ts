@@ -21,6 +21,8 @@ export interface JavaBean {
   type: JavaType | undefined;
   methods: Method[];
   injections: Injection[];
+  /** The method that `onMessage` ports, in a Spring class. */
+  listensWith?: Method;
 }
 
 export interface Assembly extends Omit<Surroundings, 'fileNameOf'> {
@@ -109,7 +111,7 @@ export function assemble(modules: Modules, annotations: Annotations): Assembly {
     const injected = types.filter((type) => !inBeans.has(type)).flatMap(injectionsIn);
     const references = injected.flatMap(({ kind, element }) => (kind === 'destination' && element ? element : []));
     const definitions = types.flatMap((type) => definitionsOn(type, annotations));
-    const web = webXml.reduce(overlayBean, of('web-app', top, [...references, ...definitions]));
+    const web = webXml.reduce(overlayBean, of('web-app', { file: folder }, [...references, ...definitions]));
     return [vendors.bind(web), of('bindings', top, vendors.messageDestinations())];
   });
   components.push(of('servers', top, modules.servers.destinations()));
@@ -121,7 +123,7 @@ export function assemble(modules: Modules, annotations: Annotations): Assembly {
       .flatMap((one) => one.all('assembly-descriptor', 'interceptor-binding'))
       .filter((binding) => binding.textOf('ejb-name') === '*');
   const defaultBindings = new Set(homes.values()).size > 1 ? (bean: string) => defaultsOf(homes.get(bean)!) : undefined;
-  return { root, beans, components, defaultBindings };
+  return { root, beans, components, defaultBindings, moduleOf: ({ file }) => modules.folderOf(file) };
 }
 
 function beanElement(

@@ -54,11 +54,11 @@ export class Classes {
     return other === undefined ? meaning! : name;
   }
 
-  /** Whether a name is the platform's, such as `ejb.Stateless` under `javax` or `jakarta`. */
+  /** Whether a name is the platform's, such as `ejb.Stateless` under `javax` or `jakarta`, or one in full. */
   isStandard(name: string, scope: Scope, standard: string): boolean {
     if (!`.${name}`.endsWith(standard.slice(standard.lastIndexOf('.')))) return false;
     return this.meanings(name, scope).some(
-      (meaning) => meaning === `javax.${standard}` || meaning === `jakarta.${standard}`,
+      (meaning) => meaning === standard || meaning === `javax.${standard}` || meaning === `jakarta.${standard}`,
     );
   }
 
@@ -92,6 +92,14 @@ export class Classes {
       const byName = groupBy(own, ({ name }) => name);
       return [...inherited.filter((old) => !byName.get(old.name)?.some((method) => overrides(method, old))), ...own];
     }, []);
+  }
+
+  /** A method of `type`, and then those in its supertypes that it overrides or implements. */
+  declarationsOf(method: Method, type: JavaType): Method[] {
+    const namesakes = this.withSupertypes(type).flatMap(({ methods }) =>
+      methods.filter(({ name }) => name === method.name),
+    );
+    return [method, ...namesakes.filter((old) => old.owner !== method.owner && overrides(method, old))];
   }
 
   /** The field that a name such as `ORDERS` or `Queues.ORDERS` means. */

@@ -98,7 +98,7 @@ function textBlock(text: string): string {
   return lines.map((line) => line.slice(indent).trimEnd()).join('\n');
 }
 
-function unescape(text: string): string {
+export function unescape(text: string): string {
   return text.replace(
     /\\(?:u+([\da-fA-F]{4})|([0-3]?[0-7]{1,2})|([^]))/g,
     (_, hex?: string, octal?: string, other = '') =>

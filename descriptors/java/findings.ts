@@ -1,5 +1,8 @@
 import type { Origin } from '../model';
-import type { Classes } from './classes';
+import type { JavaBean } from './assembly';
+import { inside, type Classes } from './classes';
+import type { SourceFile } from './syntax';
+import type { Tree } from './tree';
 
 /** One kind of thing that the code uses and that a person must port, with each file that has it. */
 export interface Finding {
@@ -8,8 +11,41 @@ export interface Finding {
   places: (Origin & { name: string })[];
 }
 
-/** Each pattern is of qualified names, without `javax.` or `jakarta.`. */
+export const REGISTERED = 'Listeners that code or XML registers';
+export const FOREIGN = "Other frameworks' listeners";
+const TASKS = 'Tasks that code or XML schedules';
+const TRANSACTIONS = 'Transactions outside beans';
+
+/**
+ * Each pattern is of qualified names without `javax.` or `jakarta.`, of string literals in their quotes, and of the
+ * methods that a file which uses JMS calls, as `name()`.
+ */
 const TOPICS: [topic: string, names: RegExp, remedy: string][] = [
+  [
+    REGISTERED,
+    /^(set(up)?MessageListener|registerEndpoint|messageDrivenChannelAdapter|create(Shared)?(Durable)?(Consumer|Subscriber|Receiver)|receive(AndConvert|Selected\w*))\(\)$/,
+    'they are not imported: add each to mdb.yaml as a bean with a destination, or use ctx.request for a reply',
+  ],
+  [
+    'Message groups',
+    /^"JMSXGroupID"$/,
+    "a group's messages must stay in order: send the header JMSXGroupID as Java does, and see what your broker needs for it",
+  ],
+  [
+    'Typed properties',
+    /^[gs]et(Int|Long|Short|Byte|Float|Double|Boolean|Object)Property\(\)$/,
+    'STOMP carries only text: convert a header that you read, and check the selectors that compare it as a number or a boolean',
+  ],
+  [
+    TASKS,
+    /^(org\.springframework\.scheduling\.(TaskScheduler|annotation\.SchedulingConfigurer|quartz\.QuartzJobBean)|org\.quartz\.Job|enterprise\.concurrent\.ManagedScheduledExecutorService|io\.quarkus\.scheduler\.Scheduled)$/,
+    'give the bean a schedule in mdb.yaml, or use ctx.timers.set',
+  ],
+  [
+    "Spring's asynchronous methods and events",
+    /^org\.springframework\.(scheduling\.annotation\.Async|context\.event\.EventListener|transaction\.event\.TransactionalEventListener)$/,
+    'make the class a session bean, and list a method under asynchronous if it may run after the commit',
+  ],
   [
     'ObjectMessage',
     /^jms\.(Object|Stream)Message$/,
@@ -41,9 +77,9 @@ const TOPICS: [topic: string, names: RegExp, remedy: string][] = [
     "move their work to the interceptor's aroundInvoke or postConstruct",
   ],
   [
-    'Transactions outside beans',
-    /^transaction\.Transactional$/,
-    'make the class a stateless bean in mdb.yaml, with that transactionAttribute',
+    TRANSACTIONS,
+    /^transaction\.Transactional$|^org\.springframework\.transaction\.support\.TransactionTemplate$/,
+    'make the class a stateless bean in mdb.yaml, with that transactionAttribute, or use ctx.userTransaction',
   ],
   [
     'Security',
@@ -59,26 +95,62 @@ const TOPICS: [topic: string, names: RegExp, remedy: string][] = [
   ],
   [
     'Web endpoints',
-    /^(servlet\.(annotation\.WebServlet|http\.HttpServlet)|ws\.rs\.Path|jws\.WebService|websocket\.server\.ServerEndpoint)$/,
+    /^(servlet\.(annotation\.WebServlet|http\.HttpServlet)|ws\.rs\.Path|jws\.WebService|websocket\.server\.ServerEndpoint|org\.springframework\.(web\.bind\.annotation\.Rest|stereotype\.)Controller)$/,
     'serve them with a Node web framework, and call beans through app.lookup',
   ],
   ['Batch jobs', /^batch\.operations\.JobOperator$/, 'make each step a listener, with batch if it handles many items'],
   [
-    "Other frameworks' listeners",
-    /^(org\.springframework\.jms\.annotation\.JmsListener|org\.eclipse\.microprofile\.reactive\.messaging\.Incoming)$/,
+    FOREIGN,
+    /^(org\.springframework\.(amqp|kafka)\.[\w.]*(Rabbit|Kafka)Listener|org\.eclipse\.microprofile\.reactive\.messaging\.Incoming|io\.micronaut\.jms\.annotations\.JMSListener|org\.apache\.camel\.builder\.RouteBuilder)$/,
     'they are not read: add each to mdb.yaml as a bean with a destination',
   ],
 ];
 
-export function findingsIn(classes: Classes): Finding[] {
-  const findings = TOPICS.map(([topic, , remedy]): Finding => ({ topic, remedy, places: [] }));
+export function findingsIn({ contexts }: Tree, classes: Classes, beans: JavaBean[]): Finding[] {
+  const findings = new Map(
+    TOPICS.map(([topic, , remedy]): [string, Finding] => [topic, { topic, remedy, places: [] }]),
+  );
+  const add = (topic: string, { file, line }: Origin, name: string): void =>
+    void findings.get(topic)!.places.push({ file, line, name });
+  const ported = new Set(beans.flatMap(({ type }) => (type ? classes.withSupertypes(type) : [])));
   for (const source of classes.sources) {
-    for (const [name, line] of source.mentions) {
-      const meanings = classes.meanings(name, { source }).map((meaning) => meaning.replace(/^(javax|jakarta)\./, ''));
-      const { places } =
-        findings[TOPICS.findIndex(([, names]) => meanings.some((meaning) => names.test(meaning)))] ?? {};
-      if (places && places.at(-1)?.file !== source.file) places.push({ file: source.file, line, name });
+    const topics = new Set<string>();
+    for (const { name, line, meanings } of namesIn(source, classes)) {
+      const [topic] = TOPICS.find(([, names]) => meanings.some((meaning) => names.test(meaning))) ?? [];
+      const isMapped = name.endsWith('Transactional') && source.types.some((type) => ported.has(type));
+      if (!topic || topics.has(topic) || isMapped) continue;
+      topics.add(topic);
+      add(topic, { file: source.file, line }, name);
     }
   }
-  return findings.filter(({ places }) => places.length > 0);
+  for (const type of classes.all.filter((one) => !ported.has(one))) {
+    const meanings = type.interfaces.flatMap((name) => classes.meanings(name, inside(type)));
+    if (meanings.some((name) => /\.jms\.(listener\.SessionAware)?MessageListener$/.test(name)))
+      add(REGISTERED, type, `${type.name} implements MessageListener`);
+  }
+  for (const { root } of contexts) {
+    const listeners = root.descendants('listener-container').flatMap((container) => container.all('listener'));
+    const containers = root
+      .descendants('bean')
+      .filter((at) => /ListenerContainer$/.test(at.attributes.get('class') ?? ''));
+    for (const at of [...listeners, ...root.descendants('message-driven-channel-adapter'), ...containers])
+      add(REGISTERED, at, at.attributes.get('destination') ?? at.attributes.get('id') ?? `<${at.name}>`);
+    for (const at of root.descendants('scheduled')) add(TASKS, at, at.attributes.get('method') ?? '<scheduled>');
+    for (const at of root.descendants('advice')) add(TRANSACTIONS, at, '<advice>');
+  }
+  return [...findings.values()].filter(({ places }) => places.length > 0);
+}
+
+function namesIn(source: SourceFile, classes: Classes): { name: string; line: number; meanings: string[] }[] {
+  const imported = [...source.imports.values(), ...source.wildcardImports, ...source.mentions.keys()];
+  const usesJms = imported.some((name) => /\.jms\b/.test(name));
+  const types = [...source.mentions].map(([name, line]) => {
+    const meanings = classes.meanings(name, { source }).map((meaning) => meaning.replace(/^(javax|jakarta)\./, ''));
+    return { name, line, meanings };
+  });
+  const words = [...source.words].filter(([name]) => usesJms || name.startsWith('"'));
+  return [
+    ...types,
+    ...words.map(([name, line]) => ({ name, line, meanings: [name.startsWith('"') ? name : `${name}()`] })),
+  ];
 }

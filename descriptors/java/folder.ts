@@ -3,6 +3,7 @@ import { basename, dirname, join, relative, sep } from 'node:path';
 import { isFile } from '../code';
 import type { Draft } from '../ejb-jar/draft';
 import { unreadable } from '../problems';
+import { PROPERTY_FILES } from './spring/property-files';
 
 const MAX_FILES = 100_000;
 const BUILD_FILES = /^(pom\.xml|build\.gradle(\.kts)?|build\.xml|\.project)$/;
@@ -18,7 +19,7 @@ export interface FoundFile {
   skippedAs: string | undefined;
 }
 
-/** The Java and XML files under a folder, in the same order everywhere. */
+/** The Java, XML and property files under a folder, in the same order everywhere. */
 export function filesUnder(root: string, draft: Draft): FoundFile[] {
   const found: FoundFile[] = [];
   const visit = (folder: string, outerModule: string, outerSkipped: string | undefined): void => {
@@ -41,7 +42,8 @@ export function filesUnder(root: string, draft: Draft): FoundFile[] {
       else if (entry.isSymbolicLink() && !isFile(path)) {
         if (!skippedAs)
           draft.warn({ file: path }, 'this link is not followed', 'if it leads to sources, copy them here');
-      } else if (/\.(java|xml|xmi)$/i.test(entry.name)) found.push({ file: path, module, skippedAs });
+      } else if (/\.(java|xml|xmi)$/i.test(entry.name) || PROPERTY_FILES.test(entry.name))
+        found.push({ file: path, module, skippedAs });
       if (found.length > MAX_FILES) {
         throw unreadable({ file: root }, `the folder has over ${MAX_FILES} files`, "name one application's folder");
       }

@@ -1,14 +1,15 @@
 import { Draft } from '../ejb-jar/draft';
 import { translate, type Surroundings } from '../ejb-jar/translate';
 import { valueAt, type Settings } from '../layer';
-import { DescriptorError, listOf, unreadable } from '../problems';
+import { DescriptorError, listOf, locate, unreadable } from '../problems';
 import { Annotations } from './annotations';
 import { assemble, type JavaBean } from './assembly';
 import { Classes, inside } from './classes';
 import { dropUnknownEntries, shareEntries } from './environment';
-import { findingsIn, type Finding } from './findings';
+import { findingsIn, FOREIGN, REGISTERED, type Finding } from './findings';
 import { mergeWorkers, normalise, spellOutDefaults, type Remark } from './listeners';
 import { Modules } from './modules';
+import { readSpring } from './spring';
 import { readTree, type Tree } from './tree';
 
 /** A Java application in the keys of mdb.yaml, with what its skeletons and its report need to know. */
@@ -37,8 +38,6 @@ export async function readApplication(folder: string, fileNameOf: Surroundings['
   translate(root, draft, { ...surroundings, fileNameOf });
 
   const settings = new Map(Object.entries((draft.settings.beans ?? {}) as Record<string, Settings>));
-  const findings = findingsIn(classes);
-  if (settings.size === 0) throw noBean(folder, tree, findings, draft);
   for (const [name, bean] of settings) {
     normalise(name, bean, beans.get(name)!, draft);
     dropUnknownEntries(name, bean, beans.get(name)!, draft);
@@ -46,10 +45,15 @@ export async function readApplication(folder: string, fileNameOf: Surroundings['
   shareEntries([...settings.values()], draft);
   const workers = mergeWorkers(settings, beans, classes, draft);
   const remarks = [...settings].flatMap(([name, bean]) => spellOutDefaults(name, bean, beans.get(name)!, draft));
-  draft.settings.beans = Object.fromEntries(settings);
-  for (const name of beans.keys()) if (!settings.has(name)) beans.delete(name);
-  for (const [name, bean] of beans) reportMissingCode(name, bean, classes, draft);
+  draft.settings.beans = Object.assign(Object.create(null), Object.fromEntries(settings));
+  for (const [name, bean] of beans) if (settings.has(name)) reportMissingCode(name, bean, classes, draft);
+  remarks.push(...readSpring(tree, annotations, beans));
+  const findings = findingsIn(tree, classes, [...beans.values()]);
+  for (const name of beans.keys()) if (!valueAt(draft.settings, ['beans', name])) beans.delete(name);
+  if (beans.size === 0) throw noBean(folder, tree, findings, draft);
 
+  // A person reads what is written before it runs.
+  for (const note of draft.guesses) note.severity = 'warning';
   const gone = new Set([...workers.values()].flat());
   // An annotation in a superclass is read once for each bean, and acknowledge has been set since its note was made.
   const distinct = new Map(draft.notes.splice(0).map((note) => [JSON.stringify(note), note]));
@@ -111,12 +115,12 @@ function noBean(
   findings: Finding[],
   draft: Draft,
 ): DescriptorError {
-  const foreign = findings.find(({ topic }) => topic.endsWith('listeners'))?.places[0];
+  const foreign = findings.find(({ topic }) => topic === REGISTERED || topic === FOREIGN)?.places[0];
   const reasons = [
     sources.length === 0 && descriptors.size === 0
       ? 'it has no Java source and no ejb-jar.xml that can be read'
-      : `none of its Java files (${sources.length}) has a JMS @MessageDriven, a @Stateless or an EJB @Singleton, and no ejb-jar.xml declares one`,
-    ...(foreign ? [`@${foreign.name}, as in ${foreign.file}, is not read`] : []),
+      : `none of its Java files (${sources.length}) has a JMS @MessageDriven, a @Stateless, an EJB @Singleton, or Spring's @JmsListener, @Scheduled or @Transactional, and no ejb-jar.xml declares one`,
+    ...(foreign ? [`a listener such as that at ${locate(foreign)} (${foreign.name}) is not imported`] : []),
     ...(skipped.length > 0 ? [`tests and build output were skipped (${listOf(skipped.slice(0, 3), 'and')})`] : []),
   ];
   const remedy =

@@ -5,11 +5,14 @@ import { spelling } from '../values';
 import type { JavaBean } from './assembly';
 import { inside, type Classes } from './classes';
 
-const MAX_CONCURRENCY = 1000;
+export const MAX_CONCURRENCY = 1000;
 const USUAL_POOL_SIZE = 10;
 
 /** Stands where the sources do not settle a value, so that the module does not deploy until a person has chosen. */
 export const UNDECIDED = '${TODO}';
+
+export const COPY_FOR_EACH =
+  'As in Java, each running container gets a copy, and nothing is kept while none runs. See scope and durable.';
 
 /** Settings that Java servers put up with, as the keys that behave the same. */
 export function normalise(name: string, bean: Settings, { element }: JavaBean, draft: Draft): void {
@@ -77,10 +80,12 @@ export function spellOutDefaults(name: string, bean: Settings, { element }: Java
       'No file gives a pool size. Java servers handle about this many messages at once.',
     );
   }
-  const isTopic = brokerName(bean.destination, draft).startsWith('/topic/');
-  if (isTopic && !bean.subscription && !propertyOf(element, 'topicMessagesDistributionMode')) {
-    const text = 'As on most Java servers, each running container gets a copy. With scope: module, only one does.';
-    set('subscription', { scope: 'instance' }, text);
+  const destination = brokerName(bean.destination, draft);
+  const subscription = bean.subscription as Settings;
+  if (destination.startsWith('/queue/') && !subscription.scope) delete bean.subscription;
+  const isTopic = destination.startsWith('/topic/');
+  if (isTopic && !subscription.durable && !propertyOf(element, 'topicMessagesDistributionMode')) {
+    set('subscription', { durable: false, scope: 'instance' }, COPY_FOR_EACH);
   }
   const attribute = valueAt(bean, ['methods', 'onMessage']) ?? bean.transactionAttribute;
   if (spelling(bean.transactionType, ['Bean']) || spelling(attribute, ['NotSupported'])) {

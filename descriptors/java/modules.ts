@@ -1,4 +1,4 @@
-import { basename } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { groupBy, type Draft } from '../ejb-jar/draft';
 import { Element } from '../ejb-jar/xml';
 import { locate } from '../problems';
@@ -92,6 +92,11 @@ export class Modules {
     return [...this.modules.values()];
   }
 
+  /** The folder of the module that a file or a folder is in. */
+  folderOf(path: string): string {
+    return this.modules.has(path) || dirname(path) === path ? path : this.folderOf(dirname(path));
+  }
+
   /** The bean that a module means by a name: its own, or else another module's, as when a war packs a jar. */
   find(name: string, module: JavaModule): DeclaredBean | undefined {
     return module.beans.get(name) ?? this.byName.get(name);
@@ -99,9 +104,24 @@ export class Modules {
 
   /** The same element, with the names that its beans have in the application. */
   withUniqueNames(element: Element, module: JavaModule): Element {
-    const bean = /^(ejb-name|ejb-link|target-name)$/.test(element.name) ? module.beans.get(element.text) : undefined;
+    if (/^ejb(-local)?-ref$/.test(element.name))
+      return element.withChildren(element.children.flatMap((child) => this.linkFrom(child, module)));
+    const bean = /^(ejb-name|target-name)$/.test(element.name) ? module.beans.get(element.text) : undefined;
     if (bean) return Element.of(element.name, element, bean.name);
     return element.withChildren(element.children.map((child) => this.withUniqueNames(child, module)));
+  }
+
+  /** A link to one of several namesakes must say which: by its jar, its JNDI name, or being in the same module. */
+  private linkFrom(link: Element, module: JavaModule): Element[] {
+    if (!/^(ejb-link|lookup-name|mapped-name)$/.test(link.name)) return [link];
+    const [name, scope] = link.text.split('!')[0]!.split(/[/#]/).reverse();
+    const namesakes = this.all.flatMap(({ beans }) => beans.get(name!) ?? []);
+    if (namesakes.length < 2) return [link];
+    const home = scope?.replace(/(-\d.*)?\.[jw]ar$/, '') ?? 'java:module';
+    const meant = namesakes.filter((bean) =>
+      home === 'java:module' ? bean.module === module : basename(bean.module.folder) === home,
+    );
+    return meant.length === 1 ? [Element.of('ejb-link', link, meant[0]!.name)] : [];
   }
 
   private addAnnotated(type: JavaType, module: JavaModule): void {

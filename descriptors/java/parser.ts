@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Language, Parser, type Node } from 'web-tree-sitter';
 import { unreadable } from '../problems';
 import { annotationOf, expressionOf, field, MAX_NESTING, nameOf, parts } from './expressions';
-import type { Declaration, JavaType, Method, SourceFile, TypeUse } from './syntax';
+import type { Declaration, Field, JavaType, Method, SourceFile, TypeUse } from './syntax';
 import { declarationsOnly, digestOf, wordsOf } from './tokens';
 
 const TYPES = /^(class|interface|enum|record|annotation_type)_declaration$/;
@@ -98,6 +98,7 @@ function addType(node: Node, source: SourceFile, text: string, outer: JavaType |
   for (const member of parts(body).flatMap((part) => (part.type === 'enum_body_declarations' ? parts(part) : part))) {
     if (TYPES.test(member.type)) addType(member, source, text, type, depth + 1);
     if (member.type === 'method_declaration') type.methods.push(methodOf(member, type, text));
+    if (member.type === 'annotation_type_element_declaration') type.fields.push(attributeOf(member, type));
     if (member.type !== 'field_declaration' && member.type !== 'constant_declaration') continue;
     for (const variable of parts(member).filter(({ type }) => type === 'variable_declarator')) {
       const declaration = declarationOf(member, field(variable, 'name'), source);
@@ -122,6 +123,17 @@ function declarationOf(node: Node, name: Node, { file }: SourceFile): Declaratio
     line: name.startPosition.row + 1,
     modifiers: modifiers.map(({ type }) => type),
     annotations: modifiers.filter(({ type }) => type.endsWith('annotation')).map((one) => annotationOf(one, file)),
+  };
+}
+
+/** An annotation's attribute, as a field whose value is its default. */
+function attributeOf(node: Node, owner: JavaType): Field {
+  const value = node.childForFieldName('value');
+  return {
+    ...declarationOf(node, field(node, 'name'), owner.source),
+    owner,
+    type: typeUseOf(field(node, 'type')),
+    value: value ? expressionOf(value, owner.file) : undefined,
   };
 }
 

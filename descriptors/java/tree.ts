@@ -1,3 +1,4 @@
+import { readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { groupBy, type Draft } from '../ejb-jar/draft';
 import { VENDOR_FILES } from '../ejb-jar/unsupported';
@@ -6,15 +7,20 @@ import { DescriptorError } from '../problems';
 import { readBytes } from '../text';
 import { filesUnder, isInPackage } from './folder';
 import { javaParser } from './parser';
+import { PROPERTY_FILES, propertySetsOf, type PropertySet } from './spring/property-files';
 import type { SourceFile } from './syntax';
 import { isVendorFile } from './vendors';
 
+const MAX_CONTEXT_BYTES = 1_000_000;
 const TEST_IMPORT = /^import\s+(static\s+)?(org\.junit|junit|org\.testng)\./m;
 
 export interface Tree {
   sources: SourceFile[];
   /** The root elements of the descriptors, by the folder of their module. */
   descriptors: Map<string, Element[]>;
+  /** Spring's XML files. */
+  contexts: { module: string; root: Element }[];
+  properties: PropertySet[];
   /** The folders and files that were left out as tests or build output. */
   skipped: string[];
 }
@@ -24,6 +30,8 @@ export async function readTree(folder: string, draft: Draft): Promise<Tree> {
   const parseJava = await javaParser();
   const sources: SourceFile[] = [];
   const descriptors: { module: string; root: Element }[] = [];
+  const contexts: Tree['contexts'] = [];
+  const properties: PropertySet[] = [];
   const skipped = new Set<string>();
   for (const { file, module, skippedAs } of filesUnder(folder, draft)) {
     const name = basename(file);
@@ -40,6 +48,12 @@ export async function readTree(folder: string, draft: Draft): Promise<Tree> {
         else skipped.add(skippedAs);
       } else if (VENDOR_FILES.includes(name) && !skippedAs) {
         draft.warn({ file }, 'this file is not read', 'copy its destinations and pool sizes to mdb.yaml');
+      } else if (PROPERTY_FILES.test(name) && !skippedAs) {
+        const encoding = name.endsWith('.properties') ? 'latin1' : 'utf8';
+        const text = readBytes(file, { file: folder }).toString(encoding);
+        properties.push(...propertySetsOf(file, module, text.replace(/^\xef\xbb\xbf/, '')));
+      } else if (!skippedAs && isSpringContext(file)) {
+        contexts.push({ module, root: parseXml(file, readBytes(file, { file: folder }), {}) });
       }
     } catch (error) {
       if (!(error instanceof DescriptorError)) throw error;
@@ -56,6 +70,18 @@ export async function readTree(folder: string, draft: Draft): Promise<Tree> {
   return {
     sources,
     descriptors: new Map(byModule.map(([module, group]) => [module, group.map(({ root }) => root)])),
+    contexts,
+    properties,
     skipped: [...skipped],
   };
+}
+
+/** Such a file may have any name. */
+function isSpringContext(file: string): boolean {
+  try {
+    return statSync(file).size < MAX_CONTEXT_BYTES && readFileSync(file).includes('springframework.org/schema/');
+  } catch {
+    // It may be any file at all, so it is not worth a note.
+    return false;
+  }
 }

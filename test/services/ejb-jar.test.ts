@@ -1,7 +1,8 @@
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { deploy } from 'mdb-container';
+import { parse } from 'yaml';
 import { readDescriptor } from '../../descriptors';
 import { runMdb } from '../support/mdb-command';
 import { until } from '../support/until';
@@ -80,9 +81,13 @@ test.each(expected)(
 test("DayTrader's descriptor, unchanged, imports and delivers a message to each listener", async () => {
   const [name] = expected.find(([name]) => name.includes('daytrader'));
   expect(runMdb(folder, ['import', join(corpus, name)]).status).toBe(0);
+  const { beans } = parse(readFileSync(join(folder, 'mdb.yaml'), 'utf8'));
+  for (const bean of ['TradeBrokerMDB', 'TradeStreamerMDB'])
+    writeFileSync(join(folder, beans[bean].module), 'export default class { onMessage() {} }');
   const app = await deploy(join(folder, 'mdb.yaml'), {
     broker: 'embedded://127.0.0.1:0',
     datasource: 'sqlite::memory:',
+    beans: { TradeBrokerMDB: { paused: false }, TradeStreamerMDB: { paused: false } },
   });
   try {
     await app.send('jms/TradeBrokerQueue', 'order', { id: 'order' });

@@ -9,6 +9,10 @@ import { portFiles } from '../scaffold/port';
 import { compileSelector } from '../../transport/selector';
 import { print } from './output';
 
+const NEXT = '\nNext: settle each TODO in mdb.yaml, port each bean, remove its paused key, and run mdb check.';
+const KEPT =
+  '\nmdb.yaml was there already, so none of this is in it. Import with --out to another folder, and compare. Keep each listener paused until it is ported.';
+
 /** Returns the problems of the descriptor that is there afterwards. */
 function write(out: string, files: Files): Problem[] {
   for (const line of writeNewFiles(out, files)) print(line);
@@ -16,10 +20,11 @@ function write(out: string, files: Files): Problem[] {
 }
 
 function importEjbJar(file: string, out: string): void {
+  const kept = existsSync(join(out, 'mdb.yaml'));
   const problems = write(out, portFiles(file, out));
   if (problems.length > 0) print('');
   for (const problem of problems) print(`${problem.severity}: ${formatProblem(problem)}`);
-  print('\nNext: confirm the destinations in mdb.yaml, port each bean, and run mdb check.');
+  print(kept ? KEPT : NEXT);
 }
 
 async function importFolder(folder: string, out: string): Promise<void> {
@@ -29,9 +34,7 @@ async function importFolder(folder: string, out: string): Promise<void> {
   const { application, files } = await portApplication(join(folder, '.'), out);
   const kept = existsSync(join(out, 'mdb.yaml'));
   printPortingReport(application, write(out, files));
-  if (kept)
-    print('\nmdb.yaml was there already, so none of this is in it. Import with --out to another folder, and compare.');
-  else print('\nNext: settle each TODO in mdb.yaml, port each bean, and run mdb check.');
+  print(kept ? KEPT : NEXT);
 }
 
 async function importJava(source: string, { out }: { out: string }): Promise<void> {

@@ -16,12 +16,12 @@ export function printPortingReport(
   print(`\nMapped ${counted(beans.size, 'bean')} from ${counted(classes.sources.length, 'Java file')}:\n`);
   printTable(
     ['BEAN', 'KIND', 'FROM', 'WITH'],
-    [...beans].map(([name, { type, element }]) => {
+    [...beans].map(([name, { type, element, listensWith }]) => {
       const bean = valueAt(draft.settings, ['beans', name]) as Settings;
       return [
         name,
         String(bean.kind ?? 'message-driven'),
-        locate(type ?? element),
+        locate(listensWith ?? type ?? element),
         summaryOf(bean, draft, workers.get(name)),
       ];
     }),

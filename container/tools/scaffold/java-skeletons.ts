@@ -30,11 +30,12 @@ export function addSkeletons({ draft, beans, classes }: Application, skeletons: 
     const settings = valueAt(draft.settings, ['beans', name]) as Settings;
     const javaClass = javaClassOf(name, settings);
     const skeleton = skeletons.addBean(skeletons.nameOf(javaClass), settings);
-    skeleton.comment.add(`Ports ${javaClass}, at ${locate(bean.type ?? bean.element)}.`);
+    skeleton.comment.add(`Ports ${bean.type?.qualifiedName ?? javaClass}, at ${locate(bean.type ?? bean.element)}.`);
     for (const injection of bean.injections)
       skeleton.comment.add(`- ${locate(injection.at)}: ${replacementOf(injection)}`);
     addMethods(skeleton, bean);
     describe(skeleton, bean.type);
+    if (bean.listensWith) describeMember(skeleton, 'onMessage', [bean.listensWith], locate);
   }
   for (const javaClass of new Set(interceptorsIn(draft.settings))) {
     const skeleton = skeletons.addInterceptor(skeletons.nameOf(javaClass), draft.settings);

@@ -7,6 +7,8 @@ export interface Member {
   signature?: { parameters: string[]; result: string };
 }
 
+export const NOT_PORTED = 'is not ported yet';
+
 const TAKEN_NAMES =
   /^(Array|Buffer|Context|Date|Error|Interceptor|Invocation|Map|Message|MessageDrivenContext|MessageListener|Object|Promise|Set|Timer)$/;
 
@@ -81,10 +83,10 @@ export class Skeleton {
     switch (role) {
       case 'listener':
         return declare(
-          ['message: Message', 'ctx: MessageDrivenContext'],
+          ['_message: Message', '_ctx: MessageDrivenContext'],
           'void',
-          '// TODO: port onMessage. Until then, this bean consumes each message and only logs it.',
-          `ctx.log.warn('${this.name} is not ported yet, and consumed a message', { destination: message.destination });`,
+          '// TODO: port onMessage, and then remove paused from this bean in mdb.yaml.',
+          `throw new Error('${this.name}.${name} ${NOT_PORTED}');`,
         );
       case 'timer':
         return declare(
@@ -106,7 +108,7 @@ export class Skeleton {
         return declare(
           ['_ctx: Context', ...(signature?.parameters ?? ['..._args: unknown[]'])],
           signature?.result ?? 'unknown',
-          `throw new Error('${this.name}.${name} is not ported yet');`,
+          `throw new Error('${this.name}.${name} ${NOT_PORTED}');`,
         );
     }
   }

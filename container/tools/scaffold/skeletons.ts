@@ -1,9 +1,11 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { simpleName } from '../../../descriptors/code';
 import { isSettings, JavaClass, valueAt, type Settings } from '../../../descriptors/layer';
 import { spelling } from '../../../descriptors/values';
-import { className, Skeleton } from './skeleton';
+import { className, NOT_PORTED, Skeleton } from './skeleton';
+
+export const UNTIL_PORTED = 'TODO: remove this once the bean is ported. Until then, it must take no message.';
 
 /** Gives each Java class one file, with the methods that the descriptor names. */
 export class Skeletons {
@@ -29,6 +31,11 @@ export class Skeletons {
   fileOf(name: string): string {
     const ported = [`${name}.ts`, `${name}.js`, `beans/${name}.js`].find((file) => existsSync(join(this.folder, file)));
     return ported ?? `beans/${name}.ts`;
+  }
+
+  isPorted(name: string): boolean {
+    const file = join(this.folder, this.fileOf(name));
+    return existsSync(file) && !readFileSync(file, 'utf8').includes(`.onMessage ${NOT_PORTED}`);
   }
 
   addBean(name: string, bean: Settings): Skeleton {

@@ -105,7 +105,7 @@ describe('mdb import', () => {
     expect(problems).toEqual([]);
     expect(beans).toMatchObject({
       'Price feed': { module: './beans/PriceFeed.ts', destination: '/topic/PriceFeed', acknowledge: 'onSuccess' },
-      A: { module: './beans/Message.ts', destination: '/queue/In', interceptors: ['./beans/Audit.ts'] },
+      A: { module: './beans/Message.ts', destination: '/queue/In', paused: true, interceptors: ['./beans/Audit.ts'] },
       B: { module: './beans/Message2.ts' },
     });
     const files = ['PriceFeed', 'Message', 'Message2', 'Audit'].map((name) => `port/beans/${name}.ts`);

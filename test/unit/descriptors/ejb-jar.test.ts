@@ -1,5 +1,6 @@
 import { basename, join } from 'node:path';
 import { testContainer } from 'mdb-container/testing';
+import { runMdb } from '../../support/mdb-command';
 import { containing, folderWith, inspect } from './support';
 
 const tags = (children) =>
@@ -137,6 +138,20 @@ describe('activation', () => {
     expect(warnings.join()).not.toContain('hunter2');
   });
 
+  test.each([
+    [{ messageSelecter: 'a = 1' }, 'did you mean messageSelector?'],
+    [{ selector: 'a = 1' }, 'did you mean messageSelector?'],
+    [{ subscriptionDurablity: 'Durable' }, 'did you mean subscriptionDurability?'],
+    [{ destinationType: 'javax.jms.Tpoic' }, 'neither a queue nor a topic'],
+  ])('%j would give the bean other messages, and is refused', (properties, cause) => {
+    expect(read(jar(mdb({ ...queue, ...properties }))).errors).toEqual(containing(cause));
+  });
+
+  test('a NotSupported listener gets its message again after a throw, as in Java', () => {
+    const { beans, warnings } = read(jar(mdb(queue), attribute('M', '*', 'NotSupported')));
+    expect([beans.M.acknowledge, warnings]).toEqual(['onSuccess', []]);
+  });
+
   test('A10: a BMT listener is warned about until acknowledge is chosen', () => {
     const xml = jar(mdb(queue, tags({ 'transaction-type': 'Bean' })));
     expect(read(xml).warnings).toEqual(containing('where Java would deliver it again'));
@@ -190,7 +205,39 @@ describe('destinations', () => {
       });
     const { model, warnings } = read(jar(session('S', reference('A')) + session('T', reference('B'))));
     expect(model.destinations).toEqual({ A: '/queue/A', B: '/queue/B' });
-    expect(warnings).toEqual(expect.arrayContaining(containing('"jms/Out" leads elsewhere')));
+    expect(warnings).toEqual(expect.arrayContaining(containing('"jms/Out" stands for /queue/A and /queue/B')));
+  });
+
+  test.each([
+    [{ destinationJndiName: 'jms/queue/Pay', destination: 'pay.v2' }, '/queue/pay.v2'],
+    [{ destinationLookup: 'jms/Pay', destinationName: 'topic://pay.v2' }, '/topic/pay.v2'],
+  ])("the broker's name in %j wins over a guess, for senders too", (properties, path) => {
+    const { beans, model, errors, warnings } = read(jar(mdb(properties)));
+    expect([beans.M.destinations, Object.values(model.destinations), errors, warnings]).toEqual([
+      [path],
+      [path],
+      [],
+      [],
+    ]);
+  });
+
+  test('two names with one last part are not merged, and stop the deploy until mdb.yaml settles them', () => {
+    const listener = (name) => mdb({ destinationLookup: `jms/${name}/Events` }).replace('>M<', `>${name}<`);
+    const xml = jar(listener('a') + listener('b'));
+    expect(read(xml).errors).toEqual(containing('the same as "jms/b/Events"', 'the same as "jms/a/Events"'));
+    const { beans, errors } = extend('destinations: { jms/a/Events: /queue/x, jms/b/Events: /queue/y }', xml);
+    expect([beans.a.destinations, beans.b.destinations, errors]).toEqual([['/queue/x'], ['/queue/y'], []]);
+  });
+
+  test('a name that only looks like a topic is one, as in an import, and deploys once it is confirmed', () => {
+    const xml = jar(mdb({ destinationLookup: 'jms/NewsTopic' }));
+    expect(read(xml).errors).toEqual(containing('is taken to be /topic/NewsTopic'));
+    expect(extend('destinations: { jms/NewsTopic: /queue/NewsTopic }', xml).errors).toEqual([]);
+  });
+
+  test('a subscription is durable only if the file says so', () => {
+    const { M } = read(jar(mdb({ destination: 't', destinationType: 'javax.jms.Topic' }))).beans;
+    expect(M.subscription.durable).toBe(false);
   });
 });
 
@@ -216,15 +263,10 @@ describe('transaction attributes', () => {
     expect(extend('beans: { S: { transactionAttribute: Never } }', xml).errors).toEqual([]);
   });
 
-  test('overloads that differ share one attribute, with a warning', () => {
-    const { beans, errors, warnings } = read(
-      jar(session('S'), attribute('S', 'pay', 'Never', parameters) + attribute('S', 'pay', 'Required')),
-    );
-    expect([beans.S.methods, errors, warnings]).toEqual([
-      { pay: 'Never' },
-      [],
-      containing('pay is given several attributes'),
-    ]);
+  test('overloads that differ are refused until mdb.yaml gives them one attribute', () => {
+    const xml = jar(session('S'), attribute('S', 'pay', 'Never', parameters) + attribute('S', 'pay', 'Required'));
+    expect(read(xml).errors).toEqual(containing('pay is given several attributes'));
+    expect(extend('beans: { S: { methods: { pay: Required } } }', xml).errors).toEqual([]);
   });
 
   test('an entry for a near miss of a bean is an error, until mdb.yaml says what was meant', () => {
@@ -363,18 +405,35 @@ describe('timers, asynchronous methods and locks', () => {
   });
 
   test.each([
-    [{ year: 2031 }, {}, 'year "2031"'],
+    [{ year: 2999 }, {}, 'year "2999"'],
     [{ 'day-of-month': -3 }, {}, 'dayOfMonth "-3"'],
     [{ hours: 3 }, {}, '<hours>'],
     [{}, { timezone: 'Europe/Berln' }, 'timezone "Europe/Berln"'],
-    [{}, { end: '2031-01-01T00:00:00Z' }, '<end>'],
-  ])('a timer with %j and %j is refused by name', (schedule, more, name) => {
-    const { beans, warnings } = read(jar(session('S', timer('sweep', schedule, more))));
-    expect([beans.S.schedules, warnings]).toEqual([{}, containing(name)]);
+    [{}, { end: '2999-01-01T00:00:00Z' }, '<end>'],
+  ])('a timer with %j and %j stops the deploy, until mdb.yaml replaces or removes it', (schedule, more, name) => {
+    const xml = jar(session('S', timer('sweep', schedule, more)));
+    expect(read(xml).errors).toEqual(containing(name));
+    for (const sweep of ['null', "'0 3 * * *'"])
+      expect(extend(`beans: { S: { schedule: { sweep: ${sweep} } } }`, xml).errors).toEqual([]);
   });
 
-  test("a timer with no zone is warned about, since Java's is the server's", () => {
-    expect(read(jar(session('S', timer('sweep', {})))).warnings).toEqual(containing('runs by UTC'));
+  test('a timer that has ended is left out, and one that has started runs', () => {
+    const past = '2001-01-01T00:00:00Z';
+    const timers =
+      timer('a', { year: '2000-2001' }) +
+      timer('b', {}, { end: past }) +
+      timer('c', {}, { start: past, timezone: 'UTC' });
+    const { beans, errors } = read(jar(session('S', timers)));
+    expect([Object.keys(beans.S.schedules), errors]).toEqual([['c'], []]);
+  });
+
+  test.each([
+    ['UTC', 'warning'],
+    ['Asia/Tokyo', 'error'],
+  ])("a timer with no zone runs by the server's in Java, so on a host in %s it is a(n) %s", (TZ, severity) => {
+    const folder = folderWith({ 'ejb-jar.xml': jar(session('S', timer('sweep', {}))) });
+    const { problems } = JSON.parse(runMdb(folder, ['check', '--json', 'ejb-jar.xml'], { TZ }).stdout);
+    expect(problems).toContainEqual(expect.objectContaining({ severity, cause: expect.stringContaining('by UTC') }));
   });
 
   test('a singleton takes the write lock, unless the file says otherwise', () => {
@@ -422,7 +481,7 @@ test('what has no counterpart is named in a warning, and the rest deploys', () =
     tags({ entity: tags({ 'ejb-name': 'E' }) }),
     tags({ session: tags({ 'ejb-name': 'F', 'session-type': 'Stateful' }) }),
     tags({ 'message-driven': tags({ 'ejb-name': 'Mail', 'messaging-type': 'com.acme.MailListener' }) }),
-    mdb(queue, '\n<around-timeout/>\n<transaction-typ>Bean</transaction-typ>'),
+    mdb(queue, '\n<around-timeout/>'),
   ];
   const xml = jar(beans.join('\n'), `<security-role/>\n${attribute('Annotated', '*', 'Never')}`);
   const { model, errors, warnings } = inspect({ 'ejb-jar.xml': xml, 'jboss.xml': '' });
@@ -434,11 +493,21 @@ test('what has no counterpart is named in a warning, and the rest deploys', () =
       'F: a stateful',
       'MailListener',
       '<around-timeout>',
-      'did you mean <transaction-type>?',
       '<security-role>',
       'Annotated',
     ),
   );
+});
+
+test.each([
+  [jar(mdb(queue, '<transaction-typ>Bean</transaction-typ>')), 'did you mean <transaction-type>?'],
+  [jar(mdb(queue, '<message-selector>a</message-selector><message-selector>b</message-selector>')), 'already set'],
+  [jar(mdb(queue, tags({ 'message-destination-type': 'javax.jms.Topic' }))), 'both a queue and a topic'],
+  [jar(session('S'), attribute('S', '*', '')), 'is incomplete'],
+  [jar(session('S', '<timer/>')), 'names no method'],
+  [jar(tags({ session: tags({ 'ejb-name': 'S', 'init-on-startup': true }) })), 'has no type'],
+])('a mistake that would change what a bean does is refused (%#)', (xml, cause) => {
+  expect(read(xml).errors).toEqual(containing(cause));
 });
 
 test('two beans of one name, or two classes of one last segment, are an error', () => {

@@ -2,21 +2,12 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { testContainer } from 'mdb-container/testing';
 import { parse } from 'yaml';
-import { formatProblem, inspectDescriptor } from '../../../descriptors';
 import { runMdb } from '../../support/mdb-command';
-import { containing, folderWith, typeErrors } from './support';
+import { containing, folderWith, imported, javaFiles, typeErrors } from './support';
 
 const IMPORTS = ['ejb', 'jms', 'annotation', 'interceptor'].map((name) => `import jakarta.${name}.*;`).join(' ');
 
-/** Java files by path, in which a file's text starts on line 2. */
-function java(module, classes, imports = IMPORTS) {
-  return Object.fromEntries(
-    Object.entries(classes).map(([path, text]) => [
-      `${module}/src/main/java/${path}.java`,
-      `package ${path.split('/').slice(0, -1).join('.')}; ${imports}\n${text}`,
-    ]),
-  );
-}
+const java = (module, classes, imports = IMPORTS) => javaFiles(module, classes, imports);
 
 function listener(name, properties, body = '') {
   const config = Object.entries(properties).map(
@@ -27,23 +18,6 @@ function listener(name, properties, body = '') {
 }
 
 const queue = (name) => ({ destination: `"${name}"`, destinationType: '"jakarta.jms.Queue"' });
-
-function imported(files) {
-  const folder = folderWith(Object.fromEntries(Object.entries(files).map(([name, text]) => [`shop/${name}`, text])));
-  const { status, stdout, stderr } = runMdb(folder, ['import', 'shop', '--out', 'port']);
-  expect([status, stderr]).toEqual([0, '']);
-  const file = join(folder, 'port/mdb.yaml');
-  const { model, problems } = inspectDescriptor(file, { variables: {} });
-  return {
-    folder,
-    file,
-    model,
-    beans: Object.fromEntries(model.beans.map((bean) => [bean.name, bean])),
-    problems: problems.map(formatProblem),
-    report: stdout,
-    read: (name) => readFileSync(join(folder, 'port', name), 'utf8'),
-  };
-}
 
 const stems = (chain) => chain.map(({ path }) => basename(path, '.ts'));
 
@@ -93,7 +67,7 @@ describe('annotations', () => {
             @EJB Ledger ledger;
             @Resource(name = "jms/Out", lookup = Names.Queues.ORDERS) Queue out;
             @Lock(LockType.WRITE) public void add() {}
-            @Schedules({@Schedule(hour = "2", timezone = "Asia/Tokyo"), @Schedule(dayOfMonth = "-2")}) private void sweep() {}
+            @Schedules({@Schedule(hour = "2", timezone = "Asia/Tokyo"), @Schedule(year = "2001")}) private void sweep() {}
             @Timeout void expire(Timer timer) {}
           }`,
         'a/Cart':
@@ -126,7 +100,7 @@ describe('annotations', () => {
     expect(shop.beans.Prices).toMatchObject({
       acknowledge: 'onSuccess',
       concurrency: 10,
-      subscription: { scope: 'instance' },
+      subscription: { scope: 'instance', durable: false },
     });
     expect(shop.beans['Counter-2'].lock).toBe('write');
     expect(shop.model.applicationErrors).toEqual({
@@ -161,7 +135,7 @@ describe('annotations', () => {
   test.each([
     /Broken\.java:3: the file does not parse/,
     /b\/Counter\.java:2: Counter-2: the bean at \S+a\/Counter\.java:2 is also named Counter/,
-    /Counter\.java:6: .*dayOfMonth "-2"/,
+    /Counter\.java:6: .*its last run is past/,
     /Cart\.java:2: Cart: a stateful session bean.*keep its state in the database/,
     /ObjectMessage: .*JSON.*\n.*Orders\.java:4/,
     /JPA: .*ctx\.db.*\n.*Cart\.java:2/,
@@ -179,12 +153,15 @@ describe('annotations', () => {
     expect(typeErrors(shop.folder, [...options, ...files])).toBe('');
   });
 
-  test('the module deploys, and delivers a message through an interceptor', async () => {
+  test('the module deploys, and a skeleton takes no message, nor commits one if it is resumed', async () => {
     const app = await testContainer(shop.file);
     try {
-      await app.send('jms/Out', 'order', { id: 'order' });
-      await app.drain();
-      expect(await app.lastProcessed('Orders')).toMatchObject({ messageId: 'order' });
+      await app.send('jms/Out', 'order');
+      await app.settle();
+      expect(app.deliveries()).toEqual([]);
+      await app.resume('Orders');
+      await app.settle();
+      expect(app.deliveries()).toMatchObject([{ error: { message: 'Orders.onMessage is not ported yet' } }]);
     } finally {
       await app.stop();
     }
@@ -233,6 +210,8 @@ describe('descriptors over annotations', () => {
         'a/Untyped': `import lib.Queues; ${listener('Untyped', { destination: '"y"', destinationType: 'Queues.TYPE' })}`,
         'a/Inherited': `import static lib.Queues.*; ${listener('Inherited', { ...queue('x'), destination: 'PATH' })}`,
         'a/Sum': listener('Sum', { ...queue('x'), destination: `'a' + 1 + "s"` }),
+        'a/Late':
+          '@Singleton public class Late { @Schedule(hour = "1") @Schedule(dayOfMonth = "-2") public void close() {} }',
         'a/News': listener('News', { destinationLookup: '"jms/NewsTopic"' }),
       }),
       'core/src/main/resources/META-INF/ejb-jar.xml': `<ejb-jar><enterprise-beans>
@@ -295,8 +274,10 @@ describe('descriptors over annotations', () => {
         'Unknown: destination needs the variable Queues_ORDERS',
         'Untyped: destination needs',
         'Audit: methods.record needs',
+        'Late: schedule.close',
       ),
     );
+    expect(parse(shop.read('mdb.yaml')).beans.Late.schedule.close).toMatchObject([{ cron: '0 0 1 * * *' }, '${TODO}']);
     expect(shop.read('mdb.yaml')).toMatch(/# TODO \S+Unknown\.java:2: propertyValue depends on Queues\.ORDERS/);
     expect(shop.report).toMatch(/error: \S+ejb-jar\.xml:\d+: .*Audti.*did you mean Audit\?/);
     expect(shop.report).toMatch(/^Untyped .* \$\{TODO\}$/m);
@@ -305,6 +286,52 @@ describe('descriptors over annotations', () => {
   test('a destination with no type is taken for what its name says, with a warning', () => {
     expect(shop.beans.News.destinations).toEqual(['/topic/NewsTopic']);
     expect(shop.report).toMatch(/News\.java:2: .*no file says .*whether it is a queue or a topic/);
+  });
+});
+
+describe('names in several modules', () => {
+  const defined = (name, physical) =>
+    `@JMSDestinationDefinition(name = "${name}", interfaceName = "jakarta.jms.Topic", destinationName = "${physical}")`;
+  const on = (bean, name) => listener(bean, { destinationLookup: `"${name}"` });
+  let shop;
+  beforeAll(() => {
+    const module = (name, more) =>
+      java(name, {
+        [`${name}/Own${name}`]:
+          defined('java:module/jms/Feed', `${name}.feed`) + on(`Own${name}`, 'java:module/jms/Feed'),
+        [`${name}/Guess${name}`]: on(`Guess${name}`, `jms/${name}/Work`),
+        [`${name}/Rates`]: '@Stateless public class Rates {}',
+        ...more,
+      });
+    shop = imported({
+      ...module('north', { 'north/Names': `${defined('java:app/jms/All', 'everyone')} class Names {}` }),
+      ...module('south', { 'south/All': on('All', 'java:app/jms/All') }),
+      ...java('west', {
+        'west/Lost': on('Lost', 'java:module/jms/Feed'),
+        'west/Caller': `@Stateless public class Caller {
+          @EJB(beanName = "south.jar#Rates") Object a; @EJB(lookup = "java:app/north/Rates") Object b; @EJB(beanName = "Rates") Object c; }`,
+      }),
+    });
+  });
+
+  test.each([
+    ['Ownnorth', '/topic/north.feed'],
+    ['Ownsouth', '/topic/south.feed'],
+    ['All', '/topic/everyone'],
+    ['Lost', '/queue/Feed'],
+    ['Guessnorth', '/queue/jms.north.Work'],
+    ['Guesssouth', '/queue/jms.south.Work'],
+  ])('%s listens on %s', (bean, path) => expect(shop.beans[bean].destinations).toEqual([path]));
+
+  test('a name with several meanings is no alias, and each guess is reported', () => {
+    expect([shop.model.destinations['java:module/jms/Feed'], shop.problems]).toEqual([undefined, []]);
+    expect(shop.report).toMatch(/Lost: "java:module\/jms\/Feed" is taken to be/);
+    expect(shop.report).toMatch(/whether it is the same as "jms\/south\/Work"/);
+  });
+
+  test('a reference to one of two namesakes follows its module, or is left to a person', () => {
+    expect(shop.beans.Caller.references).toEqual({ a: 'Rates-2', b: 'Rates' });
+    expect(shop.report).toContain('the reference "c" is linked to no bean');
   });
 });
 
@@ -330,18 +357,19 @@ test('finding no bean is an error that says why, and writes nothing', () => {
   const folder = folderWith(
     java(
       'shop',
-      { 'a/In': 'public class In { @JmsListener void on() {} }' },
-      'import org.springframework.jms.annotation.*;',
+      { 'a/In': 'public class In { @KafkaListener void on() {} }' },
+      'import org.springframework.kafka.annotation.*;',
     ),
   );
   const { status, stderr } = runMdb(folder, ['import', 'shop']);
   expect([status, readdirSync(folder)]).toEqual([1, ['shop']]);
-  expect(stderr).toMatch(/no bean was found: none of its Java files \(1\).*@JmsListener/);
+  expect(stderr).toMatch(/no bean was found: none of its Java files \(1\).*In\.java:2 \(KafkaListener\)/);
 });
 
 test("the example's mdb.yaml is what its Java sources import as, with migrations added", () => {
   const example = join(__dirname, '../../../examples/java-port');
-  const out = folderWith({});
+  // A listener that is ported already is not paused.
+  const out = folderWith({ 'beans/ClaimIntakeBean.ts': readFileSync(join(example, 'beans/ClaimIntakeBean.ts')) });
   runMdb(example, ['import', 'java', '--out', out]);
   const [written, kept] = [out, example].map((folder) => parse(readFileSync(join(folder, 'mdb.yaml'), 'utf8')));
   expect(kept).toEqual({ ...written, migrations: './migrations' });

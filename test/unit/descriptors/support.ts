@@ -1,8 +1,9 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { formatProblem, inspectDescriptor } from '../../../descriptors';
+import { runMdb } from '../../support/mdb-command';
 
 const folders = [];
 afterAll(() => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));
@@ -27,6 +28,34 @@ export function inspect(files, options = {}) {
     problems.filter((p) => p.severity === severity).map((p) => formatProblem(p).replaceAll(`${folder}/`, ''));
   const beans: Record<string, any> = Object.fromEntries(model.beans.map((bean) => [bean.name, bean])); // eslint-disable-line @typescript-eslint/no-explicit-any
   return { folder, model, beans, errors: lines('error'), warnings: lines('warning') };
+}
+
+/** Java files by path, in which a file's text starts on line 2. */
+export function javaFiles(module, classes, imports) {
+  return Object.fromEntries(
+    Object.entries(classes).map(([path, text]) => [
+      `${module}/src/main/java/${path}.java`,
+      `package ${path.split('/').slice(0, -1).join('.')}; ${imports}\n${text}`,
+    ]),
+  );
+}
+
+/** Runs mdb import on these files, and reads what it wrote. */
+export function imported(files, variables = {}) {
+  const folder = folderWith(Object.fromEntries(Object.entries(files).map(([name, text]) => [`shop/${name}`, text])));
+  const { status, stdout, stderr } = runMdb(folder, ['import', 'shop', '--out', 'port']);
+  expect([status, stderr]).toEqual([0, '']);
+  const file = join(folder, 'port/mdb.yaml');
+  const { model, problems } = inspectDescriptor(file, { variables });
+  return {
+    folder,
+    file,
+    model,
+    beans: Object.fromEntries(model.beans.map((bean) => [bean.name, bean])),
+    problems: problems.map(formatProblem),
+    report: stdout,
+    read: (name) => readFileSync(join(folder, 'port', name), 'utf8'),
+  };
 }
 
 export const containing = (...parts) => parts.map((part) => expect.stringContaining(part));
