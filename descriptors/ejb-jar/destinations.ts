@@ -124,7 +124,7 @@ export class DestinationNames {
       const paths = [...new Set(group.map(({ path }) => path))];
       if (paths.length === 1 || !canBeAlias(name)) continue;
       contested.add(name);
-      const cause = `${quote(name)} stands for ${listOf(paths.slice(0, 3), 'and')} in different places, so it is no alias`;
+      const cause = `${quote(name)} stands for ${listOf(paths.slice(0, 3), 'and')}, so it is no alias`;
       this.draft.warn(group.at(-1)!.at, cause, 'send to each destination by its own name', {
         settledBy: [['destinations', name]],
       });
@@ -145,7 +145,8 @@ export class DestinationNames {
     if ((isNameStated && isTypeStated) || end.includes('${')) return;
     const doubt = [!isNameStated && 'what the broker calls it', !isTypeStated && 'whether it is a queue or a topic'];
     if (namesake) doubt.push(`whether it is the same as ${quote(namesake)}`);
-    const cause = `${quote(end)} is taken to be ${pathOf(target)}, since no file says ${doubt.filter(Boolean).join(', or ')}`;
+    const open = doubt.filter(Boolean).join(', or ');
+    const cause = `${quote(end)} is taken to be ${pathOf(target)}, since no file says ${open}`;
     const remedy = `confirm it in mdb.yaml, ${aliases.length > 0 ? 'under destinations' : "as the bean's destination"}`;
     // Servers name a queue after the last part of its JNDI name. The other guesses have no such rule behind them.
     const severity = namesake || (!isTypeStated && type === 'topic') ? 'error' : 'warning';

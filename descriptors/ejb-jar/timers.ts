@@ -55,7 +55,7 @@ function isOver(timer: Element): boolean {
 function scheduleOf(bean: BeanDraft, method: string, timer: Element): Schedule | undefined {
   const keys = ['schedule', method];
   const refuse = (at: Element, cause: string): undefined => {
-    const remedy = `write ${keys.join('.')} in mdb.yaml, and let the method return early when it is not due, or set it to null`;
+    const remedy = `write ${keys.join('.')} in mdb.yaml and have the method skip runs that are not due, or write null`;
     bean.error(at, `this timer of ${method} cannot be a schedule, since ${cause}`, remedy, keys);
   };
   if (isOver(timer)) {

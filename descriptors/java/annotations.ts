@@ -99,7 +99,7 @@ export class Found implements Origin {
     return this.items(key).flatMap(({ expression, scope }) => {
       const { value, gaps } = this.reader.constants.evaluate(expression, scope);
       if (gaps.length > 0) {
-        const cause = `${key} depends on ${listOf(gaps, 'and')}, whose value is not in the tree, or cannot be worked out`;
+        const cause = `${key} depends on ${listOf(gaps, 'and')}, whose value the sources do not give`;
         const remedy = 'write the value in mdb.yaml, or add the source that has it and import again';
         this.reader.draft.warn(this, cause, remedy);
       }

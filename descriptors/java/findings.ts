@@ -23,27 +23,33 @@ const TRANSACTIONS = 'Transactions outside beans';
 const TOPICS: [topic: string, names: RegExp, remedy: string][] = [
   [
     REGISTERED,
-    /^(set(up)?MessageListener|registerEndpoint|messageDrivenChannelAdapter|create(Shared)?(Durable)?(Consumer|Subscriber|Receiver)|receive(AndConvert|Selected\w*))\(\)$/,
+    anyOf(
+      /^(set(up)?MessageListener|registerEndpoint|messageDrivenChannelAdapter)\(\)$/,
+      /^(create(Shared)?(Durable)?(Consumer|Subscriber|Receiver)|receive(AndConvert|Selected\w*))\(\)$/,
+    ),
     'they are not imported: add each to mdb.yaml as a bean with a destination, or use ctx.request for a reply',
   ],
   [
     'Message groups',
     /^"JMSXGroupID"$/,
-    "a group's messages must stay in order: send the header JMSXGroupID as Java does, and see what your broker needs for it",
+    'keep sending the header JMSXGroupID, and test on your broker that each group stays in order',
   ],
   [
     'Typed properties',
     /^[gs]et(Int|Long|Short|Byte|Float|Double|Boolean|Object)Property\(\)$/,
-    'STOMP carries only text: convert a header that you read, and check the selectors that compare it as a number or a boolean',
+    'STOMP carries only text: convert each header that you read, and check the selectors that use its type',
   ],
   [
     TASKS,
-    /^(org\.springframework\.scheduling\.(TaskScheduler|annotation\.SchedulingConfigurer|quartz\.QuartzJobBean)|org\.quartz\.Job|enterprise\.concurrent\.ManagedScheduledExecutorService|io\.quarkus\.scheduler\.Scheduled)$/,
+    anyOf(
+      /^org\.springframework\.scheduling\.(TaskScheduler|annotation\.SchedulingConfigurer|quartz\.QuartzJobBean)$/,
+      /^(org\.quartz\.Job|enterprise\.concurrent\.ManagedScheduledExecutorService|io\.quarkus\.scheduler\.Scheduled)$/,
+    ),
     'give the bean a schedule in mdb.yaml, or use ctx.timers.set',
   ],
   [
     "Spring's asynchronous methods and events",
-    /^org\.springframework\.(scheduling\.annotation\.Async|context\.event\.EventListener|transaction\.event\.TransactionalEventListener)$/,
+    /^org\.springframework\.(scheduling\.annotation\.Async|\w+\.event\.(Transactional)?EventListener)$/,
     'make the class a session bean, and list a method under asynchronous if it may run after the commit',
   ],
   [
@@ -95,16 +101,26 @@ const TOPICS: [topic: string, names: RegExp, remedy: string][] = [
   ],
   [
     'Web endpoints',
-    /^(servlet\.(annotation\.WebServlet|http\.HttpServlet)|ws\.rs\.Path|jws\.WebService|websocket\.server\.ServerEndpoint|org\.springframework\.(web\.bind\.annotation\.Rest|stereotype\.)Controller)$/,
+    anyOf(
+      /^(servlet\.(annotation\.WebServlet|http\.HttpServlet)|ws\.rs\.Path|jws\.WebService)$/,
+      /^(websocket\.server\.ServerEndpoint|org\.springframework\.(web\.bind\.annotation\.Rest|stereotype\.)Controller)$/,
+    ),
     'serve them with a Node web framework, and call beans through app.lookup',
   ],
   ['Batch jobs', /^batch\.operations\.JobOperator$/, 'make each step a listener, with batch if it handles many items'],
   [
     FOREIGN,
-    /^(org\.springframework\.(amqp|kafka)\.[\w.]*(Rabbit|Kafka)Listener|org\.eclipse\.microprofile\.reactive\.messaging\.Incoming|io\.micronaut\.jms\.annotations\.JMSListener|org\.apache\.camel\.builder\.RouteBuilder)$/,
+    anyOf(
+      /^org\.(springframework\.(amqp|kafka)\.[\w.]*(Rabbit|Kafka)Listener|apache\.camel\.builder\.RouteBuilder)$/,
+      /^(org\.eclipse\.microprofile\.reactive\.messaging\.Incoming|io\.micronaut\.jms\.annotations\.JMSListener)$/,
+    ),
     'they are not read: add each to mdb.yaml as a bean with a destination',
   ],
 ];
+
+function anyOf(...patterns: RegExp[]): RegExp {
+  return new RegExp(patterns.map(({ source }) => source).join('|'));
+}
 
 export function findingsIn({ contexts }: Tree, classes: Classes, beans: JavaBean[]): Finding[] {
   const findings = new Map(

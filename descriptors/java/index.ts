@@ -119,7 +119,7 @@ function noBean(
   const reasons = [
     sources.length === 0 && descriptors.size === 0
       ? 'it has no Java source and no ejb-jar.xml that can be read'
-      : `none of its Java files (${sources.length}) has a JMS @MessageDriven, a @Stateless, an EJB @Singleton, or Spring's @JmsListener, @Scheduled or @Transactional, and no ejb-jar.xml declares one`,
+      : `none of its Java files (${sources.length}) has a bean's annotation, and no ejb-jar.xml declares one`,
     ...(foreign ? [`a listener such as that at ${locate(foreign)} (${foreign.name}) is not imported`] : []),
     ...(skipped.length > 0 ? [`tests and build output were skipped (${listOf(skipped.slice(0, 3), 'and')})`] : []),
   ];

@@ -4,6 +4,7 @@ import { valueAt, type Path, type Settings } from '../layer';
 import { spelling } from '../values';
 import type { JavaBean } from './assembly';
 import { inside, type Classes } from './classes';
+import { digestOf } from './tokens';
 
 export const MAX_CONCURRENCY = 1000;
 const USUAL_POOL_SIZE = 10;
@@ -109,7 +110,7 @@ export function mergeWorkers(
     if (!queue.startsWith('/queue/') || rest.schedule || Number.isNaN(Number(concurrency ?? 1))) return name;
     const { type } = beans.get(name)!;
     const superclass = type?.superclass && classes.qualify(type.superclass, inside(type));
-    return JSON.stringify([queue, type ? [type.source.package, superclass, type.digest] : (module ?? name), rest]);
+    return JSON.stringify([queue, type ? [type.source.package, superclass, digestOf(type)] : (module ?? name), rest]);
   };
   const merged = new Map<string, string[]>();
   for (const workers of groupBy([...settings], likeness).values()) {

@@ -4,7 +4,7 @@ import { Language, Parser, type Node } from 'web-tree-sitter';
 import { unreadable } from '../problems';
 import { annotationOf, expressionOf, field, MAX_NESTING, nameOf, parts } from './expressions';
 import type { Declaration, Field, JavaType, Method, SourceFile, TypeUse } from './syntax';
-import { declarationsOnly, digestOf, wordsOf } from './tokens';
+import { declarationsOnly, namesIn, tokensOf } from './tokens';
 
 const TYPES = /^(class|interface|enum|record|annotation_type)_declaration$/;
 
@@ -16,10 +16,10 @@ export async function javaParser(): Promise<ParseJava> {
   const grammar = readFileSync(join(__dirname, 'grammar/tree-sitter-java.wasm'));
   const parser = new Parser().setLanguage(await Language.load(grammar));
   return (file, module, text) => {
-    const trees = [parser.parse(text)!];
-    if (trees[0]!.rootNode.hasError) trees.push(parser.parse(declarationsOnly(text))!);
+    const tokens = tokensOf(text);
+    const tree = parser.parse(declarationsOnly(text, tokens))!;
     try {
-      const root = trees.at(-1)!.rootNode;
+      const root = tree.rootNode;
       if (root.hasError) {
         const at = { file, line: lineOfError(root) };
         throw unreadable(at, 'the file does not parse as Java, and is left out', 'correct it, or port it by hand');
@@ -31,13 +31,12 @@ export async function javaParser(): Promise<ParseJava> {
         imports: new Map(),
         wildcardImports: [],
         types: [],
-        mentions: mentionsIn(trees.map(({ rootNode }) => rootNode)),
-        words: wordsOf(text),
+        ...namesIn(text, tokens),
       };
       addDeclarations(root, source, text);
       return source;
     } finally {
-      for (const tree of trees) tree.delete();
+      tree.delete();
     }
   };
 }
@@ -61,17 +60,7 @@ function addDeclarations(root: Node, source: SourceFile, text: string): void {
   }
 }
 
-function mentionsIn(roots: Node[]): Map<string, number> {
-  const kinds = ['type_identifier', 'scoped_type_identifier', 'marker_annotation', 'annotation'];
-  const mentions = new Map<string, number>();
-  for (const node of roots.flatMap((root) => root.descendantsOfType(kinds))) {
-    const name = nameOf(node.childForFieldName('name') ?? node);
-    if (!mentions.has(name)) mentions.set(name, node.startPosition.row + 1);
-  }
-  return mentions;
-}
-
-/** `text` is the whole file's, with the bodies that the tree may lack. */
+/** `text` is the whole file's, with the bodies that the tree lacks. */
 function addType(node: Node, source: SourceFile, text: string, outer: JavaType | undefined, depth: number): void {
   const declared = declarationOf(node, field(node, 'name'), source);
   if (depth > MAX_NESTING) throw unreadable(declared, `classes nest over ${MAX_NESTING} deep`, 'port the file by hand');
@@ -92,7 +81,7 @@ function addType(node: Node, source: SourceFile, text: string, outer: JavaType |
       .map((name) => typeUseOf(name).name),
     fields: [],
     methods: [],
-    digest: digestOf(text.slice(body.startIndex, body.endIndex), declared.name),
+    body: text.slice(body.startIndex, body.endIndex),
   };
   source.types.push(type);
   for (const member of parts(body).flatMap((part) => (part.type === 'enum_body_declarations' ? parts(part) : part))) {

@@ -66,8 +66,8 @@ export interface JavaType extends Declaration {
   interfaces: string[];
   fields: Field[];
   methods: Method[];
-  /** Equal for bodies that differ only in layout, comments and the class's own name. */
-  digest: string;
+  /** As written, with its braces. */
+  body: string;
 }
 
 export interface SourceFile {

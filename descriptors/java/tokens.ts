@@ -1,11 +1,20 @@
 import { createHash } from 'node:crypto';
 import { stringOf } from './expressions';
-import type { Call, Expression } from './syntax';
+import type { Call, Expression, JavaType, SourceFile } from './syntax';
 
 // What is read from method bodies is read from their tokens, which new versions of Java leave as they are.
 
-const TOKEN =
-  /"""(?:[^\\]|\\[^])*?(?:"""|$)|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|\/\/.*|\/\*[^]*?(?:\*\/|$)|[\p{ID_Continue}$]+|->|\S/gu;
+const TOKEN = new RegExp(
+  [
+    /"""(?:[^\\]|\\[^])*?(?:"""|$)/,
+    /"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?/,
+    /\/\/.*|\/\*[^]*?(?:\*\/|$)/,
+    /[\w$\u00a1-\ufefe]+|->|\S/,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+  'g',
+);
 const NAME = /^[\p{ID_Start}_$][\p{ID_Continue}$.]*$/u;
 
 export interface Token {
@@ -15,17 +24,19 @@ export interface Token {
 
 /** Without comments. */
 export function tokensOf(code: string): Token[] {
-  return Array.from(code.matchAll(TOKEN), ({ 0: text, index }) => ({ text, index })).filter(
-    ({ text }) => !/^\/[/*]/.test(text),
-  );
+  const tokens: Token[] = [];
+  for (let match = TOKEN.exec(code); match; match = TOKEN.exec(code)) {
+    const text = match[0];
+    if (text[0] !== '/' || text.length === 1) tokens.push({ text, index: match.index });
+  }
+  return tokens;
 }
 
 /**
  * The same text with every block of statements blanked and module imports made wildcards, so that a grammar which is
  * older than the code still finds the declarations, at the same places.
  */
-export function declarationsOnly(code: string): string {
-  const tokens = tokensOf(code);
+export function declarationsOnly(code: string, tokens: Token[]): string {
   let result = '';
   let parentheses = 0;
   let declaresType = false;
@@ -40,7 +51,7 @@ export function declarationsOnly(code: string): string {
     if (text === '{' && (parentheses === 0 ? !declaresType : previous === ')' || previous === '->')) {
       at = closing(tokens, at, '{', '}');
       const body = code.slice(index + 1, tokens[at]?.index);
-      result += code.slice(result.length, index + 1) + body.replace(/[^\n]/g, ' ');
+      result += code.slice(result.length, index + 1) + body.replace(/[^\n]+/g, ({ length }) => ' '.repeat(length));
     }
     if (parentheses === 0 && (text === '{' || text === ';')) declaresType = false;
   }
@@ -50,17 +61,26 @@ export function declarationsOnly(code: string): string {
   );
 }
 
-/** The methods that the code calls or declares, and its string literals, each with its first line. */
-export function wordsOf(code: string): Map<string, number> {
-  const words = new Map<string, number>();
+export function namesIn(code: string, tokens: Token[]): Pick<SourceFile, 'mentions' | 'words'> {
+  const [mentions, words] = [new Map<string, number>(), new Map<string, number>()];
   let line = 1;
   let lineEnd = code.indexOf('\n');
-  tokensOf(code).forEach(({ text, index }, at, tokens) => {
+  let inImport = false;
+  let packageName: string | undefined = '';
+  tokens.forEach(({ text, index }, at) => {
     for (; lineEnd >= 0 && lineEnd < index; line++) lineEnd = code.indexOf('\n', lineEnd + 1);
-    const counts = text.startsWith('"') || tokens[at + 1]?.text === '(' || tokens[at - 1]?.text === ':';
-    if (counts && !words.has(text)) words.set(text, line);
+    inImport = text === 'import' || (inImport && text !== ';');
+    if (inImport || text === '.') return;
+    const [previous, next] = [tokens[at - 1]?.text, tokens[at + 1]?.text];
+    if ((text[0] === '"' || next === '(' || previous === ':') && !words.has(text)) words.set(text, line);
+    // A dotted name is a type's up to its first capital letter.
+    if (previous !== '.') packageName = '';
+    if (packageName === undefined) return;
+    if (!/^\p{Lu}/u.test(text)) return void (packageName += `${text}.`);
+    if (!mentions.has(packageName + text)) mentions.set(packageName + text, line);
+    packageName = undefined;
   });
-  return words;
+  return { mentions, words };
 }
 
 /** The calls in a method's body, in the order in which they are written. */
@@ -83,9 +103,10 @@ export function callsIn(body: string): Call[] {
   return calls;
 }
 
-export function digestOf(body: string, ownName: string): string {
+/** Equal for classes that differ only in layout, comments and their own name. */
+export function digestOf({ body, name }: JavaType): string {
   const code = tokensOf(body).map(({ text }) => text);
-  return createHash('sha256').update(code.join(' ').replaceAll(ownName, '')).digest('base64');
+  return createHash('sha256').update(code.join(' ').replaceAll(name, '')).digest('base64');
 }
 
 function argumentsOf(tokens: Token[]): Expression[] {

@@ -11,7 +11,8 @@ import { print } from './output';
 
 const NEXT = '\nNext: settle each TODO in mdb.yaml, port each bean, remove its paused key, and run mdb check.';
 const KEPT =
-  '\nmdb.yaml was there already, so none of this is in it. Import with --out to another folder, and compare. Keep each listener paused until it is ported.';
+  '\nmdb.yaml was there already, so none of this is in it. Import with --out to another folder, and compare.' +
+  '\nKeep each listener paused until it is ported.';
 
 /** Returns the problems of the descriptor that is there afterwards. */
 function write(out: string, files: Files): Problem[] {

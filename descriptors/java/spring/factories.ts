@@ -52,7 +52,7 @@ export class Factories {
     this.byName = groupBy([...inCode, ...inXml], ({ name }) => name);
   }
 
-  /** Undefined for a factory whose settings are not in sight. Where several have the name, they must agree on a setting. */
+  /** Undefined for a factory whose settings are not in sight. Several of one name must agree on a setting. */
   settingsOf(name: string, module: string, at: Origin): FactorySettings | undefined {
     const all = this.byName.get(name) ?? [];
     const own = all.filter((factory) => factory.module === module);

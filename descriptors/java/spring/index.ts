@@ -5,6 +5,7 @@ import type { Annotations, Found } from '../annotations';
 import type { JavaBean } from '../assembly';
 import type { Remark } from '../listeners';
 import type { JavaType, Method } from '../syntax';
+import { callsIn } from '../tokens';
 import type { Tree } from '../tree';
 import { SpringBean } from './bean';
 import { Factories } from './factories';
@@ -62,7 +63,10 @@ class SpringReader {
   /** A class becomes a bean for each listener, and one for its scheduled and transactional methods. */
   read(type: JavaType, isConcrete: boolean): void {
     const { annotations } = this;
-    const methods = isConcrete ? annotations.classes.methodsOf(type) : type.methods;
+    const methods = isConcrete
+      ? [...annotations.classes.methodsOf(type), ...this.defaultMethodsOf(type)]
+      : type.methods;
+    for (const method of type.methods) this.reportAnonymous(method);
     const listeners = methods.flatMap((method) => this.listenersOf(method, type));
     const others = methods.filter((method) => !listeners.some((listener) => listener.method === method));
     const hasWork = (method: Method): boolean =>
@@ -121,6 +125,20 @@ class SpringReader {
         `Spring starts it only under @${condition.name}`,
         'set enabled in mdb.yaml if it should not run',
       );
+  }
+
+  private defaultMethodsOf(type: JavaType): Method[] {
+    const { classes } = this.annotations;
+    const overridden = new Set(classes.methodsOf(type).flatMap((method) => classes.declarationsOf(method, type)));
+    const inherited = classes.withSupertypes(type).flatMap(({ methods }) => methods);
+    return inherited.filter((method) => method.modifiers.includes('default') && !overridden.has(method));
+  }
+
+  private reportAnonymous(method: Method): void {
+    const name = /@[\w.]*(JmsListener|Scheduled)\b/.exec(method.body)?.[1];
+    if (!name || !callsIn(method.body).some((call) => call.name === name)) return;
+    const cause = `a class inside ${method.name} has @${name}, and is not imported`;
+    this.annotations.draft.warn(method, cause, 'add it to mdb.yaml as a bean');
   }
 
   private listenersOf(method: Method, type: JavaType): Listener[] {

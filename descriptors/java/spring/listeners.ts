@@ -66,7 +66,7 @@ function flagOf(factory: FactorySettings, name: string): boolean | undefined {
 function unknownFactory(bean: SpringBean, found: Found, name: string): FactorySettings {
   const durable = bean.read(found, 'subscription') !== undefined;
   const isTopic = durable || /topic/i.test(name);
-  const cause = `the factory ${name} is made where the import cannot see it, so the destination is taken to be a ${isTopic ? 'topic' : 'queue'}`;
+  const cause = `the factory ${name} is made where the import cannot see it, so a ${isTopic ? 'topic' : 'queue'} is assumed`;
   bean.warn(found, cause, 'confirm it in mdb.yaml, with concurrency and subscription', ['destination']);
   return (key) => ({ pubsubdomain: String(isTopic), subscriptiondurable: String(durable) })[key];
 }

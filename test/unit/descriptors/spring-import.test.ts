@@ -73,6 +73,9 @@ shop.region: US`,
           @AliasFor(annotation = JmsListener.class, attribute = "destination") String value(); String concurrency() default "2"; }`,
         'a/Base': 'public abstract class Base { @Urgent("alarms") public void ring() {} }',
         'a/Alarms': 'public class Alarms extends Base {}',
+        'a/Hears': 'public interface Hears { @JmsListener(destination = "sounds") default void hear() {} }',
+        'a/Ear': `public class Ear implements Hears {
+          Object make() { return new Object() { @JmsListener(destination = "echo") void on() {} }; } }`,
         'a/Books':
           'public interface Books { @Transactional(propagation = Propagation.MANDATORY) void post(long cents); }',
         'a/Accounts': `public class Accounts implements Books { public void post(long cents) {}
@@ -103,11 +106,12 @@ shop.region: US`,
     ['Unset', { destinations: ['/queue/dead'] }],
     ['Alarms', { destinations: ['/queue/alarms'], selector: "urgent = 'yes'", concurrency: 2 }],
     ['Accounts', { transactionAttribute: 'Supports', methods: { post: 'Mandatory', note: 'RequiresNew' } }],
+    ['Ear', { destinations: ['/queue/sounds'] }],
     ['Other', { destinations: ['/topic/elsewhere'] }],
   ])('%s has %j', (name, expected) => expect(shop.beans[name]).toMatchObject(expected));
 
   test('there is no other bean and no problem, and variables keep their defaults', () => {
-    expect([Object.keys(shop.beans).length, shop.problems]).toEqual([12, []]);
+    expect([Object.keys(shop.beans).length, shop.problems]).toEqual([13, []]);
     expect(parse(shop.read('mdb.yaml')).beans.OrdersTakeBack.destination).toBe('/queue/${RETURNS:-returns}');
   });
 
@@ -116,6 +120,7 @@ shop.region: US`,
     /Unset\.java:2: no application file settles shop\.dead-letters/,
     /OrdersPlace: Spring sends what place returns to the message's JMSReplyTo/,
     /Listeners that code or XML registers: .*\n.*Manual\.java:3: setMessageListener\n.*Manual\.java:2.*\n.*jms\.xml:3: legacy/,
+    /Ear\.java:3: a class inside make has @JmsListener/,
     /Typed properties: .*\n.*Manual\.java:4: getLongProperty/,
     /Message groups: .*\n.*Manual\.java:5/,
   ])('the report has %s', (line) => expect(shop.report).toMatch(line));
