@@ -37,6 +37,10 @@ export interface SendOptions {
   ttl?: Duration;
   /** 0 to 9. Not every broker delivers by priority. */
   priority?: number;
+  /** With false, the broker may lose the message when it restarts. */
+  persistent?: boolean;
+  /** Sends the body, a flat object, as a MapMessage for a Java consumer on ActiveMQ. */
+  mapMessage?: boolean;
   /** A knex transaction, or a pg or mysql2 connection after its BEGIN. The send commits or rolls back with it. */
   transaction?: object;
 }

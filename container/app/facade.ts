@@ -20,7 +20,16 @@ import { healthOf } from './health';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const checkRequestOptions = optionCheck<RequestOptions>(
-  { id: anyValue, headers: anyValue, correlationId: anyValue, ttl: anyValue, priority: anyValue, timeout: anyValue },
+  {
+    id: anyValue,
+    headers: anyValue,
+    correlationId: anyValue,
+    ttl: anyValue,
+    priority: anyValue,
+    persistent: anyValue,
+    mapMessage: anyValue,
+    timeout: anyValue,
+  },
   'MDB_UNSENDABLE',
 );
 const checkTransactionOptions = optionCheck({ timeout: anyValue });

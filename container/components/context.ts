@@ -20,6 +20,7 @@ import { isTransient } from '../store/errors';
 import { routeThrough } from './sending/route';
 import { hasCode } from '../util/failures';
 import { logFieldsOf } from '../transport/conversation';
+import { correlationOf } from '../transport/conversation';
 import { ID_HEADER } from '../transport/headers';
 import { checkSendOptions } from './sending/composer';
 import type { Outgoing } from '../store/legacy/outbox';
@@ -161,11 +162,11 @@ export class BeanContext implements MessageDrivenContext {
 
   get reply(): MessageDrivenContext['reply'] {
     return async (body, options = {}) => {
-      const { id, content } = this.#message('reply');
-      const { 'reply-to': replyTo, 'correlation-id': correlationId = id } = content.headers;
+      const request = this.#message('reply');
+      const replyTo = request.content.headers['reply-to'];
       if (!replyTo) throw new IllegalStateError('The message has no replyTo; check message.replyTo before replying');
       checkSendOptions('ctx.reply', options);
-      await this.send(replyTo, body, { correlationId, ...options });
+      await this.send(replyTo, body, { correlationId: correlationOf(request), ...options });
     };
   }
 
@@ -177,7 +178,9 @@ export class BeanContext implements MessageDrivenContext {
       const identity = options.id ?? (content.headers[ID_HEADER] || id);
       const scope = this.#scope();
       const route = routeThrough({ module: model.name, bean: scope.role.bean!.id }, content.headers);
-      const headers = { ...options.headers, ...route };
+      // The broker gives the copy another message id, which the requester would not know.
+      const correlationId = content.headers['reply-to'] ? correlationOf({ id, content }) : undefined;
+      const headers = { 'correlation-id': correlationId, ...options.headers, ...route };
       const message = composer.address(destination, content, { ...options, headers, id: identity });
       this.#delivered('forward').countHop(message, true);
       await sendFrom(scope, message, options);

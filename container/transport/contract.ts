@@ -3,7 +3,8 @@ export interface Envelope {
   destination: string;
   /**
    * Portable headers: `mdb-id`, `content-type`, `correlation-id`, `reply-to`, `priority`, `expires` and `timestamp`
-   * (both epoch milliseconds), `type`, and the application's own. A profile translates them to and from its broker's.
+   * (both epoch milliseconds), `type`, `persistent`, `transformation` for a MapMessage, and the application's own.
+   * A profile translates them to and from its broker's.
    */
   headers: Record<string, string>;
   body: Buffer;
@@ -15,6 +16,8 @@ export interface Inbound extends Envelope {
   /** The broker's or a foreign producer's id, only where it survives redelivery. */
   brokerId: string | undefined;
   redelivered: boolean;
+  /** Messages with the same value must run in order. It is set where `JMSXGroupID` does not tell. */
+  group?: string | undefined;
   /** Why the message could not be read whole, such as its size. It is still delivered, to become a dead letter. */
   defect?: string;
   /** Holds no reference to the body, so that it can be kept while the message waits in the database. */
@@ -45,7 +48,15 @@ export interface SubscriptionRequest {
   /** Messages finish in long runs and need no strict order, so one ACK may stand for many, where the broker allows. */
   cumulative?: boolean | undefined;
   /** For topics. Containers that give the same `name` with `shared` set divide one subscription between them. */
-  topic: { name: string; durable: boolean; shared: boolean };
+  topic: {
+    name: string;
+    durable: boolean;
+    shared: boolean;
+    /** A durable subscription that a Java client may have made, to use in place of one called `name`. */
+    jms?: { clientId: string; name: string } | undefined;
+  };
+  /** The caller needs to know which messages have a group. Those may then overtake the others, or fall behind. */
+  groups?: boolean;
   /**
    * Only one connection at a time may have this name, so none takes a message until the broker has taken back those of
    * the last. A broker that cannot tell is given the time in which it drops a silent connection, if the last holder stalled.
@@ -85,7 +96,7 @@ export interface Transport {
   /** Throws `MDB_UNSENDABLE` for what this broker could never accept or would change, so that it stays out of the outbox. */
   checkSendable(message: Envelope): void;
   /**
-   * Sends persistent messages to one destination, in order, and resolves once the broker has provably accepted all.
+   * Sends messages to one destination, in order, and resolves once the broker has provably accepted all.
    * After a rejection any prefix may have arrived. Rejects with `MDB_BROKER_UNAVAILABLE` when there is no connection,
    * and otherwise with `MDB_SEND_REFUSED`, which fails no call for another destination. Never hangs.
    * Expired messages, and replies whose requester has gone, count as accepted. The signal gives up on a stalled broker.

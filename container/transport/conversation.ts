@@ -1,16 +1,20 @@
 import { hash } from 'node:crypto';
+import { ID_HEADER } from './headers';
 
 /** The id of the message whose handling sent this one. */
 export const CAUSE_HEADER = 'mdb-cause';
 /** Shared by a message and all that follows from it. */
 export const CONVERSATION_HEADER = 'mdb-conversation';
 
+/** The id that a Java requester knows its message by, where it has also copied or set an `mdb-id`. */
+export const REQUEST_ID_HEADER = 'mdb-request-id';
+
 type Headers = Readonly<Record<string, string>>;
 
 /** A message that is being handled, and so is the cause of whatever is sent meanwhile. */
 export interface Cause {
   id: string | undefined;
-  content: { headers: Headers };
+  content: { headers: Headers; brokerId?: string | undefined };
 }
 
 const MAX_REFERENCE_LENGTH = 512;
@@ -25,6 +29,11 @@ export function referenceTo(id: string): string {
 export function conversationOf(id: string | undefined, headers: Headers): string | undefined {
   const conversation = headers[CONVERSATION_HEADER] || headers['correlation-id'] || id;
   return conversation && referenceTo(conversation);
+}
+
+/** The correlation id of an answer: the request's own, or else the id that its sender knows it by. */
+export function correlationOf({ id, content: { headers, brokerId } }: Cause): string | undefined {
+  return headers['correlation-id'] ?? (headers[REQUEST_ID_HEADER] || headers[ID_HEADER] || brokerId || id);
 }
 
 /** What a log line says of the message that it is about. */

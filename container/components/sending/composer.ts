@@ -2,13 +2,17 @@ import { randomBytes } from 'node:crypto';
 import { types } from 'node:util';
 import { z } from 'zod';
 import { declareUtf8 } from '../../../beans/body';
+import { refuseStandIn, STAND_IN_HEADER } from '../../../beans/stand-in';
 import type { SendOptions } from '../../../beans/context';
 import { toMilliseconds } from '../../../beans/duration';
 import { MdbError } from '../../../beans/errors';
+import { MAP_TRANSFORMATION, writeMap } from '../../transport/map-xml';
 import { quote } from '../../../descriptors/problems';
 import type { Clock } from '../../util/clock';
 import { messageOf } from '../../util/failures';
-import { anyValue, optionCheck, type OptionCheck } from '../../util/options';
+import { anyValue, optionCheck, type OptionCheck, trueOrFalse } from '../../util/options';
+import { REQUEST_ID_HEADER } from '../../transport/conversation';
+import { keepEscapedNames } from '../../transport/properties';
 import { HOP_HEADER, ID_HEADER, isCopied, LOOP_HEADER, ROUTE_HEADER } from '../../transport/headers';
 import type { Envelope, Transport } from '../../transport/contract';
 import type { Outgoing } from '../../store/legacy/outbox';
@@ -32,6 +36,8 @@ export const checkSendOptions: OptionCheck = optionCheck<SendOptions>(
     at: anyValue,
     ttl: anyValue,
     priority: anyValue,
+    persistent: trueOrFalse,
+    mapMessage: trueOrFalse,
     transaction: anyValue,
   },
   'MDB_UNSENDABLE',
@@ -74,6 +80,27 @@ function encode(destination: string, body: unknown): Omit<Envelope, 'destination
   }
 }
 
+function encodeMap(destination: string, body: unknown): Omit<Envelope, 'destination'> {
+  try {
+    const headers = { 'content-type': 'application/xml', transformation: MAP_TRANSFORMATION };
+    return { headers, body: Buffer.from(writeMap(body)), binary: false };
+  } catch (cause) {
+    throw unsendable(destination, `the body cannot be a MapMessage, because ${messageOf(cause)}`, cause);
+  }
+}
+
+/** Leaves out of a received message's headers what they say of its kind of body. */
+function forNewBody(options: SendOptions): SendOptions {
+  if (!options.headers || !isCopied(options.headers)) return options;
+  const headers = { ...options.headers };
+  delete headers[STAND_IN_HEADER];
+  if (headers.transformation === MAP_TRANSFORMATION) {
+    delete headers.transformation;
+    delete headers['content-type'];
+  }
+  return { ...options, headers };
+}
+
 /** Turns what a sender gives into a message that the broker is known to take, before it can enter the outbox. */
 export class Composer {
   constructor(
@@ -92,7 +119,9 @@ export class Composer {
   }
 
   compose(destination: string, body: unknown, options: SendOptions = {}): Outgoing {
-    const message = this.address(destination, encode(destination, body), options);
+    checkSendOptions('A send', options);
+    const content = (options.mapMessage ? encodeMap : encode)(destination, body);
+    const message = this.finish(destination, content, forNewBody(options), 0);
     delete message.headers[ROUTE_HEADER];
     // The headers may have come with a received body, which has since been read and written anew.
     if (!message.binary) declareUtf8(message.headers);
@@ -102,6 +131,17 @@ export class Composer {
   /** `content` sent on to another destination, with `options` laid over its headers. */
   address(destination: string, content: Omit<Envelope, 'destination'>, options: SendOptions, hop = 0): Outgoing {
     checkSendOptions('A send', options);
+    if (options.mapMessage) throw unsendable(destination, 'a forward keeps its body; use send to make a MapMessage');
+    refuseStandIn(content.body, content.headers);
+    return this.finish(destination, content, options, hop);
+  }
+
+  private finish(
+    destination: string,
+    content: Omit<Envelope, 'destination'>,
+    options: SendOptions,
+    hop: number,
+  ): Outgoing {
     const { id, correlationId, replyTo, priority, ttl, delay, at } = options;
     const now = this.clock.now();
     const given = Object.entries(options.headers ?? {}).filter(([, value]) => value !== undefined);
@@ -125,11 +165,16 @@ export class Composer {
     if (own[ID_HEADER] !== undefined && String(own[ID_HEADER]) !== String(id)) {
       throw unsendable(destination, `the header ${ID_HEADER} is set by the container; use the option id`);
     }
+    keepEscapedNames(headers);
+    // That a received message was not persistent is no reason to risk this one.
+    if (!(options.persistent ?? String(own.persistent) !== 'false')) headers.persistent = 'false';
+    else if (headers.persistent === 'false') headers.persistent = 'true';
     // A sender that copies a received message's headers must not pass on its identity by accident.
     headers[ID_HEADER] = String(id ?? newMessageId());
     if (hop > 0) headers[HOP_HEADER] = String(hop);
     else delete headers[HOP_HEADER];
     delete headers[LOOP_HEADER];
+    delete headers[REQUEST_ID_HEADER];
     headers.timestamp = String(own.timestamp ?? now);
     if (options.headers?.traceparent === undefined) carryTrace(headers);
     // As the text "null", it would join unrelated messages into one conversation.

@@ -1,3 +1,4 @@
+import { STAND_IN_HEADER } from '../../../beans/stand-in';
 import type { DeliveryEvent } from '../../engine/delivery/machine';
 import type { DeliveryView, Observer } from '../../engine/delivery/observer';
 import { detailOf } from '../../util/failures';
@@ -122,7 +123,7 @@ export class RecentDeliveries {
       error: error === undefined ? undefined : clipError(detailOf(error)),
       // Under `pauseAfter` the probes decide, whatever time was stored.
       dueAt: (ending !== 'excused' && dueAt) || undefined,
-      ...excerptOf(message.headers, message.bytes()),
+      ...excerptOf(message.headers, STAND_IN_HEADER in message.headers ? Buffer.alloc(0) : message.bytes()),
     };
   }
 }

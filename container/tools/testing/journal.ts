@@ -61,7 +61,7 @@ export class Journal implements Observer {
   sent(messages: Outgoing[]): void {
     const history = { redelivered: false, deliveryCount: 1, deferCount: 0, firstReceivedAt: this.clock.now() };
     for (const { destination, headers, body } of messages) {
-      const content = { destination, headers: { ...headers }, body, persistent: true };
+      const content = { destination, headers: { ...headers }, body, persistent: headers.persistent !== 'false' };
       this.messages.push(new ReceivedMessage(content, { id: headers[ID_HEADER], ...history }));
     }
   }

@@ -1,3 +1,4 @@
+import { ESCAPED_NAMES } from '../properties';
 import type { Dialect } from './evaluate';
 import { compare, type Known, type Value } from './values';
 
@@ -32,7 +33,11 @@ function convert(value: Known, other: Known): Known {
 
 /** STOMP's headers, which are all text. */
 export const stompHeaders: Dialect<Headers> = {
-  reader: (name) => JMS_HEADERS.get(name) ?? ((headers) => (Object.hasOwn(headers, name) ? headers[name] : undefined)),
+  reader(name) {
+    const escaped = ESCAPED_NAMES.get(name);
+    if (escaped) return (headers) => headers[escaped] ?? headers[name];
+    return JMS_HEADERS.get(name) ?? ((headers) => (Object.hasOwn(headers, name) ? headers[name] : undefined));
+  },
   compare(left, operator, right) {
     // ActiveMQ orders two texts as a dictionary does, even if both are digits.
     if (typeof left === 'string' && typeof right === 'string') {

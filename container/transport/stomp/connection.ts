@@ -4,7 +4,7 @@ import { MdbError } from '../../../beans/errors';
 import type { BrokerModel } from '../../../descriptors/model';
 import type { Cancel, Clock } from '../../util/clock';
 import type { Address } from './address';
-import { type Frame, frameHead, type Headers, type Version } from './frame';
+import { type Frame, frameHead, type Headers, unescapeHeader, type Version } from './frame';
 import { startHeartbeat } from './heartbeat';
 import { FrameReader } from './reader';
 
@@ -35,6 +35,7 @@ export class ConnectionEnded extends MdbError {
 export class Connection {
   version: Version = '1.0';
   server = '';
+  session = '';
   /** For the one subscription that a connection may have. */
   subscriptionId = 'mdb';
   ended: ConnectionEnded | undefined;
@@ -101,9 +102,10 @@ export class Connection {
       this.client.once('connect', () => {
         if (this.ended) return;
         cancel();
-        const { version, server = '', 'heart-beat': offered } = this.client.headers;
+        const { version, server = '', session = '', 'heart-beat': offered } = this.client.headers;
         if (version === '1.1' || version === '1.2') this.version = version;
         this.server = server;
+        this.session = unescapeHeader(session);
         this.connected = true;
         const stopHeartbeat = startHeartbeat(heartbeatMs, offered, this.clock, {
           beat: () => this.socket.writableLength > 0 || this.write('\n'),

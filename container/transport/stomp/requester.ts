@@ -6,6 +6,7 @@ import type { Link } from './link';
 import { sendFailure, unavailable } from './send-failure';
 import { sendFrame } from './sendable';
 import type { Envelope } from '../contract';
+import { ID_HEADER } from '../headers';
 
 const CHANNELS_KEPT = 8;
 
@@ -16,10 +17,14 @@ interface Channel {
   connection: Promise<Connection | undefined>;
   /** By correlation id. */
   pending: Map<string, PendingRequest>;
+  /** The same by message id, which JMS's other pattern of replying gives as the reply's correlation id. */
+  byMessageId: Map<string, PendingRequest>;
+  sends: number;
 }
 
 interface PendingRequest {
   reply: Promise<Envelope>;
+  messageId?: string;
   resolve(reply: Envelope): void;
   reject(error: unknown): void;
 }
@@ -46,19 +51,25 @@ export class Requester {
       channel = this.channels.get(destination) ?? this.openChannel(destination);
       channel.pending.set(correlationId, own);
       const headers = { ...message.headers, 'correlation-id': correlationId, 'reply-to': channel.replyTo };
-      this.send(channel, { ...message, headers }, signal).catch(own.reject);
+      this.send(channel, own, { ...message, headers }, signal).catch(own.reject);
       return await own.reply;
     } finally {
       signal.removeEventListener('abort', abort);
       channel?.pending.delete(correlationId);
+      if (channel?.byMessageId.get(own.messageId!) === own) channel.byMessageId.delete(own.messageId!);
       this.closeSpareChannels();
     }
   }
 
-  private async send(channel: Channel, message: Envelope, signal: AbortSignal): Promise<void> {
+  private async send(channel: Channel, request: PendingRequest, message: Envelope, signal: AbortSignal): Promise<void> {
     const connection = await channel.connection;
     signal.throwIfAborted();
-    await connection?.confirm([sendFrame(message, this.link)]).catch(() => {});
+    if (!connection || connection.ended) return;
+    const frame = sendFrame(message, this.link);
+    request.messageId =
+      this.link.profile.messageId?.(connection.session, ++channel.sends) ?? message.headers[ID_HEADER];
+    if (request.messageId) channel.byMessageId.set(request.messageId, request);
+    await connection.confirm([frame]).catch(() => {});
   }
 
   private openChannel(destination: string): Channel {
@@ -86,14 +97,15 @@ export class Requester {
           .catch(() => {});
       return connection;
     };
-    const channel: Channel = { replyTo, connection: open(), pending: new Map() };
+    const channel: Channel = { replyTo, connection: open(), pending: new Map(), byMessageId: new Map(), sends: 0 };
     this.channels.set(destination, channel);
     return channel;
   }
 
   private receive(channel: Channel, frame: Frame): void {
     const { headers, body, binary } = this.link.profile.decode(frame);
-    const request = channel.pending.get(headers['correlation-id'] ?? '');
+    const { 'correlation-id': correlationId = '' } = headers;
+    const request = channel.pending.get(correlationId) ?? channel.byMessageId.get(correlationId);
     if (!request) this.link.options.log.debug('Dropped a reply that is late, or has no matching correlation-id');
     else if (frame.defect) request.reject(new MdbError('MDB_UNDECODABLE', `The reply is unusable. ${frame.defect}`));
     else request.resolve({ destination: channel.replyTo, headers, body, binary });

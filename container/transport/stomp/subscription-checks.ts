@@ -1,7 +1,7 @@
+import { MAP_TRANSFORMATION } from '../map-xml';
 import type { Connection } from './connection';
 import type { Headers } from './frame';
 import type { Link } from './link';
-import { MAP_TRANSFORMATION } from './profiles/activemq';
 import { type SubscriptionPlan, unsupported } from './profiles/profile';
 
 const ECHO_MS = 2000;

@@ -1,5 +1,5 @@
 import { MdbError } from '../../../beans/errors';
-import { EMPTY_BODY_CAUSE } from '../../../beans/body';
+import { EMPTY_BODY_CAUSE } from '../../../beans/stand-in';
 import type { Cancel } from '../../util/clock';
 import { backoffMs } from './backoff';
 import { type Connection, ConnectionEnded, describe } from './connection';
@@ -106,6 +106,7 @@ export class BrokerSubscription implements Subscription {
     this.state = 'active';
     this.activeSince = performance.now();
     this.watch(window);
+    if (plan.grouped) await this.addWindow(plan.grouped, this.windows);
   }
 
   private get closed(): boolean {
@@ -125,7 +126,7 @@ export class BrokerSubscription implements Subscription {
     });
   }
 
-  /** A cumulative ACK cannot pass a slow message, so the messages behind it come through another connection. */
+  /** Another connection: for messages that have a group, or that a cumulative ACK leaves behind a slow one. */
   private async addWindow(plan: SubscriptionPlan, windows: Set<PrefetchWindow>): Promise<void> {
     try {
       const connection = await this.link.open();
@@ -165,7 +166,8 @@ export class BrokerSubscription implements Subscription {
       if (plan.realDestination && headers.destination) destination = plan.realDestination(headers.destination);
       if (bodiless) this.warnOfEmptyBody(destination, brokerId);
       const redelivered = frame.headers.redelivered === 'true';
-      const message: Inbound = { destination, headers, body, binary, brokerId, redelivered, defect, receipt };
+      const group = plan.groupOf?.(headers);
+      const message: Inbound = { destination, headers, body, binary, brokerId, redelivered, group, defect, receipt };
       this.request.onMessage(message);
     } catch (error) {
       // Thrown any further, it would end the process from inside the parser.

@@ -1,36 +1,120 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.net.URLDecoder;
 import java.net.URLEncoder;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.Enumeration;
 import java.util.HexFormat;
+import java.util.List;
 import javax.jms.*;
 
-/** A real JMS client: `JmsPeer FACTORY URL ROLE QUEUE`. It prints each message it receives as a query string. */
+/**
+ * A real JMS client: `JmsPeer FACTORY URL`. Each line of input is a job, `NUMBER ROLE DESTINATION ARGUMENT...`, which
+ * runs on a connection of its own. It answers `NUMBER ok|failed MESSAGE...`, with each message as a query string.
+ */
 public class JmsPeer {
   static final String TEXT = "Gr\u00fc\u00dfe \u6ce8\u6587 \ud83c\udf89 \0 end";
-  static Session session;
+  final StringBuilder printed = new StringBuilder();
+  Session session;
 
   public static void main(String[] args) throws Exception {
     Object factory = Class.forName(args[0]).getConstructor(String.class).newInstance(args[1]);
-    Connection connection = ((ConnectionFactory) factory).createConnection();
+    BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
+    for (String line; (line = input.readLine()) != null; ) {
+      String[] job = Arrays.stream(line.split(" ", -1)).map(JmsPeer::decode).toArray(String[]::new);
+      new Thread(() -> System.out.println(job[0] + " " + new JmsPeer().outcome((ConnectionFactory) factory, job))).start();
+    }
+    System.exit(0);
+  }
+
+  String outcome(ConnectionFactory factory, String[] job) {
     try {
-      connection.start();
-      session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
-      Queue queue = session.createQueue(args[3]);
-      switch (args[2]) {
-        case "ask" -> ask(queue);
-        case "answer" -> answer(queue, args[4], Integer.parseInt(args[5]));
-        case "echo" -> echo(queue, session.createQueue(args[4]), Integer.parseInt(args[5]));
-        case "map" -> sendMap(queue);
-        default -> throw new IllegalArgumentException(args[2]);
+      Connection connection = factory.createConnection();
+      try {
+        run(connection, job[1], job[2], Arrays.copyOfRange(job, 3, job.length));
+      } finally {
+        connection.close();
       }
-    } finally {
-      connection.close();
+      return "ok " + printed;
+    } catch (Exception error) {
+      return "failed " + error;
+    }
+  }
+
+  void run(Connection connection, String role, String name, String[] args) throws JMSException {
+    if (role.equals("subscribe")) connection.setClientID(args[0]);
+    connection.start();
+    session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
+    Destination at = destination(name);
+    switch (role) {
+      case "ask" -> ask(at);
+      case "answer" -> answer(at, args[0], Integer.parseInt(args[1]));
+      case "answerByMessageId" -> answerByMessageId(at, Integer.parseInt(args[0]));
+      case "echo" -> echo(at, destination(args[0]), Integer.parseInt(args[1]));
+      case "map" -> sendMap(at);
+      case "send" -> send(at, args);
+      case "request" -> request(at, args[0]);
+      case "subscribe" -> session.createDurableSubscriber((Topic) at, args[1], args[2].isEmpty() ? null : args[2], false);
+      default -> throw new IllegalArgumentException(role);
+    }
+  }
+
+  Destination destination(String name) throws JMSException {
+    return name.startsWith("/topic/") ? session.createTopic(name.substring(7)) : session.createQueue(name.substring(7));
+  }
+
+  /** Makes a message of a query string: its `kind` and `text`, and any other pair as a property. */
+  Message build(String query) throws JMSException {
+    java.util.Map<String, String> pairs = new java.util.HashMap<>();
+    for (String pair : query.split("&")) pairs.put(decode(pair.split("=")[0]), decode(pair.split("=", 2)[1]));
+    String kind = pairs.remove("kind"), text = pairs.remove("text");
+    Message message = switch (kind == null ? "text" : kind) {
+      case "map" -> session.createMapMessage();
+      case "object" -> session.createObjectMessage(text);
+      case "stream" -> session.createStreamMessage();
+      case "none" -> session.createMessage();
+      default -> session.createTextMessage(text);
+    };
+    if (message instanceof MapMessage map) map.setString("text", text);
+    if (message instanceof StreamMessage stream) stream.writeString(text);
+    for (String name : pairs.keySet()) message.setStringProperty(name, pairs.get(name));
+    return message;
+  }
+
+  void send(Destination destination, String[] queries) throws JMSException {
+    MessageProducer producer = session.createProducer(destination);
+    for (String query : queries) {
+      Message message = build(query);
+      producer.send(message);
+      field("askedAs", message.getJMSMessageID());
+      printed.append(' ');
+    }
+  }
+
+  void request(Destination queue, String query) throws JMSException {
+    Message message = build(query);
+    message.setJMSReplyTo(session.createTemporaryQueue());
+    session.createProducer(queue).send(message);
+    print(receive(session.createConsumer(message.getJMSReplyTo())), message.getJMSMessageID());
+  }
+
+  /** Takes all the requests first, and answers the last one first. */
+  void answerByMessageId(Destination queue, int count) throws JMSException {
+    MessageConsumer consumer = session.createConsumer(queue);
+    List<TextMessage> requests = new ArrayList<>();
+    while (requests.size() < count) requests.add(0, (TextMessage) receive(consumer));
+    for (TextMessage request : requests) {
+      Message reply = session.createTextMessage("re: " + request.getText());
+      reply.setJMSCorrelationID(request.getJMSMessageID());
+      session.createProducer(request.getJMSReplyTo()).send(reply);
     }
   }
 
   /** Sends a text and a bytes message, and prints the reply to each. */
-  static void ask(Queue queue) throws JMSException {
+  void ask(Destination queue) throws JMSException {
     Queue replies = session.createTemporaryQueue();
     MessageConsumer consumer = session.createConsumer(replies);
     BytesMessage bytes = session.createBytesMessage();
@@ -48,7 +132,7 @@ public class JmsPeer {
   }
 
   /** Prints each message that matches the selector, and answers those that have a reply address. */
-  static void answer(Queue queue, String selector, int count) throws JMSException {
+  void answer(Destination queue, String selector, int count) throws JMSException {
     MessageConsumer consumer = session.createConsumer(queue, selector);
     for (int n = 0; n < count; n++) {
       Message request = receive(consumer);
@@ -61,7 +145,7 @@ public class JmsPeer {
   }
 
   /** Prints each message, and sends on a new one that is built from the Java values that it read. */
-  static void echo(Queue from, Queue to, int count) throws JMSException {
+  void echo(Destination from, Destination to, int count) throws JMSException {
     MessageConsumer consumer = session.createConsumer(from);
     MessageProducer producer = session.createProducer(to);
     for (int n = 0; n < count; n++) {
@@ -81,7 +165,7 @@ public class JmsPeer {
     }
   }
 
-  static void sendMap(Queue queue) throws JMSException {
+  void sendMap(Destination queue) throws JMSException {
     MapMessage map = session.createMapMessage();
     map.setString("version", "1.0");
     map.setString("note", " <\u6ce8> & \"\r\n\u0001\u2028");
@@ -110,9 +194,18 @@ public class JmsPeer {
     return message;
   }
 
-  static void print(Message message, String askedAs) throws JMSException {
+  void print(Message message, String askedAs) throws JMSException {
     if (message instanceof TextMessage text) field("text", text.getText());
     if (message instanceof BytesMessage bytes) field("bytes", HexFormat.of().formatHex(bodyOf(bytes)));
+    if (message instanceof MapMessage map) {
+      for (Object name : Collections.list((Enumeration<?>) map.getMapNames())) {
+        Object value = map.getObject((String) name);
+        String shown = value instanceof byte[] bytes ? HexFormat.of().formatHex(bytes) : String.valueOf(value);
+        field("map." + name, value == null ? shown : value.getClass().getSimpleName() + " " + shown);
+      }
+    }
+    if (message instanceof ObjectMessage) field("kind", "object");
+    if (message instanceof StreamMessage stream) field("stream", stream.readString());
     field("askedAs", askedAs);
     field("JMSCorrelationID", message.getJMSCorrelationID());
     field("JMSReplyTo", message.getJMSReplyTo());
@@ -122,11 +215,15 @@ public class JmsPeer {
     for (Object name : Collections.list((Enumeration<?>) message.getPropertyNames())) {
       field((String) name, message.getObjectProperty((String) name));
     }
-    System.out.println();
+    printed.append(' ');
   }
 
-  static void field(String name, Object value) {
+  void field(String name, Object value) {
     if (value == null) return;
-    System.out.print(URLEncoder.encode(name, StandardCharsets.UTF_8) + "=" + URLEncoder.encode(value.toString(), StandardCharsets.UTF_8) + "&");
+    printed.append(URLEncoder.encode(name, StandardCharsets.UTF_8) + "=" + URLEncoder.encode(value.toString(), StandardCharsets.UTF_8) + "&");
+  }
+
+  static String decode(String text) {
+    return URLDecoder.decode(text, StandardCharsets.UTF_8);
   }
 }

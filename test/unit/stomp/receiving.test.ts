@@ -102,7 +102,7 @@ describe('frames', () => {
 
   test('the first of a repeated header wins, and an undefined escape is kept', async () => {
     const { session, listener } = await subscribed();
-    session.socket.write('MESSAGE\na:1\na:2\nhasOwnProperty:1\nhasOwnProperty:2\npath:C\\temp\\\n\n\0');
+    session.socket.write('MESSAGE\na:1\na:2\nhasOwnProperty:1\nhasOwnProperty:2\npath:C\\temp\\\n\nx\0');
     const [{ headers, defect }] = await listener.received(1);
     expect([{ ...headers }, defect]).toEqual([{ a: '1', hasOwnProperty: '1', path: 'C\\temp\\' }, undefined]);
   });

@@ -1,21 +1,25 @@
 import { isUtf8 } from 'node:buffer';
 import { declareUtf8 } from '../../../../beans/body';
+import { MAP_TRANSFORMATION } from '../../map-xml';
 import type { BrokerModel } from '../../../../descriptors/model';
+import type { Envelope } from '../../contract';
+import { REQUEST_ID_HEADER } from '../../conversation';
 import { ID_HEADER, isChosenBySender, isCopied } from '../../headers';
-import { escapeHeader, type Headers } from '../frame';
+import { escapeHeader, type Headers, headersWithout } from '../frame';
 import { quote } from '../sendable';
+import { activemqSubscription, isFromJava } from './activemq-subscription';
 import { generic } from './generic';
-import { damagedProperties, escapeProperties, unescapeProperties } from './java-properties';
+import { damagedProperties, escapeNames, escapeProperties, unescapeProperties } from './java-properties';
 import { differsInJava, escapeJson, fromJavaText, toJavaText, unescapeJson } from './java-text';
-import { HeaderFilter, isEmptyFromElsewhere } from './portable';
-import { isTopic, type Profile, type SubscriptionPlan } from './profile';
+import { HeaderFilter, markStandIn, vouchForEmptyBody } from './portable';
+import type { Profile } from './profile';
 import { Release } from './release';
 
 const MAX_HEADER_LINE_BYTES = 10_200;
 const MAX_HEADERS = 990;
 const SHIPPED_MAX_FRAME_BYTES = 10 * 1024 * 1024;
-/** Its JSON form would lose information: the text "1.0" becomes the number 1. */
-export const MAP_TRANSFORMATION = 'jms-map-xml';
+/** The broker puts `transformation` on a TextMessage too, so only the body shows that it was a MapMessage. */
+const CONVERTED_MAP = /^<map(\/>$|>\s*<entry>)/;
 /** The broker takes these for fields of the message, which have headers and send options of their own. */
 const JMS_FIELD = /^JMS(DeliveryMode|Expiration|Priority|Redelivered|ReplyTo|Timestamp)$/;
 
@@ -34,6 +38,10 @@ const filter = new HeaderFilter({
   doubled: ['JMSXGroupID', 'JMSXGroupSeq', 'JMSType', 'JMSCorrelationID'],
 });
 
+function isMap({ headers, body }: Pick<Envelope, 'headers' | 'body'>): boolean {
+  return headers.transformation === MAP_TRANSFORMATION && CONVERTED_MAP.test(body.toString('latin1', 0, 64));
+}
+
 /** ActiveMQ Classic. */
 export function activemq(server: string, { mapMessages }: Pick<BrokerModel, 'mapMessages'>): Profile {
   const release = new Release(server, 'ActiveMQ');
@@ -44,43 +52,14 @@ export function activemq(server: string, { mapMessages }: Pick<BrokerModel, 'map
     keepsRejected: true,
     maxFrameBytes: release.known && release.since('5.19.9', '6.2.8') ? SHIPPED_MAX_FRAME_BYTES : undefined,
 
-    subscription({ destination, selector, topic }, prefetch) {
-      const headers: Headers = { destination, 'activemq.prefetchSize': String(prefetch) };
-      if (selector) headers.selector = selector;
-      if (mapMessages) headers.transformation = MAP_TRANSFORMATION;
-      const several = /[/.][*>](\.|$)|,/.test(destination);
-      const plan: SubscriptionPlan = {
-        headers,
-        convertsMaps: mapMessages,
-        cumulative: destination.startsWith('/queue/') && !several,
-        realDestination: several ? (header) => header : undefined,
-      };
-      // Without durability each container gets a copy, and the inbox picks one by the id that they share.
-      if (!isTopic(destination) || !topic.durable) return plan;
-
-      const topicName = destination.slice('/topic/'.length);
-      // What a selector rejects would stay in a virtual topic's queue for ever, and in the end block it.
-      if (topicName.startsWith('VirtualTopic.') && !selector) {
-        const group = topic.name.replace(/[^\w-]/gu, (other) => `%${Buffer.from(other).toString('hex')}`);
-        const prefix = `/queue/Consumer.${group}.`;
-        return {
-          ...plan,
-          headers: { ...headers, destination: prefix + topicName },
-          realDestination: several ? (header) => header.replace(prefix, '/topic/') : undefined,
-        };
-      }
-      return {
-        ...plan,
-        headers: { ...headers, 'activemq.subscriptionName': topic.name },
-        connectHeaders: { 'client-id': `${encodeURIComponent(topic.name)}@${encodeURIComponent(topicName)}` },
-        heldElsewhere: /already connected/,
-      };
-    },
+    subscription: (request, prefetch) => activemqSubscription(request, prefetch, mapMessages),
 
     encode(message) {
       const headers = filter.sent(message);
       escapeProperties(headers);
+      vouchForEmptyBody(headers, message);
       let { body } = message;
+      if (isMap(message)) return { headers: Object.assign(headers, { transformation: MAP_TRANSFORMATION }), body };
       // A content-length is what makes a BytesMessage.
       const counted = (more?: Headers): ReturnType<Profile['encode']> => ({
         headers: Object.assign(headers, { 'content-length': String(body.length) }, more),
@@ -103,11 +82,15 @@ export function activemq(server: string, { mapMessages }: Pick<BrokerModel, 'map
       let body = binary ? frame.body : fromJavaText(frame.body);
       if (frame.headers['mdb-escaped']) body = unescapeJson(body);
       unescapeProperties(frame.headers);
+      escapeNames(frame.headers);
       const headers = filter.received(frame);
+      if (!binary && isMap(frame)) headers.transformation = MAP_TRANSFORMATION;
+      if (headers['reply-to'] && headers[ID_HEADER] && isFromJava(headers)) {
+        headers[REQUEST_ID_HEADER] = headers['message-id']!;
+      }
       // Whatever a TextMessage's properties say, the broker writes it as UTF-8.
       if (!binary && isUtf8(body)) declareUtf8(headers);
-      const bodiless = !binary && isEmptyFromElsewhere(frame);
-      return { headers, body, binary, bodiless, brokerId: headers['message-id'] };
+      return { headers, body, binary, bodiless: markStandIn(headers, frame), brokerId: headers['message-id'] };
     },
 
     bareNuls: convertsText,
@@ -130,21 +113,29 @@ export function activemq(server: string, { mapMessages }: Pick<BrokerModel, 'map
     },
 
     alteration(message) {
-      const { headers } = message;
+      const headers = isMap(message) ? headersWithout(message.headers, new Set(['transformation'])) : message.headers;
+      if (isMap(message) && !release.since('6.1.7') && message.body.includes('<byte-array')) {
+        return 'ActiveMQ before 6.1.7 turns a map that has bytes into a TextMessage; send the bytes as text';
+      }
       const field = Object.keys(headers).find((name) => JMS_FIELD.test(name));
       if (field) return `ActiveMQ does not pass on a header named ${field}; use the send options`;
       if (Number(headers.priority) > 9) return 'ActiveMQ takes only priorities from 0 to 9';
       if (!/^-?\d{1,9}$/.test(headers.JMSXGroupSeq ?? '0')) return 'its JMSXGroupSeq is not a whole number';
       // What this sender did not choose, such as the headers of a forwarded message, is escaped instead.
       const damaged = damagedProperties(headers).find(isChosenBySender);
-      if (damaged === undefined || isCopied(headers)) return filter.alteration(message);
+      if (damaged === undefined || isCopied(headers)) return filter.alteration({ ...message, headers });
       const subject = damaged === ID_HEADER ? 'its id' : `the header ${quote(damaged)}`;
       return `${subject} has a character beyond U+FFFF, such as an emoji, which ActiveMQ damages in a property; encode it, or put it in the body`;
     },
 
     lock: (name) => ({ connectHeaders: { 'client-id': `mdb-lock-${name}` }, heldElsewhere: /already connected/ }),
 
-    replyQueue: generic.replyQueue,
+    replyQueue(name) {
+      const { replyTo, headers } = generic.replyQueue(name);
+      return { replyTo, headers: mapMessages ? { ...headers, transformation: MAP_TRANSFORMATION } : headers };
+    },
+
+    messageId: (session, nth) => `${session}:-1:1:${nth}`,
 
     requesterGone: (destination, reason) =>
       destination.startsWith('/remote-temp-') && /does not exist|deleted Destination/i.test(reason),

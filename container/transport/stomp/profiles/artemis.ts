@@ -1,9 +1,13 @@
 import { declareUtf8 } from '../../../../beans/body';
-import { GROUP_HEADER } from '../../headers';
+import { MAP_TRANSFORMATION } from '../../map-xml';
+import { GROUP_HEADER, ID_HEADER } from '../../headers';
 import type { Frame, Headers } from '../frame';
 import { toArtemisFilter } from './artemis-selector';
-import { HeaderFilter, isBinary, isEmptyFromElsewhere, looksBinary } from './portable';
-import { isTopic, type Profile, type SubscriptionPlan } from './profile';
+import { withoutOptions } from './java-destination';
+import { escapeNames } from './java-properties';
+import { toJmsSelector } from './java-selector';
+import { HeaderFilter, isBinary, looksBinary, markStandIn, vouchForEmptyBody } from './portable';
+import { isTopic, type Profile, type SubscriptionPlan, unsupported } from './profile';
 
 /** Artemis counts its window in bytes. The prefetch window still keeps to the number of messages. */
 const WINDOW_BYTES_PER_MESSAGE = 4096;
@@ -12,6 +16,8 @@ const LARGE_MESSAGE_BYTES = 100 * 1024;
 const JOURNAL_RECORD_BYTES = 490 * 1024;
 const BYTES_PER_PROPERTY = 9;
 const SPARE_BYTES = 1024;
+
+const PROPERTY_NAMES = ['expires', 'priority', 'receipt', 'timestamp', 'transaction'];
 
 const filter = new HeaderFilter({
   never: ['destination-type', '_AMQ_ROUTING_TYPE', '__AMQ_CID', '_AMQ_SCHED_DELIVERY', '_AMQ_LARGE_SIZE'],
@@ -47,6 +53,9 @@ export const artemis: Profile = {
   idleLimitMs: 60_000,
 
   subscription({ destination, selector, topic }, prefetch) {
+    if (destination !== withoutOptions(destination)) {
+      throw unsupported(`Artemis takes no options after a name, as in ${destination}. Set them on the broker's queue.`);
+    }
     const { address, type } = route(destination);
     const headers: Headers = {
       destination: address,
@@ -54,7 +63,7 @@ export const artemis: Profile = {
       // A window of 0 is the only exact one: a message at a time.
       'consumer-window-size': String(prefetch === 1 ? 0 : prefetch * WINDOW_BYTES_PER_MESSAGE),
     };
-    if (selector) headers.selector = `convert_string_expressions:${toArtemisFilter(selector)}`;
+    if (selector) headers.selector = `convert_string_expressions:${toArtemisFilter(toJmsSelector(selector))}`;
     const kind = isTopic(destination) ? '/topic/' : '/queue/';
     const plan: SubscriptionPlan = {
       headers,
@@ -63,10 +72,14 @@ export const artemis: Profile = {
     };
     // Only durable subscriptions can be shared. Otherwise each container gets a copy, and the inbox picks one.
     if (!isTopic(destination) || !topic.durable) return plan;
+    // Artemis joins the two with a dot, so its Java client escapes any dot in them.
+    const [clientId, name] = topic.jms
+      ? [topic.jms.clientId, topic.jms.name].map((part) => part.replace(/[\\.]/g, '\\$&'))
+      : [`${encodeURIComponent(topic.name)}@${encodeURIComponent(address)}`, topic.name];
     return {
       ...plan,
-      headers: { ...headers, 'durable-subscription-name': topic.name },
-      connectHeaders: { 'client-id': `${encodeURIComponent(topic.name)}@${encodeURIComponent(address)}` },
+      headers: { ...headers, 'durable-subscription-name': name! },
+      connectHeaders: { 'client-id': clientId! },
       heldElsewhere: /already/,
     };
   },
@@ -75,6 +88,7 @@ export const artemis: Profile = {
     const { body, binary } = message;
     const headers = filter.sent(message);
     const { address, type } = route(message.destination);
+    vouchForEmptyBody(headers, message);
     headers.destination = address;
     headers['destination-type'] = type;
     const replyTo = headers['reply-to'];
@@ -87,14 +101,15 @@ export const artemis: Profile = {
   },
 
   decode(frame) {
+    // Artemis may pass on the receipt and the transaction of a container's own SEND.
+    if (frame.headers[ID_HEADER] === undefined) escapeNames(frame.headers, PROPERTY_NAMES);
     const headers = filter.received(frame);
     const { 'reply-to': replyTo, _AMQ_GROUP_ID: group, 'mdb-binary': stated } = frame.headers;
     if (replyTo) headers['reply-to'] = replyDestination(replyTo);
     if (group !== undefined) headers[GROUP_HEADER] = group;
     const binary = isBinary(frame) || (stated === undefined && isBytesMessage(frame));
     if (!binary) declareUtf8(headers);
-    const bodiless = frame.headers['content-length'] === undefined && isEmptyFromElsewhere(frame);
-    return { headers, body: frame.body, binary, bodiless, brokerId: undefined };
+    return { headers, body: frame.body, binary, bodiless: markStandIn(headers, frame), brokerId: undefined };
   },
 
   objection(headers, body) {
@@ -109,7 +124,10 @@ export const artemis: Profile = {
     return `its headers are over Artemis's limit of about ${limit / 2} characters for a body of this size; put them in the body`;
   },
 
-  alteration: (message) => filter.alteration(message),
+  alteration: (message) =>
+    message.headers.transformation === MAP_TRANSFORMATION
+      ? 'Artemis cannot make a MapMessage of what a STOMP client sends; send JSON'
+      : filter.alteration(message),
 
   // A multicast subscription is the only temporary queue that STOMP can make here, and late replies to it are dropped.
   replyQueue: (name) => ({

@@ -1,21 +1,28 @@
 import { LIMITS } from '../../embedded/limits';
 import { frameHead, type Headers } from '../frame';
 import { generic } from './generic';
+import { consumerOptions, withoutOptions } from './java-destination';
 import { isTopic, type Profile } from './profile';
 
 const RECEIPT_HEADER_BYTES = 32;
 
 export const embedded: Profile = {
   ...generic,
-  subscription({ destination, selector, topic }, prefetch) {
+  subscription({ destination: written, selector, topic }, prefetch) {
+    // Tests run the descriptor that is written for ActiveMQ.
+    const destination = withoutOptions(written);
+    const { exclusive } = consumerOptions(written);
     const headers: Headers = { destination, 'prefetch-count': String(prefetch) };
     if (selector) headers.selector = selector;
     if (isTopic(destination) && (topic.shared || topic.durable)) {
       headers['subscription-name'] = `${topic.name}@${destination}`;
       if (topic.durable) headers.durable = 'true';
     }
-    return { headers };
+    if (exclusive !== 'true' || isTopic(destination)) return { headers };
+    return { headers, ...embedded.lock!(destination), groupOf: () => destination };
   },
+
+  encode: (message, now) => generic.encode({ ...message, destination: withoutOptions(message.destination) }, now),
 
   lock: (name) => ({ connectHeaders: { 'exclusive-id': name }, heldElsewhere: /already connected/ }),
 

@@ -1,4 +1,5 @@
 import { unescape } from 'node:querystring';
+import { ESCAPED_NAMES } from '../../properties';
 import type { Headers } from '../frame';
 
 // ActiveMQ writes a property's value in Java's variant of UTF-8, and reads it as plain UTF-8. So a character beyond
@@ -16,6 +17,28 @@ const FIELDS = new Set([
   'JMSCorrelationID',
 ]);
 const ESCAPED = 'mdb-escaped-headers';
+
+/** In milliseconds, since 1973. */
+const TIME = /^(0|[1-9]\d{11,17})$/;
+
+/** What the broker itself writes under names that a Java property may have too. It never writes the other names. */
+const BROKER_VALUES: Record<string, RegExp> = {
+  destination: /^\//,
+  expires: TIME,
+  persistent: /^true$/,
+  priority: /^\d$/,
+  redelivered: /^true$/,
+  timestamp: TIME,
+  transformation: /^jms-/,
+};
+
+/** Gives each of these `names` that holds a sender's property the escaped name too, under which it can travel on. */
+export function escapeNames(headers: Headers, names: Iterable<string> = ESCAPED_NAMES.keys()): void {
+  for (const name of names) {
+    const value = headers[name];
+    if (value !== undefined && !BROKER_VALUES[name]?.test(value)) headers[ESCAPED_NAMES.get(name)!] ??= value;
+  }
+}
 
 export function damagedProperties(headers: Headers): string[] {
   return Object.keys(headers).filter((name) => BEYOND_FFFF.test(headers[name]!) && !FIELDS.has(name));

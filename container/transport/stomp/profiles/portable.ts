@@ -1,11 +1,15 @@
 import { isUtf8 } from 'node:buffer';
+import { STAND_IN_HEADER } from '../../../../beans/stand-in';
 import { type Frame, type Headers, headersWithout } from '../frame';
 import { quote } from '../sendable';
-import { ID_HEADER, isCopied } from '../../headers';
+import { isCopied } from '../../headers';
+import { unescapeNames } from '../../properties';
 import type { Envelope } from '../../contract';
 
 /** They describe one frame or one delivery, not the message. */
 const FRAME_HEADERS = ['ack', 'content-length', 'mdb-binary', 'receipt', 'redelivered', 'subscription', 'transaction'];
+/** A container's word that the body was sent empty. */
+const EMPTY_HEADER = 'mdb-empty';
 
 /** A JMS broker keeps each pair in one field, so the first would overwrite the second. */
 const SAME_FIELD: Headers = { JMSType: 'type', JMSCorrelationID: 'correlation-id', JMSReplyTo: 'reply-to' };
@@ -24,7 +28,7 @@ export class HeaderFilter {
     doubled = [],
   }: Partial<Record<'never' | 'notReceived' | 'notSent' | 'doubled', string[]>> = {}) {
     this.doubled = doubled.map((name) => [name, `mdb-${name}`]);
-    const neither = [...FRAME_HEADERS, ...never, ...this.doubled.map(([, copy]) => copy)];
+    const neither = [...FRAME_HEADERS, EMPTY_HEADER, ...never, ...this.doubled.map(([, copy]) => copy)];
     this.notReceived = new Set([...neither, ...notReceived]);
     this.notSent = new Set([...neither, ...notSent, 'message-id', 'destination', 'persistent']);
   }
@@ -33,6 +37,7 @@ export class HeaderFilter {
     const headers = headersWithout(frame.headers, this.notReceived);
     if (headers.expires === '0') delete headers.expires;
     for (const [name, copy] of this.doubled) if (copy in frame.headers) headers[name] = frame.headers[copy]!;
+    unescapeNames(headers);
     return headers;
   }
 
@@ -44,13 +49,15 @@ export class HeaderFilter {
       if (name in SAME_FIELD && SAME_FIELD[name]! in headers) delete headers[name];
     }
     headers.destination = message.destination;
-    headers.persistent = 'true';
+    // RabbitMQ would take `persistent:false` for a setting of the queue.
+    if (message.headers.persistent !== 'false') headers.persistent = 'true';
     return headers;
   }
 
   /** Names a header that `sent` would lose. Those that only came along from a received message are no loss. */
   alteration({ headers, destination, body }: Envelope): string | undefined {
-    const setAnyway: Headers = { destination, persistent: 'true', 'content-length': String(body.length) };
+    const persistent = String(headers.persistent !== 'false');
+    const setAnyway: Headers = { destination, persistent, 'content-length': String(body.length) };
     const lost = Object.keys(headers).find(
       (name) =>
         this.notSent.has(name) &&
@@ -63,9 +70,17 @@ export class HeaderFilter {
   }
 }
 
-/** A container always sends an id, and never a kind of body that STOMP cannot carry. */
-export function isEmptyFromElsewhere({ headers, body }: Frame): boolean {
-  return body.length === 0 && headers[ID_HEADER] === undefined;
+/** For JMS brokers, where empty text looks just like a MapMessage, an ObjectMessage or a StreamMessage. */
+export function vouchForEmptyBody(headers: Headers, { body }: Envelope): void {
+  if (body.length === 0 && headers[STAND_IN_HEADER] === undefined) headers[EMPTY_HEADER] = 'true';
+}
+
+/** Says whether the frame may have lost its body, and marks the received `headers` if so. */
+export function markStandIn(headers: Headers, frame: Frame): boolean {
+  const { 'content-length': length, [EMPTY_HEADER]: vouched } = frame.headers;
+  const standIn = frame.body.length === 0 && length === undefined && vouched === undefined;
+  if (standIn) headers[STAND_IN_HEADER] = 'true';
+  return standIn;
 }
 
 /** For brokers with one kind of body. A header is added only where the content would give the wrong answer. */

@@ -20,6 +20,9 @@ export interface SubscriptionPlan {
   topicAddress?: string | undefined;
   /** The broker is asked to give MapMessages a body. */
   convertsMaps?: boolean | undefined;
+  /** Takes the messages that have a group, over a second connection. This plan then takes only the others. */
+  grouped?: SubscriptionPlan;
+  groupOf?(headers: Headers): string;
 }
 
 export interface Decoded extends Pick<Inbound, 'headers' | 'body' | 'binary' | 'brokerId'> {
@@ -41,7 +44,7 @@ export interface Profile {
   warning?: string;
   /** Throws `MDB_UNSUPPORTED` for what the broker cannot honour. */
   subscription(
-    request: Pick<SubscriptionRequest, 'destination' | 'selector' | 'topic'>,
+    request: Pick<SubscriptionRequest, 'destination' | 'selector' | 'topic' | 'groups'>,
     prefetch: number,
   ): SubscriptionPlan;
   encode(message: Envelope, now: number): { headers: Headers; body: Buffer };
@@ -55,6 +58,8 @@ export interface Profile {
   lock?(name: string): ConnectionLock;
   /** A private reply address, and the SUBSCRIBE headers for it if the broker wants any. */
   replyQueue(name: string): { replyTo: string; headers?: Headers };
+  /** The id that a Java consumer sees on a connection's nth SEND, where the broker chooses it. */
+  messageId?(session: string, nth: number): string;
   /** Whether an ERROR only means that a reply's requester has left. */
   requesterGone?(destination: string, reason: string): boolean;
   /** A SUBSCRIBE that takes no message, and whose refusal tells whether the queue exists. */
