@@ -16,6 +16,8 @@ export interface Inbound extends Envelope {
   /** The broker's or a foreign producer's id, only where it survives redelivery. */
   brokerId: string | undefined;
   redelivered: boolean;
+  /** The broker counts its deliveries of this message, and may drop it after a few more. */
+  nearLimit?: boolean | undefined;
   /** Messages with the same value must run in order. It is set where `JMSXGroupID` does not tell. */
   group?: string | undefined;
   /** Why the message could not be read whole, such as its size. It is still delivered, to become a dead letter. */
@@ -52,6 +54,8 @@ export interface SubscriptionRequest {
     name: string;
     durable: boolean;
     shared: boolean;
+    /** The name changes with the selector. Otherwise the selector is sent as written, or a JMS broker would empty it. */
+    forSelector?: boolean | undefined;
     /** A durable subscription that a Java client may have made, to use in place of one called `name`. */
     jms?: { clientId: string; name: string } | undefined;
   };
@@ -67,6 +71,9 @@ export interface SubscriptionRequest {
   /** The connection is gone: the broker will deliver every unacknowledged message again, after reconnection. */
   onInterrupted(): void;
 }
+
+/** What tells one subscription from another at the broker. */
+export type SubscriptionName = Pick<SubscriptionRequest, 'destination' | 'selector' | 'topic'>;
 
 export interface Subscription {
   /** `standby`: another container holds a subscription that the broker gives to one connection at a time. */
@@ -92,7 +99,14 @@ export interface Transport {
    */
   subscribe(request: SubscriptionRequest): Promise<Subscription>;
   /** Throws `MDB_UNSUPPORTED` if `subscribe` would, without subscribing. */
-  checkSubscription(request: Pick<SubscriptionRequest, 'destination' | 'selector' | 'topic'>): void;
+  checkSubscription(request: SubscriptionName): void;
+  /** Has the broker keep messages for a queue or a durable subscription, and takes none. Rejects during an outage. */
+  createSubscription(request: SubscriptionName): Promise<void>;
+  /**
+   * Deletes a durable subscription that nobody has open, with its messages. Resolves with false if the broker will not,
+   * and rejects during an outage.
+   */
+  removeSubscription(request: SubscriptionName): Promise<boolean>;
   /** Throws `MDB_UNSENDABLE` for what this broker could never accept or would change, so that it stays out of the outbox. */
   checkSendable(message: Envelope): void;
   /**

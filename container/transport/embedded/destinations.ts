@@ -4,7 +4,9 @@ import type { Recovered } from './file-journal';
 import { type Frame, type Headers, ProtocolError, quote } from './frames';
 import type { Journal } from './journal';
 import { headersOf, type Message, messageFromContent, messageFromSend, sizeOf } from './message';
-import { type Consumer, type Entry, Queue, type QueueOwner, type Selector } from './queue';
+import { type Entry, Queue, type QueueOwner, type Selector } from './queue';
+import type { Subscriber } from './subscriber';
+import { hasWildcard, type Wildcard, wildcardOf } from './wildcards';
 
 export interface Send {
   destination: string;
@@ -42,6 +44,9 @@ export class Destinations implements QueueOwner {
   readonly queues = new Map<string, Queue>();
   private readonly subscriptions = new Map<Queue, TopicSubscription>();
   private readonly topics = new Map<string, Set<Queue>>();
+  /** Of those `topics` that have a wildcard. */
+  private readonly topicWildcards = new Map<string, Wildcard>();
+  private readonly queueWildcards = new Map<Subscriber, Wildcard>();
   private readonly temporaryOwners = new Map<Queue, object>();
   private readonly idPrefix = `ID:${randomBytes(12).toString('base64url')}-`;
   private lastId = 0;
@@ -56,7 +61,7 @@ export class Destinations implements QueueOwner {
 
   recover({ subscriptions, messages }: Recovered): void {
     for (const { queue, topic, selector } of subscriptions) {
-      this.subscribe(this.queueNamed(queue, true), { topic, selector: selectorFrom(selector) });
+      this.subscribe(queue, true, { topic, selector: selectorFrom(selector) });
     }
     for (const { position, queue, content, redelivered } of messages) {
       const message = messageFromContent(content);
@@ -106,6 +111,13 @@ export class Destinations implements QueueOwner {
     return queue;
   }
 
+  /** Joins the queues that match, and each one that is made later. */
+  joinQueues(pattern: string, subscriber: Subscriber): void {
+    const matches = wildcardOf(pattern);
+    this.queueWildcards.set(subscriber, matches);
+    for (const queue of this.queues.values()) if (matches(queue.name)) subscriber.join(queue);
+  }
+
   openSubscription(topic: string, selector: Selector | undefined, named: SubscriptionName | undefined): Queue {
     const name = named ? queueNameOf(named) : `/subscription/${++this.lastId}${topic}`;
     const existing = this.queues.get(name);
@@ -120,8 +132,7 @@ export class Destinations implements QueueOwner {
       }
       this.discard(existing);
     }
-    const queue = this.queueNamed(name, named?.durable ?? false);
-    this.subscribe(queue, { topic, selector });
+    const queue = this.subscribe(name, named?.durable ?? false, { topic, selector });
     if (queue.durable) this.journal.addSubscription({ queue: name, topic, selector: selector?.text ?? '' });
     return queue;
   }
@@ -134,9 +145,12 @@ export class Destinations implements QueueOwner {
     if (queue) this.discard(queue);
   }
 
-  leave(queue: Queue, consumer: Consumer): void {
-    queue.detach(consumer);
-    if (queue.consumerCount === 0 && !queue.durable && this.subscriptions.has(queue)) this.discard(queue);
+  leave(subscriber: Subscriber): void {
+    this.queueWildcards.delete(subscriber);
+    for (const queue of subscriber.queues) {
+      queue.detach(subscriber);
+      if (queue.consumerCount === 0 && !queue.durable && this.subscriptions.has(queue)) this.discard(queue);
+    }
   }
 
   discardTemporaryQueues(connection: object): void {
@@ -165,22 +179,33 @@ export class Destinations implements QueueOwner {
         return this.queues.has(destination) ? [this.queueNamed(destination, false)] : [];
       case 'topic': {
         let headers: Headers | undefined;
-        return [...(this.topics.get(destination) ?? [])].filter(
-          (queue) => this.subscriptions.get(queue)!.selector?.matches((headers ??= headersOf(message.content))) ?? true,
-        );
+        const topics = new Set([destination]);
+        for (const [pattern, matches] of this.topicWildcards) if (matches(destination)) topics.add(pattern);
+        return [...topics]
+          .flatMap((topic) => [...(this.topics.get(topic) ?? [])])
+          .filter(
+            (queue) =>
+              this.subscriptions.get(queue)!.selector?.matches((headers ??= headersOf(message.content))) ?? true,
+          );
       }
     }
   }
 
   private queueNamed(name: string, durable: boolean): Queue {
     let queue = this.queues.get(name);
-    if (!queue) this.queues.set(name, (queue = new Queue(name, durable, this)));
+    if (queue) return queue;
+    this.queues.set(name, (queue = new Queue(name, durable, this)));
+    for (const [subscriber, matches] of this.queueWildcards) if (matches(name)) subscriber.join(queue);
     return queue;
   }
 
-  private subscribe(queue: Queue, subscription: TopicSubscription): void {
+  private subscribe(name: string, durable: boolean, subscription: TopicSubscription): Queue {
+    const { topic } = subscription;
+    if (hasWildcard(topic)) this.topicWildcards.set(topic, wildcardOf(topic));
+    const queue = this.queueNamed(name, durable);
     this.subscriptions.set(queue, subscription);
-    this.topics.set(subscription.topic, (this.topics.get(subscription.topic) ?? new Set<Queue>()).add(queue));
+    this.topics.set(topic, (this.topics.get(topic) ?? new Set<Queue>()).add(queue));
+    return queue;
   }
 
   private discard(queue: Queue): void {
@@ -192,7 +217,10 @@ export class Destinations implements QueueOwner {
     this.subscriptions.delete(queue);
     const siblings = this.topics.get(subscription.topic)!;
     siblings.delete(queue);
-    if (siblings.size === 0) this.topics.delete(subscription.topic);
+    if (siblings.size === 0) {
+      this.topics.delete(subscription.topic);
+      this.topicWildcards.delete(subscription.topic);
+    }
     if (queue.durable) this.journal.removeSubscription(queue.name);
   }
 }

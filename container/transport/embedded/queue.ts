@@ -22,7 +22,7 @@ export interface Consumer {
   readonly selector: Selector | undefined;
   hasRoom(): boolean;
   /** From here on the entry is the consumer's, until it calls `remove` or `restore`. */
-  deliver(entry: Entry, message: Message): void;
+  deliver(queue: Queue, entry: Entry, message: Message): void;
 }
 
 export interface QueueOwner {
@@ -162,7 +162,7 @@ export class Queue {
       view.entries.pop();
       entry.ready = false;
       this.ready--;
-      consumer.deliver(entry, entry.message!);
+      consumer.deliver(this, entry, entry.message!);
       entry.redelivered = true;
     }
   }

@@ -3,6 +3,7 @@ import { type Frame, type Headers, ProtocolError, quote } from './frames';
 import { BOOKKEEPING_BYTES, type Limits } from './limits';
 import { sizeOf } from './message';
 import { type Client, Subscriber, termsOf } from './subscriber';
+import { hasWildcard } from './wildcards';
 
 interface Transaction {
   sends: Send[];
@@ -59,7 +60,7 @@ export class Session {
   }
 
   wake(): void {
-    for (const { queue } of this.subscribers.values()) queue.wake();
+    for (const subscriber of this.subscribers.values()) subscriber.wake();
   }
 
   end(): void {
@@ -108,12 +109,13 @@ export class Session {
     }
     // A topic's selector decides what enters the subscription; a queue's decides what one consumer takes out.
     const isTopic = kindOf(destination) === 'topic';
-    const queue = isTopic
-      ? this.destinations.openSubscription(destination, selector, subscriptionNameOf(frame.headers))
-      : this.destinations.openQueue(destination, this);
-    const subscriber = new Subscriber(queue, isTopic ? undefined : selector, terms, this.client);
+    const subscriber = new Subscriber(isTopic ? undefined : selector, terms, this.client);
+    const { destinations } = this;
+    if (isTopic)
+      subscriber.join(destinations.openSubscription(destination, selector, subscriptionNameOf(frame.headers)));
+    else if (hasWildcard(destination)) destinations.joinQueues(destination, subscriber);
+    else subscriber.join(destinations.openQueue(destination, this));
     this.subscribers.set(terms.id, subscriber);
-    queue.attach(subscriber);
   }
 
   private unsubscribe(frame: Frame): void {
@@ -127,7 +129,7 @@ export class Session {
     if (!subscriber) return;
     this.subscribers.delete(id);
     subscriber.giveBack();
-    this.destinations.leave(subscriber.queue, subscriber);
+    this.destinations.leave(subscriber);
   }
 
   private begin(id: string): void {

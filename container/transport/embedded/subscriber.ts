@@ -25,17 +25,18 @@ export function termsOf(id: string, headers: Headers): Terms {
     throw new ProtocolError(`ack is ${quote(ack)}; it must be auto, client or client-individual`);
   }
   const prefetch = wholeNumber(headers, 'prefetch-count') ?? wholeNumber(headers, 'activemq.prefetchSize');
-  return { id, ack, prefetch: prefetch || DEFAULT_PREFETCH };
+  return { id, ack, prefetch: headers.paused === 'true' ? 0 : prefetch || DEFAULT_PREFETCH };
 }
 
 /** One SUBSCRIBE of one client, and the messages that it has yet to acknowledge. */
 export class Subscriber implements Consumer {
   /** In the order of delivery, by what an ACK will quote: `ack` under STOMP 1.2 and `message-id` before it. */
-  private readonly unacknowledged = new Map<string, Entry>();
+  private readonly unacknowledged = new Map<string, [Queue, Entry]>();
   private readonly opening: string;
+  /** Several only under a wildcard. */
+  readonly queues = new Set<Queue>();
 
   constructor(
-    readonly queue: Queue,
     readonly selector: Selector | undefined,
     private readonly terms: Terms,
     private readonly client: Client,
@@ -43,19 +44,28 @@ export class Subscriber implements Consumer {
     this.opening = `MESSAGE\n${encodeHeaders({ subscription: terms.id }, client.version)}`;
   }
 
+  join(queue: Queue): void {
+    this.queues.add(queue);
+    queue.attach(this);
+  }
+
+  wake(): void {
+    for (const queue of this.queues) queue.wake();
+  }
+
   hasRoom(): boolean {
     return this.unacknowledged.size < this.terms.prefetch && !this.client.wire.congested;
   }
 
-  deliver(entry: Entry, message: Message): void {
+  deliver(queue: Queue, entry: Entry, message: Message): void {
     const { wire, version } = this.client;
     const number = String(this.client.countDelivery());
     const ack = version === '1.2' && this.terms.ack !== 'auto' ? `ack:${number}\n` : '';
     wire.write(Buffer.from(this.opening + ack + (entry.redelivered ? 'redelivered:true\n' : '')));
     wire.write(contentFor(version, message));
     wire.write(TERMINATOR);
-    if (this.terms.ack === 'auto') this.queue.remove(entry);
-    else this.unacknowledged.set(version === '1.2' ? number : message.id, entry);
+    if (this.terms.ack === 'auto') queue.remove(entry);
+    else this.unacknowledged.set(version === '1.2' ? number : message.id, [queue, entry]);
   }
 
   holds(key: string): boolean {
@@ -66,15 +76,16 @@ export class Subscriber implements Consumer {
   settle(key: string, outcome: 'remove' | 'restore'): void {
     if (!this.holds(key)) return;
     for (const covered of this.terms.ack === 'client' ? this.unacknowledged.keys() : [key]) {
-      this.queue[outcome](this.unacknowledged.get(covered)!);
+      const [queue, entry] = this.unacknowledged.get(covered)!;
+      queue[outcome](entry);
       this.unacknowledged.delete(covered);
       if (covered === key) break;
     }
-    this.queue.wake();
+    this.wake();
   }
 
   giveBack(): void {
-    for (const entry of this.unacknowledged.values()) this.queue.restore(entry);
+    for (const [queue, entry] of this.unacknowledged.values()) queue.restore(entry);
     this.unacknowledged.clear();
   }
 }

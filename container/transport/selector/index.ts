@@ -1,6 +1,9 @@
 import { compile, type Dialect } from './evaluate';
 import { stompHeaders } from './headers';
+import { refuseHyphens } from './on-headers';
 import { compare, type Value } from './values';
+
+export { widenNumbers } from './on-headers';
 
 /** A message's properties, with its JMS headers under their JMS names, such as `JMSPriority`. */
 export type SelectorProperties = Readonly<Record<string, string | number | bigint | boolean | null | undefined>>;
@@ -21,7 +24,13 @@ export function compileSelector(expression: string): (properties: SelectorProper
   return compile(expression, typedProperties);
 }
 
-/** The same over STOMP's headers, where text is compared with numbers and booleans as ActiveMQ does it. */
+/** For a bean's selector: also refuses one that is valid but cannot mean what it seems to. */
+export function checkSelector(expression: string): void {
+  compileSelector(expression);
+  refuseHyphens(expression);
+}
+
+/** As `compileSelector`, over STOMP's headers, where text is compared with numbers and booleans as ActiveMQ does it. */
 export function compileHeaderSelector(expression: string): (headers: Record<string, string>) => boolean {
   return compile(expression, stompHeaders);
 }

@@ -52,6 +52,7 @@ export class Connection {
   private readonly awaitedReceipts = new Map<string, () => void>();
   private receiptPrefix = '';
   private lastReceipt = 0;
+  private receipts = 0;
   private greetedWithLineFeed = false;
   private connected = false;
   private heard = false;
@@ -170,11 +171,11 @@ export class Connection {
       // A slow broker is not a stalled one, and no receipt can come while we are not reading.
       const expectProgress = (before: number): void => {
         cancel = this.clock.upkeep(limitMs, () => {
-          if (missing < before || this.socket.isPaused()) expectProgress(missing);
+          if (this.receipts > before || this.socket.isPaused()) expectProgress(this.receipts);
           else this.end(new ConnectionEnded('stalled', `no receipt in ${limitMs} ms`));
         });
       };
-      expectProgress(missing);
+      expectProgress(this.receipts);
       const forget = this.onEnd((reason) => {
         cancel();
         reject(reason);
@@ -183,6 +184,7 @@ export class Connection {
         const receipt = this.receiptPrefix + ++this.lastReceipt;
         this.awaitedReceipts.set(receipt, () => {
           this.awaitedReceipts.delete(receipt);
+          this.receipts++;
           if (--missing > 0) return;
           cancel();
           forget();

@@ -1,6 +1,8 @@
+import { createSubscription, removeSubscription } from './durable';
 import { Link, type TransportOptions } from './link';
 import { unsupported } from './profiles/profile';
 import { Publisher } from './publisher';
+import { QueueCheck } from './queue-check';
 import { Requester } from './requester';
 import { checkSendable, objectionToHeaders, unsendable } from './sendable';
 import { BrokerSubscription } from './subscription';
@@ -11,8 +13,9 @@ import type { Transport } from '../contract';
 export async function connectTransport(options: TransportOptions): Promise<Transport> {
   const link = new Link(options);
   await link.start();
-  const publisher = new Publisher(link);
-  const requester = new Requester(link);
+  const queues = new QueueCheck(link);
+  const publisher = new Publisher(link, queues);
+  const requester = new Requester(link, queues);
   const subscriptions = new Set<BrokerSubscription>();
   const consumed = new Set<string>();
 
@@ -47,6 +50,8 @@ export async function connectTransport(options: TransportOptions): Promise<Trans
       await subscription.start();
       return subscription;
     },
+    createSubscription: (request) => createSubscription(link, request),
+    removeSubscription: (request) => removeSubscription(link, request),
     checkSendable(message) {
       const error = clash(message.destination, '/queue/', '/topic/');
       if (error) throw unsendable(message, error.message);

@@ -91,6 +91,20 @@ export class Link {
     return this.adapt(await this.dial(this.address, headers));
   }
 
+  /** Does the work on a connection of its own, and resolves with the broker's reason if it refuses. */
+  async refusalOf(work: (connection: Connection) => Promise<void>, headers?: Headers): Promise<string | undefined> {
+    let connection: Connection | undefined;
+    try {
+      await work((connection = await this.open(headers)));
+      return undefined;
+    } catch (error) {
+      if (error instanceof ConnectionEnded && error.how === 'refused') return error.message;
+      throw error;
+    } finally {
+      await connection?.close();
+    }
+  }
+
   assertUp(): void {
     if (this.outage !== undefined) throw new ConnectionEnded('lost', this.outage);
   }

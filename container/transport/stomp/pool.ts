@@ -1,10 +1,11 @@
 import { Semaphore } from '../../util/semaphore';
 import type { Connection } from './connection';
 import type { Link } from './link';
-import { QUEUE_TRUST_MS } from './queue-check';
 
 const IDLE_CONNECTIONS = 8;
 const MAX_CONNECTIONS = 64;
+/** Bounds the broker's memory of the names that a connection has declared. */
+const MAX_AGE_MS = 60_000;
 
 /** Lends each sending connection to one user at a time, so that an ERROR or a stall affects only that user. */
 export class SendingPool {
@@ -29,7 +30,7 @@ export class SendingPool {
   private takeIdle(): Connection | undefined {
     const { profile, options } = this.link;
     for (let connection; (connection = this.idle.pop());) {
-      const stale = profile.declaresOncePerConnection && options.clock.now() - connection.createdAt >= QUEUE_TRUST_MS;
+      const stale = profile.remembersDeclarations && options.clock.now() - connection.createdAt >= MAX_AGE_MS;
       if (!stale && !connection.ended) return connection;
       void connection.close();
     }

@@ -2,7 +2,7 @@ import { MdbError } from '../../../beans/errors';
 import { type Connection, ConnectionEnded, describe, type OutgoingFrame } from './connection';
 import type { Link } from './link';
 import { SendingPool } from './pool';
-import { QueueCheck } from './queue-check';
+import type { QueueCheck } from './queue-check';
 import { sendFailure, unavailable } from './send-failure';
 import { sendFrame } from './sendable';
 import { ID_HEADER } from '../headers';
@@ -26,14 +26,15 @@ interface Call {
 /** Sends to each destination over one connection at a time. Calls that arrive meanwhile go out together next. */
 export class Publisher {
   private readonly pool: SendingPool;
-  private readonly queues: QueueCheck;
   /** Destinations where a transaction failed, perhaps for its own size. They get none again. */
   private readonly withoutTransactions = new Set<string>();
   private readonly waiting = new Map<string, Call[]>();
 
-  constructor(private readonly link: Link) {
+  constructor(
+    private readonly link: Link,
+    private readonly queues: QueueCheck,
+  ) {
     this.pool = new SendingPool(link);
-    this.queues = new QueueCheck(link);
   }
 
   publish(messages: Envelope[], signal?: AbortSignal): Promise<void> {
@@ -86,7 +87,6 @@ export class Publisher {
     try {
       link.assertUp();
       await this.pool.use(async (connection) => {
-        await this.queues.assertExists(destination);
         connected = true;
         const giveUp = (): void => connection.destroy(describe(signal!.reason), 'stalled');
         if (signal?.aborted) giveUp();
@@ -98,6 +98,7 @@ export class Publisher {
         }
       });
     } catch (error) {
+      if (connected && this.queues.learn(destination, error)) return this.send(destination, frames, signal);
       if (error instanceof MdbError && error.code === 'MDB_SEND_REFUSED') throw error;
       if (!connected || !(error instanceof ConnectionEnded)) throw unavailable(link, error);
       if (!link.profile.requesterGone?.(destination, error.message)) throw await sendFailure(link, destination, error);
@@ -109,7 +110,8 @@ export class Publisher {
     if (frames.length > 1 && batchesInTransactions && !this.withoutTransactions.has(destination)) {
       return this.sendTransaction(connection, destination, frames);
     }
-    await connection.confirm(frames);
+    const queue = this.link.profile.queue?.(destination);
+    await (queue ? this.queues.send(connection, destination, queue, frames) : connection.confirm(frames));
     if (refusesAfterReceipt) await connection.roundTrip();
   }
 

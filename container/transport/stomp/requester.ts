@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { MdbError } from '../../../beans/errors';
+import { hasCode } from '../../util/failures';
 import type { Connection } from './connection';
 import type { Frame } from './frame';
 import type { Link } from './link';
+import type { QueueCheck } from './queue-check';
 import { sendFailure, unavailable } from './send-failure';
 import { sendFrame } from './sendable';
 import type { Envelope } from '../contract';
@@ -33,7 +35,10 @@ interface PendingRequest {
 export class Requester {
   private readonly channels = new Map<string, Channel>();
 
-  constructor(private readonly link: Link) {}
+  constructor(
+    private readonly link: Link,
+    private readonly queues: QueueCheck,
+  ) {}
 
   async request(message: Envelope, signal: AbortSignal): Promise<Envelope> {
     signal.throwIfAborted();
@@ -85,7 +90,13 @@ export class Requester {
       for (const request of channel.pending.values()) request.reject(error);
     };
     const open = async (): Promise<Connection | undefined> => {
-      const connection = await link.open().catch((error: unknown) => void fail(unavailable(link, error)));
+      const connection = await this.queues
+        .ensure(destination)
+        .then(() => link.open())
+        .catch(
+          (error: unknown) =>
+            void fail(hasCode(error, 'MDB_SEND_REFUSED') ? (error as MdbError) : unavailable(link, error)),
+        );
       if (!connection) return undefined;
       connection.onEnd((reason) =>
         channel.pending.size > 0 ? void fail(sendFailure(link, destination, reason)) : forget(),

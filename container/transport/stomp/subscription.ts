@@ -1,9 +1,9 @@
-import { MdbError } from '../../../beans/errors';
 import { EMPTY_BODY_CAUSE } from '../../../beans/stand-in';
 import type { Cancel } from '../../util/clock';
 import { backoffMs } from './backoff';
 import { type Connection, ConnectionEnded, describe } from './connection';
 import { Connector } from './connector';
+import { refusedSubscription } from './durable';
 import { checkPlan } from './subscription-checks';
 import { PrefetchWindow, type WindowSettings } from './window';
 import type { Link } from './link';
@@ -54,9 +54,7 @@ export class BrokerSubscription implements Subscription {
       if (error instanceof ConnectionEnded && error.how !== 'refused') return this.retry(error);
       await this.close();
       if (!(error instanceof ConnectionEnded)) throw error;
-      const remedy = this.link.profile.remedyFor?.(error.message) ?? '';
-      const refusal = `The broker refused the subscription to ${this.request.destination} (${error.message}). ${remedy}`;
-      throw new MdbError('MDB_BROKER_REFUSED', refusal.trim());
+      throw refusedSubscription(this.link, this.request.destination, error.message);
     }
   }
 
@@ -75,13 +73,13 @@ export class BrokerSubscription implements Subscription {
     this.cancelRetry?.();
   }
 
-  private async attach(): Promise<void> {
+  private async attach(instead?: SubscriptionPlan): Promise<void> {
     const { link, request } = this;
     link.assertUp();
     this.check();
-    const plan = link.profile.subscription(request, request.prefetch);
+    const plan = instead ?? link.profile.subscription(request, request.prefetch);
     const connection = await this.connector.open(plan);
-    if (!connection) return this.standBy();
+    if (!connection) return this.standBy(instead);
     if (this.closed) return connection.close();
 
     // Until the checks have passed, these may be messages that are not meant for us.
@@ -95,6 +93,8 @@ export class BrokerSubscription implements Subscription {
       await window.subscribe(plan.headers).finally(() => checkPlan(link, plan));
     } catch (error) {
       await window.close();
+      if (plan.otherwise?.refusal.test(describe(error)))
+        return this.attach({ ...plan, otherwise: undefined, ...plan.otherwise.plan });
       if (plan.passingRefusal?.test(describe(error))) return this.retry(error);
       throw error;
     }
@@ -159,15 +159,27 @@ export class BrokerSubscription implements Subscription {
     const { profile, options } = this.link;
     let { destination } = this.request;
     try {
-      const { headers, body, binary, brokerId, bodiless = false } = profile.decode(frame);
+      const { headers, body, binary, brokerId, nearLimit, bodiless = false } = profile.decode(frame);
       const { defect } = frame;
-      const receipt = receiptFor(bodiless && profile.keepsRejected === true && this.link.version !== '1.0');
+      const incomplete = bodiless || defect !== undefined;
+      const receipt = receiptFor(incomplete && profile.keepsRejected === true && this.link.version !== '1.0');
       if (plan.accepts && !defect && !plan.accepts(headers)) return receipt.acknowledge();
       if (plan.realDestination && headers.destination) destination = plan.realDestination(headers.destination);
       if (bodiless) this.warnOfEmptyBody(destination, brokerId);
       const redelivered = frame.headers.redelivered === 'true';
       const group = plan.groupOf?.(headers);
-      const message: Inbound = { destination, headers, body, binary, brokerId, redelivered, group, defect, receipt };
+      const message: Inbound = {
+        destination,
+        headers,
+        body,
+        binary,
+        brokerId,
+        redelivered,
+        nearLimit,
+        group,
+        defect,
+        receipt,
+      };
       this.request.onMessage(message);
     } catch (error) {
       // Thrown any further, it would end the process from inside the parser.
@@ -181,7 +193,7 @@ export class BrokerSubscription implements Subscription {
     this.link.options.log.warn(`A message on ${destination} has an empty body. ${EMPTY_BODY_CAUSE}`, { messageId });
   }
 
-  private standBy(): void {
+  private standBy(plan?: SubscriptionPlan): void {
     if (this.closed) return;
     if (this.state !== 'standby') {
       this.link.options.log.info(
@@ -189,7 +201,7 @@ export class BrokerSubscription implements Subscription {
       );
     }
     this.state = 'standby';
-    this.attachLater();
+    this.attachLater(undefined, plan);
   }
 
   private retry(error: unknown): void {
@@ -198,11 +210,11 @@ export class BrokerSubscription implements Subscription {
     this.attachLater(error);
   }
 
-  private attachLater(cause?: unknown): void {
+  private attachLater(cause: unknown, plan?: SubscriptionPlan): void {
     const { clock, log } = this.link.options;
     const attach = (): void => {
       this.cancelRetry?.();
-      this.attach().catch((error: unknown) => this.retry(error));
+      this.attach(plan).catch((error: unknown) => this.retry(error));
     };
     const cancelTimer = clock.upkeep(backoffMs(this.failures++), () => {
       // By now the link knows whether the whole broker is gone, and reports that itself.

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import path from 'node:path';
 import { promisify } from 'node:util';
-import { systemClock } from '../../../container/util/clock';
+import { until } from '../../support/until';
 import { connect, envelope, listen, rawClient, unique } from '../../unit/stomp/harness';
 import { transportSuite } from '../../unit/stomp/transport-suite';
 import { brokerUrl, requireBroker } from './broker';
@@ -14,10 +14,10 @@ function urlWith(parts: Partial<URL>) {
   return Object.assign(new URL(brokerUrl()), parts).href;
 }
 
+const durable = () => ({ name: unique('shop.'), durable: true, shared: true });
 const refusedWith = (code: string, message: RegExp) => ({ code, message: expect.stringMatching(message) });
 
 beforeAll(() => requireBroker('RabbitMQ'));
-afterEach(() => jest.restoreAllMocks());
 
 describe('with quorum queues, in a virtual host', () => {
   const virtualHost = unique('shop/');
@@ -58,23 +58,16 @@ test('a password may have punctuation', async () => {
 });
 
 describe('a queue that someone else declared', () => {
-  async function foreignQueue() {
-    const queue = unique('/queue/');
-    await (await rawClient(brokerUrl())).send(queue, 'theirs', { 'x-max-length': '100' });
-    return queue;
-  }
-
-  test('is refused with the remedy, for sending and for subscribing', async () => {
-    const [queue, transport] = [await foreignQueue(), await connect(brokerUrl())];
-    await expect(transport.publish([envelope(queue, 'x')])).rejects.toMatchObject(
-      refusedWith('MDB_SEND_REFUSED', /existing/),
-    );
-    await expect(listen(transport, queue)).rejects.toMatchObject(refusedWith('MDB_BROKER_REFUSED', /existing/));
-  });
-
-  test('is used as it is with queueType existing, and checking for it touches no message', async () => {
-    const [queue, transport] = [await foreignQueue(), await connect(brokerUrl(), { queueType: 'existing' })];
+  test.each([
+    [undefined, { 'x-max-length': '100' }],
+    [undefined, { 'x-queue-type': 'quorum' }],
+    ['quorum', {}],
+    ['existing', { 'x-max-length': '100' }],
+  ])('is used as it is with queueType %s and %j, and checking for it touches no message', async (queueType, theirs) => {
+    const [queue, transport] = [unique('/queue/'), await connect(brokerUrl(), { queueType })];
+    await (await rawClient(brokerUrl())).send(queue, 'theirs', theirs);
     await transport.publish([envelope(queue, 'ours')]);
+    await transport.createSubscription({ destination: queue, topic: durable() });
     const messages = await (await listen(transport, queue)).received(2);
     expect(messages.map(({ body, redelivered }) => `${body} ${redelivered}`)).toEqual(['theirs false', 'ours false']);
     expect(messages[0].headers['x-max-length']).toBeUndefined();
@@ -91,17 +84,45 @@ describe('a queue that someone else declared', () => {
   });
 });
 
-test('within 30 seconds of a queue’s deletion, sends declare it again or are refused', async () => {
+test('no send is lost to a queue that was deleted a moment ago', async () => {
   const name = unique('');
-  const message = envelope(`/queue/${name}`, 'x');
+  const send = (transport, text) => transport.publish([envelope(`/queue/${name}`, text)]);
   const [declaring, trusting] = [await connect(brokerUrl()), await connect(brokerUrl(), { queueType: 'existing' })];
-  await declaring.publish([message]);
-  await trusting.publish([message]);
+  await send(declaring, 'early');
+  await send(trusting, 'early');
   await rabbitmqctl('delete_queue', name);
-  jest.spyOn(systemClock, 'now').mockImplementation(() => Date.now() + 30_000);
-  await expect(trusting.publish([message])).rejects.toMatchObject({ code: 'MDB_SEND_REFUSED' });
-  await declaring.publish([message]);
-  expect(await (await listen(declaring, message.destination)).received(1)).toHaveLength(1);
+  await expect(send(trusting, 'refused')).rejects.toMatchObject({ code: 'MDB_SEND_REFUSED' });
+  await send(declaring, 'late');
+  await send(trusting, 'later');
+  const listener = await listen(declaring, `/queue/${name}`);
+  await listener.received(2);
+  expect(listener.texts()).toEqual(['late', 'later']);
+});
+
+test('new queues are quorum queues for subscriptions, and for everything when there are several nodes', async () => {
+  const [single, several] = [await connect(brokerUrl()), await connect([brokerUrl(), brokerUrl()])];
+  const [plain, sent, read, topic] = [unique(''), unique(''), unique(''), durable()];
+  await single.publish([envelope(`/queue/${plain}`, 'x')]);
+  await several.publish([envelope(`/queue/${sent}`, 'x')]);
+  await listen(several, `/queue/${read}`);
+  await listen(single, '/topic/news', { topic });
+  const { stdout } = await rabbitmqctl('list_queues', 'name', 'type');
+  expect(stdout.split('\n').filter((line) => line.includes(sent))).toEqual([`${sent}\tquorum`]);
+  expect(stdout.split('\n')).toEqual(
+    expect.arrayContaining([`${plain}\tclassic`, `${read}\tquorum`, `mdb:${topic.name}:/topic/news\tquorum`]),
+  );
+});
+
+test('a subscription that is a classic queue keeps its backlog, and can be removed', async () => {
+  const request = { destination: unique('/topic/'), topic: durable() };
+  await (await connect(brokerUrl(), { queueType: 'classic' })).createSubscription(request);
+  const transport = await connect(brokerUrl());
+  await transport.publish([envelope(request.destination, 'kept')]);
+  const listener = await listen(transport, request.destination, request);
+  await until(() => listener.texts().includes('kept'));
+  await listener.subscription.close();
+  expect(await transport.removeSubscription(request)).toBe(true);
+  expect((await rabbitmqctl('list_queues', 'name')).stdout).not.toContain(request.topic.name);
 });
 
 test('a full queue refuses the send, and the broker still counts as connected', async () => {

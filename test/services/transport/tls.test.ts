@@ -1,41 +1,17 @@
-import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import path from 'node:path';
+import { readFileSync } from 'node:fs';
 import type { TlsOptions, TLSSocket } from 'node:tls';
 import { connect, envelope, listen, startPeer } from '../../unit/stomp/harness';
+import { file, identity } from './certificates';
 
-const directory = mkdtempSync(path.join(tmpdir(), 'mdb-tls-'));
-const file = (name: string) => path.join(directory, name);
 const read = (name: string) => readFileSync(file(name));
-
-function issue(name: string, options: string) {
-  const request = `req -x509 -days 1 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=${name}`;
-  const command = `${request} -keyout ${name}.key -out ${name}.pem ${options}`;
-  execFileSync('openssl', command.split(' '), { cwd: directory, stdio: 'pipe' });
-}
-
-beforeAll(() => {
-  const signed = '-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE';
-  issue('ca', '-nodes');
-  issue('broker', `${signed} -nodes -addext subjectAltName=IP:127.0.0.1,DNS:broker.test`);
-  issue('shop', `${signed} -passout pass:open-sesame`);
-});
-afterAll(() => rmSync(directory, { recursive: true }));
 
 const securePeer = (options: TlsOptions = {}) =>
   startPeer({ tls: { key: read('broker.key'), cert: read('broker.pem'), ...options } });
 const demandingPeer = () => securePeer({ ca: read('ca.pem'), requestCert: true, rejectUnauthorized: true });
-const identity = () => ({
-  ca: file('ca.pem'),
-  cert: file('shop.pem'),
-  key: file('shop.key'),
-  passphrase: 'open-sesame',
-});
 
 test('messages pass both ways with a private CA and a client certificate', async () => {
   const peer = await demandingPeer();
-  const transport = await connect(peer.url, { tls: identity() });
+  const transport = await connect(peer.url, { tls: identity });
   const listener = await listen(transport, '/queue/in');
   const session = await peer.subscriber();
   session.deliver('in');
@@ -62,6 +38,6 @@ test('a broker signed by an unknown CA never sees the password', async () => {
 test('a missing client certificate, a wrong passphrase and a missing file are clear errors', async () => {
   const { url } = await demandingPeer();
   await expect(connect(url, { tls: { ca: file('ca.pem') } })).rejects.toThrow(/broker\.tls/);
-  await expect(connect(url, { tls: { ...identity(), passphrase: 'wrong' } })).rejects.toThrow(/decrypt.*broker\.tls/);
+  await expect(connect(url, { tls: { ...identity, passphrase: 'wrong' } })).rejects.toThrow(/decrypt.*broker\.tls/);
   await expect(connect(url, { tls: { ca: file('absent.pem') } })).rejects.toThrow(/absent\.pem/);
 });

@@ -14,6 +14,36 @@ beforeEach(async () => {
 const stats = (name = Q) => running.stats().queues[name];
 const flags = (messages) => messages.map(({ text, headers }) => text + (headers.redelivered ? '!' : ''));
 
+describe.each(['/queue/', '/topic/'])('a wildcard in %s', (kind) => {
+  const names = ['shop', 'shop.a', 'shop.a.paid', 'shops.a', 'till.paid'];
+
+  test.each([
+    ['shop.*', ['shop.a']],
+    ['*.*', ['shop.a', 'shops.a', 'till.paid']],
+    ['shop.>', ['shop', 'shop.a', 'shop.a.paid']],
+    ['shop.#', ['shop', 'shop.a', 'shop.a.paid']],
+    ['#.paid', ['shop.a.paid', 'till.paid']],
+  ])('%s stands for %j', async (pattern, matching) => {
+    const client = await subscriber(running, kind + pattern);
+    for (const name of names) for (const to of ['/queue/', '/topic/']) await producer.send(to + name, name);
+    await client.request('BEGIN', { transaction: 'all delivered' });
+    expect(client.all('MESSAGE').map(({ headers }) => headers.destination)).toEqual(
+      matching.map((name) => kind + name),
+    );
+  });
+
+  test('of over 100 parts is refused', () =>
+    expect(subscriber(running, kind + '#.'.repeat(100) + 'a')).rejects.toThrow(/over 100 parts/));
+});
+
+test('a wildcard takes what its queues hold already, and gives each its own messages back', async () => {
+  for (const name of ['a', 'b']) await producer.send(`/queue/stock.${name}`, name);
+  const client = await subscriber(running, '/queue/stock.*');
+  await client.ack((await client.messages(2))[0]);
+  await client.request('UNSUBSCRIBE', { id: 's' });
+  expect([stats('/queue/stock.a').ready, stats('/queue/stock.b').ready]).toEqual([0, 1]);
+});
+
 describe('a queue', () => {
   test('M1, M2: passes on the headers of the message, but not those of the SEND', async () => {
     const custom = { 'correlation-id': 'c', 'a:b': 'x:\\\r\nü ', hasOwnProperty: '1', ['__proto__']: '2' };

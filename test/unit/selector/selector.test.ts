@@ -1,5 +1,10 @@
 import fc from 'fast-check';
-import { compileHeaderSelector, compileSelector } from '../../../container/transport/selector';
+import {
+  checkSelector,
+  compileHeaderSelector,
+  compileSelector,
+  widenNumbers,
+} from '../../../container/transport/selector';
 // Written for this project from the specification, and model-labelled.
 import cases from './cases.json';
 
@@ -132,6 +137,23 @@ test('S4: JMS headers are read from their STOMP names', () => {
   expect(matches(headers)).toBe(false);
   expect(compileHeaderSelector('JMSPriority = 4 AND JMSType IS NULL AND constructor IS NULL')({})).toBe(true);
 });
+
+test.each(["ce-type = 'x'", 'n = 1 AND x-retry-count > 3', "NOT (x-1 = 2 OR a = 'b')"])(
+  'a bean cannot have the selector %s, which names a header with a hyphen',
+  (expression) => expect(() => checkSelector(expression)).toThrow(/would be a subtraction.*_.*spaces around/),
+);
+
+test.each(['net - fee > 3', "type = 'order-placed'", 'n > -1 AND m = 5e-1'])('a bean can have %s', (expression) =>
+  expect(() => checkSelector(expression)).not.toThrow(),
+);
+
+test.each([
+  ['a > 100 AND -5L <= b', 'a > 100.0 AND -5.0 <= b'],
+  ['NOT (a BETWEEN 0 AND 20)', 'NOT (a BETWEEN 0.0 AND 20.0)'],
+  ["JMSPriority > 4 OR a = '7' OR a / 2 = 3 OR a = 1.5 OR a = 010 OR a = 0x10 OR a = 9007199254740993"],
+])('whole numbers that a header is compared with are widened: %s', (expression, widened = expression) =>
+  expect(widenNumbers(expression)).toBe(widened),
+);
 
 describe('over STOMP, the texts that match are those that ActiveMQ 5.17 was seen to deliver', () => {
   const texts = ['5', '05', '+5', '5.0', '5.5', '5e0', ' 5', '3000000000', 'abc', 'true', 'TRUE', 'false', ''];

@@ -100,13 +100,6 @@ describe('RabbitMQ', () => {
     expect(identified).toMatchObject({ brokerId: 'order-1', headers: { timestamp: '1700000000000' } });
     expect([identified.headers['x-message-ttl'], anonymous.brokerId]).toEqual([undefined, undefined]);
   });
-
-  test('quorum queues on version 4 bring a warning about the delivery limit', async () => {
-    expect((await on('RabbitMQ/4.2.5', { queueType: 'quorum' })).transport.logged).toEqual([
-      expect.stringMatching(/warn: .*delivery-limit/),
-    ]);
-    expect((await on('RabbitMQ/3.10.8', { queueType: 'quorum' })).transport.logged).toEqual([]);
-  });
 });
 
 describe('an unknown broker', () => {

@@ -219,11 +219,11 @@ test('a refused subscription rejects with the reason and the remedy, even after 
     connected: { server: 'RabbitMQ/3.10.8' },
     script(frame, session) {
       if (frame.command !== 'BEGIN') return false;
-      return session.refuse('precondition_failed', "PRECONDITION_FAILED - inequivalent arg 'x-queue-type'");
+      return session.refuse('not_found', "NOT_FOUND - home node 'a' of durable queue 'in' is down or inaccessible");
     },
   });
   await expect(listen(await connect(peer.url), '/queue/in')).rejects.toMatchObject({
     code: 'MDB_BROKER_REFUSED',
-    message: expect.stringMatching(/\/queue\/in.*inequivalent arg.*queueType/),
+    message: expect.stringMatching(/\/queue\/in.*is down.*Start that node/),
   });
 });

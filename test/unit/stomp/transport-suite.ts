@@ -249,6 +249,22 @@ export function transportSuite(url: () => string, settings: Partial<BrokerModel>
       expect(listener.texts()).toEqual(['a', 'b', 'c']);
     });
 
+    test('a durable subscription can be made without taking a message, and removed', async () => {
+      const request = { destination: topic, selector: 'JMSPriority = 4', ...shared(true) };
+      await transport.createSubscription(request);
+      await send(topic, 'kept');
+      await transport.createSubscription(request);
+      const first = await listen(transport, topic, request);
+      expect((await first.received(1)).map(({ redelivered }) => redelivered)).toEqual([false]);
+      await first.subscription.close();
+
+      expect(await transport.removeSubscription(request)).toBe(true);
+      const second = await listen(transport, topic, request);
+      await send(topic, 'new');
+      await second.received(1);
+      expect(second.texts()).toEqual(['new']);
+    });
+
     test('one name serves durable subscriptions to two topics', async () => {
       const [request, other] = [shared(true), unique('/topic/')];
       const [first, second] = [await listen(transport, topic, request), await listen(transport, other, request)];
@@ -307,8 +323,7 @@ export function transportSuite(url: () => string, settings: Partial<BrokerModel>
 
     test('under a wildcard a message has its real destination', async () => {
       const listener = await listen(transport, `${topic}.*`);
-      // The embedded broker has no wildcards, and takes the name as it stands.
-      const real = (await rawClient(url())).server.startsWith('mdb-embedded') ? `${topic}.*` : `${topic}.north`;
+      const real = `${topic}.north`;
       await send(real, 'x');
       expect((await listener.received(1))[0].destination).toBe(real);
     });

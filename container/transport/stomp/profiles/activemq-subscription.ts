@@ -19,7 +19,7 @@ export function activemqSubscription(request: Request, prefetch: number, mapMess
   const { selector, topic } = request;
   const destination = withoutOptions(request.destination);
   const { prefetchSize = prefetch, ...options } = consumerOptions(request.destination);
-  const window = Math.max(1, Math.min(prefetch, Number(prefetchSize)));
+  const window = Math.min(prefetch, Math.max(1, Number(prefetchSize)));
   const headers: Headers = { destination, 'activemq.prefetchSize': String(window) };
   for (const name in options) headers[`activemq.${name}`] = options[name]!;
   if (mapMessages) headers.transformation = MAP_TRANSFORMATION;
@@ -40,6 +40,7 @@ export function activemqSubscription(request: Request, prefetch: number, mapMess
     headers: { ...headers, 'activemq.subscriptionName': name, ...more },
     connectHeaders: { 'client-id': clientId },
     heldElsewhere: /already connected/,
+    removals: [[{ command: 'UNSUBSCRIBE', headers: { id: 'removal', 'activemq.subscriptionName': name } }]],
   });
   // The broker empties a durable subscription whose selector changes by a letter, and puts a prefix before `selector`.
   if (topic.jms) return durable(topic.jms.clientId, topic.jms.name, selector ? { 'activemq.selector': selector } : {});
@@ -47,10 +48,8 @@ export function activemqSubscription(request: Request, prefetch: number, mapMess
   const topicName = request.destination.slice('/topic/'.length);
   // What a selector rejects would stay in a virtual topic's queue for ever, and in the end block it.
   if (!topicName.startsWith('VirtualTopic.') || selector) {
-    return selecting(
-      durable(`${encodeURIComponent(topic.name)}@${encodeURIComponent(topicName)}`, topic.name),
-      selector,
-    );
+    const clientId = `${encodeURIComponent(topic.name)}@${encodeURIComponent(topicName)}`;
+    return selecting(durable(clientId, topic.name), selector && topic.forSelector ? toJmsSelector(selector) : selector);
   }
   const group = topic.name.replace(/[^\w-]/gu, (other) => `%${Buffer.from(other).toString('hex')}`);
   const prefix = `/queue/Consumer.${group}.`;

@@ -61,7 +61,7 @@ export const artemis: Profile = {
       destination: address,
       'subscription-type': type,
       // A window of 0 is the only exact one: a message at a time.
-      'consumer-window-size': String(prefetch === 1 ? 0 : prefetch * WINDOW_BYTES_PER_MESSAGE),
+      'consumer-window-size': String(prefetch <= 1 ? 0 : prefetch * WINDOW_BYTES_PER_MESSAGE),
     };
     if (selector) headers.selector = `convert_string_expressions:${toArtemisFilter(toJmsSelector(selector))}`;
     const kind = isTopic(destination) ? '/topic/' : '/queue/';
@@ -81,6 +81,7 @@ export const artemis: Profile = {
       headers: { ...headers, 'durable-subscription-name': name! },
       connectHeaders: { 'client-id': clientId! },
       heldElsewhere: /already/,
+      removals: [[{ command: 'UNSUBSCRIBE', headers: { id: 'removal', 'durable-subscription-name': topic.name } }]],
     };
   },
 

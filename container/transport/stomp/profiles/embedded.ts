@@ -1,8 +1,9 @@
 import { LIMITS } from '../../embedded/limits';
+import { hasWildcard } from '../../embedded/wildcards';
 import { frameHead, type Headers } from '../frame';
 import { generic } from './generic';
 import { consumerOptions, withoutOptions } from './java-destination';
-import { isTopic, type Profile } from './profile';
+import { isTopic, type Profile, type SubscriptionPlan } from './profile';
 
 const RECEIPT_HEADER_BYTES = 32;
 
@@ -13,13 +14,19 @@ export const embedded: Profile = {
     const destination = withoutOptions(written);
     const { exclusive } = consumerOptions(written);
     const headers: Headers = { destination, 'prefetch-count': String(prefetch) };
+    if (prefetch === 0) headers.paused = 'true';
     if (selector) headers.selector = selector;
     if (isTopic(destination) && (topic.shared || topic.durable)) {
       headers['subscription-name'] = `${topic.name}@${destination}`;
       if (topic.durable) headers.durable = 'true';
     }
-    if (exclusive !== 'true' || isTopic(destination)) return { headers };
-    return { headers, ...embedded.lock!(destination), groupOf: () => destination };
+    const plan: SubscriptionPlan = {
+      headers,
+      realDestination: hasWildcard(destination) ? (header) => header : undefined,
+      removals: [[{ command: 'UNSUBSCRIBE', headers: { ...headers, id: 'removal' } }]],
+    };
+    if (exclusive !== 'true' || isTopic(destination)) return plan;
+    return { ...plan, ...embedded.lock!(destination), groupOf: () => destination };
   },
 
   encode: (message, now) => generic.encode({ ...message, destination: withoutOptions(message.destination) }, now),

@@ -12,7 +12,8 @@ export const generic: Profile = {
       );
     };
     if (selector) refuse('a selector', 'Remove the selector');
-    if (isTopic(destination) && topic.durable) refuse('a durable subscription', 'Use a queue');
+    if (isTopic(destination) && topic.durable)
+      refuse('a durable subscription', 'Use a queue, set subscription.durable to false');
     return { headers: { destination, 'prefetch-count': String(prefetch) } };
   },
 

@@ -18,7 +18,7 @@ export function chooseProfile(server: string, broker: BrokerModel): Profile {
   if (name === 'activemq') return activemq(server, broker);
   // Tests run the same descriptor on the embedded broker, where no MapMessage can arrive.
   if (name === 'embedded') return embedded;
-  const profile = !name ? unknown(server) : name === 'artemis' ? artemis : rabbitmq(server, broker.queueType);
+  const profile = !name ? unknown(server) : name === 'artemis' ? artemis : rabbitmq(server, broker);
   if (!broker.mapMessages) return profile;
   const ignored =
     'broker.mapMessages is ignored, because only ActiveMQ Classic converts a MapMessage for STOMP clients.';

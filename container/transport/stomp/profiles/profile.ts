@@ -1,4 +1,5 @@
 import { MdbError } from '../../../../beans/errors';
+import type { OutgoingFrame } from '../connection';
 import type { Frame, Headers } from '../frame';
 import type { Envelope, Inbound, SubscriptionRequest } from '../../contract';
 
@@ -7,7 +8,11 @@ export interface SubscriptionPlan {
   headers: Headers;
   connectHeaders?: Headers;
   /** Matches the broker's refusal when another connection has the subscription. */
-  heldElsewhere?: RegExp;
+  heldElsewhere?: RegExp | undefined;
+  /** What to subscribe to instead, after a certain refusal. */
+  otherwise?: { refusal: RegExp; plan: SubscriptionPlan } | undefined;
+  /** Ways to delete this durable subscription, to be tried in turn. */
+  removals?: OutgoingFrame[][];
   /** Matches a refusal that another try will not meet. */
   passingRefusal?: RegExp;
   /** A selector that the broker cannot apply. What it rejects is acknowledged unseen. */
@@ -25,24 +30,42 @@ export interface SubscriptionPlan {
   groupOf?(headers: Headers): string;
 }
 
-export interface Decoded extends Pick<Inbound, 'headers' | 'body' | 'binary' | 'brokerId'> {
+export interface Decoded extends Pick<Inbound, 'headers' | 'body' | 'binary' | 'brokerId' | 'nearLimit'> {
   /** It may have had a body of a kind that the broker does not give to STOMP clients. */
   bodiless?: boolean;
 }
 
 /** A name that the broker lets one connection have, until that connection ends. */
 export interface ConnectionLock {
-  /** It is taken with the CONNECT frame, or else with a SUBSCRIBE that receives nothing. */
+  /** It is taken with the CONNECT frame, or else with SUBSCRIBE frames that receive nothing. */
   connectHeaders?: Headers;
-  subscribeHeaders?: Headers;
+  subscriptions?: Headers[];
   heldElsewhere: RegExp;
+  /** For a lock that can outlive the node of a cluster that it was taken on: the refusal while that node is down. */
+  nodeDown?: RegExp;
+}
+
+/** How to learn that a queue is there, on a broker that confirms a message for a missing queue and drops it. */
+export interface QueuePlan {
+  /** For a SUBSCRIBE that takes no message. Its refusal tells whether the queue is `missing`, or else `unreachable`. */
+  probe: Headers;
+  missing: RegExp;
+  unreachable: RegExp;
+  /** The settings to make the queue with, and then others that it may have. There are none if we may not declare it. */
+  declarations: Headers[];
+  /** Frames that declare the queue and send nothing. They bring no receipt. */
+  declare(settings: Headers, serial: number): OutgoingFrame[];
+  /** Whether a connection declares the queue afresh for each `serial`. */
+  redeclares: boolean;
+  /** Matches the refusal of a declaration for a queue that may well be there. */
+  mismatch: RegExp;
 }
 
 /** Everything that differs between brokers. Profiles only translate: they hold no state and do no I/O. */
 export interface Profile {
   /** Logged once, on connecting. */
   warning?: string;
-  /** Throws `MDB_UNSUPPORTED` for what the broker cannot honour. */
+  /** Throws `MDB_UNSUPPORTED` for what the broker cannot honour. A `prefetch` of 0 only creates the subscription. */
   subscription(
     request: Pick<SubscriptionRequest, 'destination' | 'selector' | 'topic' | 'groups'>,
     prefetch: number,
@@ -62,13 +85,12 @@ export interface Profile {
   messageId?(session: string, nth: number): string;
   /** Whether an ERROR only means that a reply's requester has left. */
   requesterGone?(destination: string, reason: string): boolean;
-  /** A SUBSCRIBE that takes no message, and whose refusal tells whether the queue exists. */
-  queueProbe?(destination: string): { headers: Headers; missing: RegExp } | undefined;
+  queue?(destination: string): QueuePlan | undefined;
   remedyFor?(reason: string): string | undefined;
   /** The broker syncs its disk for each SEND, but only once for a transaction. */
   batchesInTransactions?: boolean;
-  /** Once a queue is deleted, a connection that had sent to it has its further messages dropped in silence. */
-  declaresOncePerConnection?: boolean;
+  /** A connection costs the broker memory for each declaration that it has made. */
+  remembersDeclarations?: boolean;
   /** A RECEIPT proves nothing until a further round trip has brought no ERROR. */
   refusesAfterReceipt?: boolean;
   /** A NACK moves a message to the broker's own dead letter queue. */

@@ -1,19 +1,27 @@
-import { createHash } from 'node:crypto';
 import { unescape } from 'node:querystring';
 import type { BrokerModel } from '../../../../descriptors/model';
 import { compileHeaderSelector } from '../../selector';
 import type { Headers } from '../frame';
 import { quote } from '../sendable';
-import type { SubscriptionRequest } from '../../contract';
 import { describeBody, HeaderFilter, isBinary } from './portable';
 import { type Profile, unsupported } from './profile';
+import {
+  escapeName,
+  existingOrDeclared,
+  MAX_SHORT_STRING_BYTES,
+  NODE_DOWN,
+  QUEUE_TYPES,
+  queuePlan,
+  topicPlan,
+} from './rabbitmq-queues';
 import { Release } from './release';
 
-const MAX_SHORT_STRING_BYTES = 255;
 const SHORT_STRINGS = new Set(['correlation-id', 'reply-to', 'type', 'content-type', 'content-encoding', 'app-id']);
 const SHIPPED_MAX_FRAME_BYTES = 4 * 1024 * 1024;
 /** One of its 100 is the receipt. */
 const MAX_HEADERS = 99;
+/** From version 4, a quorum queue drops a message after 20 returns. A STOMP client cannot raise that limit. */
+const DELIVERIES_TO_SPEND = 8;
 const MAX_EXPIRATION_MS = 315_360_000_000;
 /** As seconds, the year 5138; as milliseconds, 1973. */
 const TIMESTAMP_UNIT_DIVIDE = 1e11;
@@ -46,56 +54,64 @@ const filter = new HeaderFilter({
   doubled: ['timestamp'],
 });
 
-export function rabbitmq(server: string, queueType: BrokerModel['queueType']): Profile {
+/** `/amq/queue/` declares nothing, and so suits a queue with any settings. */
+function addressOf(destination: string): string {
+  const [, kind, name] = /^\/(queue|topic)\/(.+)$/s.exec(destination) ?? [];
+  return name ? `${kind === 'queue' ? '/amq/queue' : '/topic'}/${escapeName(name)}` : destination;
+}
+
+function queueNameOf(destination: string): string | undefined {
+  return /^\/amq\/queue\/(.+)$/s.exec(addressOf(destination))?.[1];
+}
+
+export function rabbitmq(server: string, { queueType, urls }: Pick<BrokerModel, 'queueType' | 'urls'>): Profile {
   const release = new Release(server, 'RabbitMQ');
   const maxHeaders = release.since('4.2.6') ? MAX_HEADERS : Infinity;
-  const durableQueue: Headers = { durable: 'true', 'auto-delete': 'false', exclusive: 'false' };
-  if (queueType === 'quorum') durableQueue['x-queue-type'] = 'quorum';
-
-  function route(destination: string): Headers {
-    const [, kind, name] = /^\/(queue|topic)\/(.+)$/s.exec(destination) ?? [];
-    if (!name) return { destination };
-    const escaped = name.replaceAll('/', '%2F');
-    if (kind === 'topic') return { destination: `/topic/${escaped}` };
-    if (queueType === 'existing') return { destination: `/amq/queue/${escaped}` };
-    return { destination: `/queue/${escaped}`, ...(queueType === 'quorum' && { 'x-queue-type': 'quorum' }) };
-  }
-
-  function topicQueue(destination: string, { name, durable, shared }: SubscriptionRequest['topic']): Headers {
-    if (!durable && !shared) return {};
-    // Whether a queue deletes itself cannot be changed, so the two kinds have different names.
-    const queueName = shortened(`${durable ? 'mdb' : 'mdb-live'}:${name}:${destination}`);
-    const declaration = durable ? durableQueue : { durable: 'true', 'auto-delete': 'true', exclusive: 'false' };
-    return { ...declaration, 'x-queue-name': queueName };
-  }
+  // Only a quorum queue outlives its node. Before 3.10 it would ignore a message's ttl.
+  const sturdy = release.since('3.10.0') ? 'quorum' : 'classic';
+  const subscriptionType = queueType === 'classic' || queueType === 'quorum' ? queueType : sturdy;
+  // Other programs declare these too, and must name the same type. So it changes only where there are nodes to lose.
+  const sharedType = queueType === 'existing' ? undefined : (queueType ?? (urls.length > 1 ? sturdy : 'classic'));
+  const typeOf = (destination: string): typeof sharedType =>
+    destination.startsWith('/queue/') ? sharedType : undefined;
 
   return {
     refusesAfterReceipt: true,
     maxFrameBytes: release.since('3.12.2') ? SHIPPED_MAX_FRAME_BYTES : undefined,
-    declaresOncePerConnection: queueType !== 'existing',
-    warning:
-      release.since('4.0.0') && queueType === 'quorum'
-        ? 'RabbitMQ 4 drops a message from a quorum queue after 21 deliveries, and each disconnection counts as one for ' +
-          'every prefetched message. Unless a policy does so already, set delivery-limit to -1 or add a dead-letter exchange.'
-        : undefined,
+    remembersDeclarations: true,
 
     subscription({ destination, selector, topic }, prefetch) {
-      const headers = { ...route(destination), 'prefetch-count': String(Math.min(prefetch, 65_535)) };
+      const address = addressOf(destination);
+      if (topic.jms)
+        throw unsupported(
+          'RabbitMQ has no subscription of a Java client id to take over. Remove subscription.clientId.',
+        );
       if (/^\/(topic|exchange)\//.test(destination)) {
-        const accepts = selector ? compileHeaderSelector(selector) : undefined;
-        // The queue of a container that has just left may delete itself between our declaration and our subscription.
-        const passingRefusal = /no queue 'mdb-live:/;
-        const realDestination = /[/.][*#](\.|$)/.test(destination) ? unescape : undefined;
-        return { headers: { ...headers, ...topicQueue(destination, topic) }, accepts, passingRefusal, realDestination };
+        return {
+          ...topicPlan(destination, { destination: address }, topic, prefetch, subscriptionType),
+          accepts: selector ? compileHeaderSelector(selector) : undefined,
+          realDestination: /[/.][*#](\.|$)/.test(destination) ? unescape : undefined,
+        };
       }
-      if (!selector) return { headers };
-      throw unsupported(
-        `RabbitMQ ignores a selector on a queue such as ${destination}. Use a topic, or give these messages a queue of their own.`,
-      );
+      if (selector) {
+        throw unsupported(
+          `RabbitMQ ignores a selector on a queue such as ${destination}. Use a topic, or give these messages a queue of their own.`,
+        );
+      }
+      const [name, type] = [queueNameOf(destination), typeOf(destination)];
+      if (!name) return { headers: { destination, 'prefetch-count': String(Math.min(prefetch, 65_535)) } };
+      return existingOrDeclared(name, prefetch, type && { destination: `/queue/${name}`, ...QUEUE_TYPES[type] });
+    },
+
+    queue(destination) {
+      const name = queueNameOf(destination);
+      // The release after 4.3 has a new STOMP plugin, which declares in its own way.
+      return name ? queuePlan(name, typeOf(destination), !release.since('4.4.0')) : undefined;
     },
 
     encode(message, now) {
-      const headers = Object.assign(filter.sent(message), route(message.destination));
+      const headers = filter.sent(message);
+      headers.destination = addressOf(message.destination);
       describeBody(headers, message);
       const { 'mdb-id': id, expires, timestamp } = headers;
       if (id && Buffer.byteLength(id) <= MAX_SHORT_STRING_BYTES) headers['amqp-message-id'] = id;
@@ -114,7 +130,9 @@ export function rabbitmq(server: string, queueType: BrokerModel['queueType']): P
       const exact = 'mdb-timestamp' in frame.headers;
       if (!exact && Number(headers.timestamp) < TIMESTAMP_UNIT_DIVIDE) headers.timestamp += '000';
       // Its message-id changes with every delivery.
-      return { headers, body: frame.body, binary: isBinary(frame), brokerId: headers['amqp-message-id'] || undefined };
+      const brokerId = headers['amqp-message-id'] || undefined;
+      const nearLimit = Number(frame.headers['x-delivery-count']) >= DELIVERIES_TO_SPEND;
+      return { headers, body: frame.body, binary: isBinary(frame), brokerId, nearLimit };
     },
 
     objection(headers) {
@@ -138,43 +156,22 @@ export function rabbitmq(server: string, queueType: BrokerModel['queueType']): P
     alteration: (message) => filter.alteration(message),
 
     lock: (name) => ({
-      subscribeHeaders: {
-        destination: `/queue/mdb-lock:${name}`,
-        durable: 'false',
-        'auto-delete': 'true',
-        exclusive: 'true',
-      },
-      heldElsewhere: /RESOURCE_LOCKED|no queue 'mdb-lock:/,
+      // An exclusive queue may stay locked while its node is down. The first queue, on the same node, shows when it is.
+      subscriptions: [
+        { destination: `/queue/mdb-lock-node:${name}`, 'auto-delete': 'true', 'x-queue-type': 'classic' },
+        { destination: `/queue/mdb-lock:${name}`, durable: 'false', 'auto-delete': 'true', exclusive: 'true' },
+      ] as Headers[],
+      heldElsewhere: /RESOURCE_LOCKED|no queue 'mdb-lock/,
+      nodeDown: NODE_DOWN,
     }),
 
     // RabbitMQ subscribes by itself when it sees this address, and refuses a SUBSCRIBE.
     replyQueue: (name) => ({ replyTo: `/temp-queue/${name}` }),
 
-    queueProbe(queue) {
-      const { destination } = route(queue);
-      if (!destination!.startsWith('/amq/queue/')) return undefined;
-      // STOMP cannot ask. Only streams take an offset, so any other queue refuses this, but not as NOT_FOUND.
-      const headers = {
-        destination: destination!,
-        id: 'probe',
-        ack: 'client',
-        'prefetch-count': '1',
-        'x-stream-offset': 'next',
-      };
-      return { headers, missing: /NOT_FOUND - no queue/ };
-    },
-
     remedyFor(reason) {
-      if (/inequivalent arg/.test(reason)) {
-        return 'The queue exists with other settings: set broker.queueType to existing to use it as it is.';
-      }
-      if (/no queue/.test(reason)) return 'Create the queue, or set broker.queueType to classic or quorum.';
-      return undefined;
+      if (NODE_DOWN.test(reason)) return 'Start that node again. A quorum queue would go on without it.';
+      if (/no queue/.test(reason) && !sharedType) return 'Create the queue, or remove broker.queueType.';
+      return /no queue/.test(reason) ? 'Create the queue, or give the login permission to configure it.' : undefined;
     },
   };
-}
-
-function shortened(name: string): string {
-  if (Buffer.byteLength(name) <= MAX_SHORT_STRING_BYTES) return name;
-  return `${name.slice(0, 60)}:${createHash('sha256').update(name).digest('hex')}`;
 }

@@ -1,0 +1,50 @@
+import { execFile } from 'node:child_process';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { promisify } from 'node:util';
+
+const SERVICES = path.join(__dirname, '../../.ci/services');
+/** Clear of the ports of the servers that run under the same PORT_OFFSET. */
+const FIRST_OFFSET = Number(process.env.PORT_OFFSET ?? 0) + 3;
+
+export const SPARE_PORT = 61614 + FIRST_OFFSET + 3;
+
+/** Up to three RabbitMQ nodes that a test may kill, from Debian's package or RABBITMQ_BIN. `settings` go in each one's configuration. */
+export function rabbitmqNodes(count: number, settings = '') {
+  const root = mkdtempSync(path.join(process.env.SERVICES_DIR ?? tmpdir(), 'mdb-nodes-'));
+  const offsets = Array.from({ length: count }, (_, n) => FIRST_OFFSET + n);
+  const members = offsets.map((offset) => `cluster_formation.classic_config.nodes.${offset} = mdb${offset}@localhost`);
+  const configuration = path.join(root, 'more.conf');
+  writeFileSync(
+    configuration,
+    ['cluster_formation.peer_discovery_backend = classic_config', ...members, settings, ''].join('\n'),
+  );
+
+  const nodes = offsets.map((offset) => {
+    const home = path.join(root, String(offset), 'rabbitmq');
+    mkdirSync(home, { recursive: true });
+    writeFileSync(path.join(home, '.erlang.cookie'), 'testcluster', { mode: 0o400 });
+    const env = {
+      ...process.env,
+      PORT_OFFSET: String(offset),
+      SERVICES_DIR: path.dirname(home),
+      RABBITMQ_CONFIG_FILES: configuration,
+    };
+    const services = (...args: string[]) => promisify(execFile)(SERVICES, args, { env });
+    return {
+      url: `stomp://guest:guest@127.0.0.1:${61614 + offset}`,
+      start: () => services('start', 'rabbitmq'),
+      kill: () => services('kill', 'rabbitmq'),
+      ctl: (...args: string[]) => services('rabbitmqctl', ...args),
+    };
+  });
+  return {
+    nodes,
+    start: () => Promise.all(nodes.map((node) => node.start())),
+    async remove() {
+      await Promise.all(nodes.map((node) => node.kill()));
+      rmSync(root, { recursive: true });
+    },
+  };
+}
