@@ -61,7 +61,7 @@ test('a classic queue refuses sends while its node is down, and has them all aft
 });
 
 test('a subscription that is not durable goes on through another node', async () => {
-  const [topic, transport] = [unique('/topic/'), await connect(urls)];
+  const [topic, transport] = [unique('/topic/'), await connect(urls, { connectTimeoutMs: 2000 })];
   const listener = await listen(transport, topic, { topic: { name: 'live', durable: false, shared: true } });
   await first.kill();
   await until(() => listener.interruptions.length > 0 && listener.subscription.state === 'active', 60_000);

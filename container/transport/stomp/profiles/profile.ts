@@ -37,12 +37,12 @@ export interface Decoded extends Pick<Inbound, 'headers' | 'body' | 'binary' | '
 
 /** A name that the broker lets one connection have, until that connection ends. */
 export interface ConnectionLock {
-  /** It is taken with the CONNECT frame, or else with SUBSCRIBE frames that receive nothing. */
+  /** It is taken with the CONNECT frame, or else with these frames. */
   connectHeaders?: Headers;
-  subscriptions?: Headers[];
+  frames?: OutgoingFrame[];
   heldElsewhere: RegExp;
-  /** For a lock that can outlive the node of a cluster that it was taken on: the refusal while that node is down. */
-  nodeDown?: RegExp;
+  /** For a lock that stays with a node that is down. Once the cluster knows that, it hangs up on this frame. */
+  ping?: OutgoingFrame;
 }
 
 /** How to learn that a queue is there, on a broker that confirms a message for a missing queue and drops it. */

@@ -11,7 +11,6 @@ export const QUEUE_TYPES = { classic: {}, quorum: { 'x-queue-type': 'quorum' } }
 export type QueueType = keyof typeof QUEUE_TYPES;
 
 const MISSING = /NOT_FOUND - no queue/;
-const OTHER_SETTINGS = /inequivalent arg/;
 export const NODE_DOWN = /home node .* is down|failed to perform operation on/;
 /** A queue that deletes itself lives on one node. It has a further name for each node that may be down at once. */
 const LIVE_QUEUE_NAMES = ['mdb-live', 'mdb-live-2', 'mdb-live-3'];
@@ -94,7 +93,8 @@ export function topicPlan(
   }
   const own = { ...headers, 'prefetch-count': String(Math.min(prefetch, 65_535)) };
   if (!shared) return { headers: own };
-  const refusal = new RegExp(`${NODE_DOWN.source}|${OTHER_SETTINGS.source}`);
+  // With Khepri, the store of version 4.2, a node that is down brings no answer for a minute.
+  const refusal = new RegExp(`${NODE_DOWN.source}|no receipt in|inequivalent arg`);
   const live = ([prefix, ...others]: string[]): SubscriptionPlan => ({
     headers: { ...own, ...LIVE_QUEUE, ...queueNamed(prefix!), 'x-queue-type': 'classic' },
     // The queue of a container that has just left may delete itself between our declaration and our subscription.

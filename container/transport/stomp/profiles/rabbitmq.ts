@@ -1,7 +1,6 @@
 import { unescape } from 'node:querystring';
 import type { BrokerModel } from '../../../../descriptors/model';
 import { compileHeaderSelector } from '../../selector';
-import type { Headers } from '../frame';
 import { quote } from '../sendable';
 import { describeBody, HeaderFilter, isBinary } from './portable';
 import { type Profile, unsupported } from './profile';
@@ -155,15 +154,22 @@ export function rabbitmq(server: string, { queueType, urls }: Pick<BrokerModel, 
 
     alteration: (message) => filter.alteration(message),
 
-    lock: (name) => ({
-      // An exclusive queue may stay locked while its node is down. The first queue, on the same node, shows when it is.
-      subscriptions: [
-        { destination: `/queue/mdb-lock-node:${name}`, 'auto-delete': 'true', 'x-queue-type': 'classic' },
-        { destination: `/queue/mdb-lock:${name}`, durable: 'false', 'auto-delete': 'true', exclusive: 'true' },
-      ] as Headers[],
-      heldElsewhere: /RESOURCE_LOCKED|no queue 'mdb-lock/,
-      nodeDown: NODE_DOWN,
-    }),
+    lock(name) {
+      const queue = {
+        destination: `/queue/mdb-lock:${name}`,
+        durable: 'false',
+        'auto-delete': 'false',
+        exclusive: 'true',
+      };
+      return {
+        frames: [
+          { command: 'SUBSCRIBE', headers: { ...queue, id: 'lock' } },
+          { command: 'UNSUBSCRIBE', headers: { id: 'lock' } },
+        ],
+        heldElsewhere: /RESOURCE_LOCKED|no queue 'mdb-lock:/,
+        ping: { command: 'SEND', headers: { destination: `/amq/queue/mdb-lock:${name}`, expiration: '0' } },
+      };
+    },
 
     // RabbitMQ subscribes by itself when it sees this address, and refuses a SUBSCRIBE.
     replyQueue: (name) => ({ replyTo: `/temp-queue/${name}` }),
