@@ -1,5 +1,5 @@
-import { execFile } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { execFile, execFileSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
@@ -20,7 +20,8 @@ const PROGRAM = `
   })().catch(({ code, message }) => ({ code, message })).then((result) => console.log(JSON.stringify(result)));
 `;
 
-async function run(files, beans, module = {}) {
+/** `main` is the file to start, which runs `main.cjs`. The process must leave its temporary folder empty. */
+async function run(files, beans, module = {}, main = 'main.cjs') {
   const cwd = mkdtempSync(join(tmpdir(), 'mdb-loading-'));
   const descriptor = {
     name: 'loading',
@@ -38,7 +39,10 @@ async function run(files, beans, module = {}) {
       mkdirSync(dirname(join(cwd, name)), { recursive: true });
       writeFileSync(join(cwd, name), text);
     }
-    return JSON.parse((await promisify(execFile)(process.execPath, ['main.cjs'], { cwd })).stdout);
+    const TMPDIR = mkdtempSync(join(cwd, 'tmp-'));
+    const { stdout } = await promisify(execFile)(process.execPath, [main], { cwd, env: { ...process.env, TMPDIR } });
+    expect(readdirSync(TMPDIR, { recursive: true })).toEqual([]);
+    return JSON.parse(stdout);
   } finally {
     rmSync(cwd, { recursive: true });
   }
@@ -215,4 +219,59 @@ test('a default import has its value in every bean, not only in the first that l
   const beans = ['first', 'second'].map((name) => [name, { kind: 'stateless', module: `${name}.ts` }]);
   const values = '/,common,assigned,native,named,native';
   expect(await run(files, Object.fromEntries(beans))).toEqual({ first: values, second: values });
+});
+
+const sessions = (...modules) => Object.fromEntries(modules.map((module) => [module, { kind: 'stateless', module }]));
+
+test("under baseUrl, Node's own modules come before the project's", async () => {
+  const files = {
+    'tsconfig.json': JSON.stringify({ compilerOptions: { module: 'commonjs', baseUrl: '.', isolatedModules: true } }),
+    'events/index.ts': 'export const PLACED = 1;',
+    'prices.ts': 'export const bolt = 3;',
+    'a.ts': `import { once } from 'events'; import { bolt } from 'prices';
+      export default class { run() { return [typeof once, bolt]; } }`,
+  };
+  expect(await run(files, sessions('a.ts'))).toEqual({ 'a.ts': ['function', 3] });
+});
+
+test('a bean whose tsconfig.json extends what is not installed does not load', async () => {
+  const files = { 'tsconfig.json': '{ "extends": "./absent.json" }', 'a.ts': 'export default class { run() {} }' };
+  expect((await run(files, sessions('a.ts'))).message).toMatch(/a\.ts does not load: .*absent\.json/);
+});
+
+describe('a bean shares its modules with the program that deploys it', () => {
+  // jest shows its tests other features than Node has.
+  const features = execFileSync(process.execPath, ['-p', 'JSON.stringify(process.features)'], { encoding: 'utf8' });
+  const { typescript: stripsTypes, require_module: requiresEsm } = JSON.parse(features);
+  const counting = (from, more = '') =>
+    `import { seen } from '${from}'; ${more} export default class { run() { return seen.push('bean'); } }`;
+  const server = (from) => `import { seen } from '${from}'; seen.push('server'); await import('./main.cjs');`;
+
+  (requiresEsm ? test : test.skip)('also if it is compiled to CommonJS, and they are ES modules', async () => {
+    const files = {
+      'tsconfig.json': JSON.stringify({ compilerOptions: { module: 'commonjs', isolatedModules: true } }),
+      'state.mjs': 'export const seen = [];',
+      'server.mjs': server('./state.mjs'),
+      'a.ts': counting('./state.mjs'),
+    };
+    expect(await run(files, sessions('a.ts'), {}, 'server.mjs')).toEqual({ 'a.ts': 2 });
+  });
+
+  (stripsTypes ? test : test.skip).each([
+    ['server.ts', ''],
+    ['server.js', ''],
+    ['server.ts', 'await null;'],
+  ])("also if Node strips the types of %s and cannot strip the bean's (%#)", async (main, start) => {
+    const files = {
+      'package.json': '{ "type": "module" }',
+      'state.ts': `${start} export const seen: string[] = []; export interface Order {}`,
+      [main]: server('./state.ts'),
+      'plain.ts': counting('./state.ts'),
+      'enum.ts': counting('./state.ts', 'enum Kind { A }'),
+      'type.ts': counting('./state.ts', "import { Order } from './state.ts';"),
+      'bare.ts': counting('./state'),
+    };
+    const answers = await run(files, sessions('plain.ts', 'enum.ts', 'type.ts', 'bare.ts'), {}, main);
+    expect(Object.values(answers)).toEqual([2, 3, 4, 5]);
+  });
 });

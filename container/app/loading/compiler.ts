@@ -1,4 +1,4 @@
-import type { SourceMapPayload } from 'node:module';
+import { isBuiltin, type SourceMapPayload } from 'node:module';
 import ts from 'typescript';
 import { Projects, textOf, type Project } from './tsconfig';
 
@@ -51,7 +51,7 @@ function emitOptions({ options }: Project): ts.CompilerOptions {
 function resolveAliases(code: string, file: string, options: ts.CompilerOptions): string {
   const { importedFiles } = ts.preProcessFile(code, true, true);
   return importedFiles.reduceRight((text, { fileName: name, pos }) => {
-    if (name.split('/')[0] === 'mdb-container') return text;
+    if (isBuiltin(name) || name.split('/')[0] === 'mdb-container') return text;
     const found = ts.resolveModuleName(name, file, options, ts.sys).resolvedModule;
     const target = found?.resolvedFileName.replace(/\.d\.([cm]?)ts$/, '.$1js');
     if (!target || found?.isExternalLibraryImport || !ts.sys.fileExists(target)) return text;

@@ -14,7 +14,8 @@ async function importMarked(...args) {
  * must take whatever is not marked `__esModule` as its value, and namespaces must be marked.
  */
 export function createLinker(): ReturnType<typeof createJiti>['transform'] {
-  const jiti = createJiti(__filename, { interopDefault: true });
+  // Its cache is a folder that other users can read and write.
+  const jiti = createJiti(__filename, { interopDefault: true, fsCache: false });
   return (file) =>
     jiti.transform({ ...file, interopDefault: true }).replace(/\bjitiImport\(/g, 'importMarked(') + IMPORT_MARKED;
 }

@@ -26,11 +26,8 @@ function readProject(file: string | undefined): Project {
   const { config = {}, error } = ts.readConfigFile(file, ts.sys.readFile) as { config?: object; error?: ts.Diagnostic };
   const parsed = ts.parseJsonConfigFileContent(config, ts.sys, dirname(file), undefined, file);
   const flaw = error ?? parsed.errors.find(({ code }) => UNREADABLE.has(code));
-  if (flaw) {
-    const remedy = 'Correct it or install what it extends, or deploy the output of tsc';
-    const warning = `Beans are compiled without some settings of ${file}: ${textOf(flaw)} ${remedy}.`;
-    process.emitWarning(warning, { code: 'MDB_TSCONFIG' });
-  }
+  // Without all of its settings, decorators and class fields could mean something else.
+  if (flaw) throw new Error(`${file} cannot be read in full: ${textOf(flaw)} Or deploy the output of tsc`);
   return {
     file,
     options: parsed.options,
