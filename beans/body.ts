@@ -11,6 +11,9 @@ const GZIP = /^(x-)?gzip$/i;
 /** AMQP clients such as Spring's put the charset in `content-encoding`, alone or as in `gzip:UTF-8`. */
 const CHARSET_AS_ENCODING = /^(utf-?8|utf-16(be|le)?|iso-8859-\d+|windows-\d+|us-ascii)$/i;
 
+/** Each may cost the unpacking of a whole body. */
+const MAX_ENCODINGS = 4;
+
 export const EMPTY_BODY_CAUSE =
   'A Java MapMessage, ObjectMessage or StreamMessage arrives over STOMP with no body. For a MapMessage on ActiveMQ, ' +
   'set broker.mapMessages; otherwise have the sender use a TextMessage or a BytesMessage';
@@ -54,7 +57,9 @@ export function declareUtf8(headers: Record<string, string>): void {
 
 function textOf(body: Buffer, headers: Headers, maxBytes: number | undefined): string {
   let charset = charsetOf(headers);
-  for (const encoding of encodingsOf(headers)) {
+  const encodings = encodingsOf(headers);
+  if (encodings.length > MAX_ENCODINGS) throw new Error(`its content-encoding has over ${MAX_ENCODINGS} parts`);
+  for (const encoding of encodings) {
     if (GZIP.test(encoding)) body = unpack(body, maxBytes);
     else if (CHARSET_AS_ENCODING.test(encoding)) charset ??= encoding;
     else if (encoding.toLowerCase() !== 'identity') throw unknown('content-encoding', encoding);

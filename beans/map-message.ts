@@ -6,6 +6,9 @@ export type MapValue = string | number | boolean | Buffer | null;
 /** An entry's key and then its value, each as the name of its Java type and its text. */
 type Entry = [type: string, text: string][];
 
+/** An entry has six. A parsed document takes some hundred times the memory of its tags. */
+const MAX_TAGS = 120_000;
+
 const fromNumber = (text: string): MapValue => (isUnsafeInteger(text) ? text : Number(text));
 
 const JAVA_TYPES = new Map<string, (text: string) => MapValue>([
@@ -38,6 +41,7 @@ function isObject(value: unknown): value is Record<string, unknown> {
 }
 
 function xmlEntries(text: string): Entry[] {
+  if (text.split('<', MAX_TAGS + 2).length > MAX_TAGS + 1) throw new Error(`its XML has over ${MAX_TAGS} tags`);
   const { DOMParser, onErrorStopParsing } = require('@xmldom/xmldom') as typeof import('@xmldom/xmldom');
   const parser = new DOMParser({ onError: onErrorStopParsing, normalizeLineEndings: (source) => source });
   const childrenOf = (parent: Element): Element[] => [...parent.children];

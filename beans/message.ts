@@ -58,6 +58,8 @@ export interface MessageHistory {
   firstReceivedAt: number;
 }
 
+const ISSUES_SHOWN = 10;
+
 /** What Java's `Double.valueOf` takes, apart from hexadecimal. */
 const JAVA_NUMBER = /^\s*([+-]?(?:NaN|Infinity|(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?))[dDfF]?\s*$/;
 
@@ -78,10 +80,11 @@ function validate<T>(value: unknown, schema: StandardSchema<T>): T {
     throw new TypeError('json() needs a synchronous schema; validate the parsed body yourself to use this one');
   }
   if (!result.issues) return result.value;
-  const issues = result.issues.map(({ path = [], message }) => {
+  const issues = result.issues.slice(0, ISSUES_SHOWN).map(({ path = [], message }) => {
     const field = path.map((step) => String(typeof step === 'object' ? step.key : step)).join('.');
     return field ? `${field}: ${message}` : message;
   });
+  if (result.issues.length > ISSUES_SHOWN) issues.push(`and ${result.issues.length - ISSUES_SHOWN} more`);
   throw new UndecodableMessageError(`The body does not fit its schema: ${issues.join('; ')}`, { cause: result.issues });
 }
 

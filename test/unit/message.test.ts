@@ -106,3 +106,11 @@ test.each([
 ])('map() refuses %j', (body, reason) => {
   expect(() => message(body).map()).toThrow(undecodable(reason));
 });
+
+test('a body that would cost far more than its size is refused, and a long list of flaws is cut', () => {
+  const packed = { 'content-encoding': Array(5).fill('gzip').join() };
+  expect(() => message('a', packed).text()).toThrow(undecodable(/over 4 parts/));
+  expect(() => message(`<map>${'<a/>'.repeat(200_000)}</map>`).map()).toThrow(undecodable(/over 120000 tags/));
+  const picky = { '~standard': { validate: () => ({ issues: Array(5000).fill({ message: 'no' }) }) } };
+  expect(() => message('1').json(picky)).toThrow(undecodable(/: (no; ){10}and 4990 more$/));
+});

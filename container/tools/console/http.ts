@@ -2,8 +2,11 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { z } from 'zod';
 import { MdbError } from '../../../beans/errors';
 import { parseJson } from '../../../beans/body';
+import { clip } from './excerpt';
 
 export const MAX_REQUEST_BYTES = 1024 * 1024;
+/** The validator describes every value that is wrong, at about a kilobyte each. */
+const MAX_REQUEST_VALUES = 2000;
 export const JSON_TYPE = 'application/json; charset=utf-8';
 
 const GUARDS = {
@@ -55,6 +58,16 @@ export function respond(response: ServerResponse, { status = 200, type, body, he
   response.end(body);
 }
 
+function refuseManyValues(input: unknown): void {
+  const values = [input];
+  for (const value of values) {
+    const members = typeof value === 'object' && value !== null ? Object.values(value) : [];
+    if (values.length + members.length > MAX_REQUEST_VALUES)
+      throw new Refusal(413, `A request may have ${MAX_REQUEST_VALUES} values; use a filter, or the mdb command`);
+    values.push(...(members as unknown[]));
+  }
+}
+
 /** Only JSON is taken, which no form can send and another site's script cannot send unasked. */
 export async function readJson<T>(request: IncomingMessage, schema: z.ZodType<T>): Promise<T> {
   if (!/^application\/json\s*(;|$)/i.test(request.headers['content-type'] ?? '')) {
@@ -71,7 +84,9 @@ export async function readJson<T>(request: IncomingMessage, schema: z.ZodType<T>
     request.on('end', () => resolve(Buffer.concat(chunks)));
     request.on('error', () => reject(new Refusal(400, 'The request broke off')));
   });
-  const { data, error } = schema.safeParse(parseJson(body));
-  if (error) throw new Refusal(400, z.prettifyError(error));
+  const input = parseJson(body);
+  refuseManyValues(input);
+  const { data, error } = schema.safeParse(input);
+  if (error) throw new Refusal(400, clip(z.prettifyError(error)));
   return data;
 }

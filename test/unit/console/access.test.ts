@@ -85,6 +85,8 @@ test('bad requests are refused with their cause', async () => {
   const large = { destination: stage.queue(), body: 'x'.repeat(MAX_REQUEST_BYTES) };
   const refusals: [Promise<{ status; text }>, number, RegExp][] = [
     [admin.post('send', large, { connection: 'keep-alive' }), 413, /mdb send --file/],
+    [admin.post('dead-letters/list', { offset: 0, keys: Array(400_000).fill(1) }), 413, /2000 values/],
+    [admin.post('dead-letters/list', { offset: 0, keys: Array(1000).fill(1) }), 400, /^.{1,1000}$/s],
     [http(`${admin.url}api/send`, raw), 400, /not JSON/],
     [admin.post('send', { destination: 'orders', body: '' }), 400, /not a destination/],
     [admin.post('replay', {}), 400, /key/],
