@@ -30,6 +30,9 @@ export class CrashError extends MdbError {
   }
 }
 
+/** How many runs may miss a crash point. Beans that race take another way now and then. */
+const MAX_MISSES = 10;
+
 type Step = (app: TestContainer) => unknown;
 
 /**
@@ -66,10 +69,18 @@ export async function exploreCrashes(
       'MDB_BAD_ARGUMENT',
       'The scenario led to no delivery, so there is nowhere to crash; send a message or advance the clock in it',
     );
-  const survived: CrashPoint[] = [];
-  // Beans that race may take another way this time, and miss the point.
-  for (const point of passed) if ((await run(point)).struck) survived.push(point);
-  return survived;
+  for (const point of passed) {
+    for (let misses = 1; !(await run(point)).struck; misses++) if (misses === MAX_MISSES) throw unreached(point);
+  }
+  return passed;
+}
+
+function unreached({ bean, state, occurrence }: CrashPoint): MdbError {
+  return new MdbError(
+    'MDB_CRASH_NOT_REACHED',
+    `${bean} entered ${state} (occurrence ${occurrence}) in the first run and in none of ${MAX_MISSES} more, so no ` +
+      'crash there was tried; make the scenario repeatable, with fresh resources and variables for each run',
+  );
 }
 
 class Run {

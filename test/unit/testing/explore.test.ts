@@ -81,3 +81,17 @@ test('a check that fails with no crash, or a scenario that delivers nothing, is 
   );
   await expect(exploreCrashes(moduleOf(store), jest.fn(), jest.fn())).rejects.toThrow('nowhere to crash');
 });
+
+test('a crash point that later runs miss is tried again, and is an error if none reaches it', async () => {
+  const failingInRuns = (failing) => {
+    let run = 0;
+    return exploreCrashes(
+      moduleOf(({ deliveryCount }) => (failing(run) && deliveryCount === 1 ? fail() : undefined)),
+      (app) => (run++, app.send(IN, 'a')),
+      () => true,
+      options,
+    );
+  };
+  expect(await failingInRuns((run) => run % 2 === 1)).toContainEqual({ bean: 'Bean', state: 'retrying', occurrence: 1 });
+  await expect(failingInRuns((run) => run === 1)).rejects.toMatchObject({ code: 'MDB_CRASH_NOT_REACHED' });
+});
