@@ -99,15 +99,13 @@ export type AsJson<T> = unknown extends T
     ? AsJson<Json>
     : T extends string | number | boolean | null | void
       ? T
-      : T extends bigint
+      : T extends bigint | ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>
         ? never
         : T extends NoJson
           ? undefined
-          : T extends ReadonlyMap<unknown, unknown> | ReadonlySet<unknown>
-            ? Record<string, never>
-            : T extends readonly unknown[]
-              ? { [Index in keyof T]: AsJson<T[Index]> }
-              : { [Key in keyof T as T[Key] extends NoJson ? never : Key]: AsJson<T[Key]> };
+          : T extends readonly unknown[]
+            ? { [Index in keyof T]: AsJson<T[Index]> }
+            : { [Key in keyof T as T[Key] extends NoJson ? never : Key]: AsJson<T[Key]> };
 
 export interface Context {
   /** Its queries run in the current transaction. Inside one, `db.transaction()` makes a savepoint. */

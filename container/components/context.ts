@@ -166,7 +166,8 @@ export class BeanContext implements MessageDrivenContext {
       const replyTo = request.content.headers['reply-to'];
       if (!replyTo) throw new IllegalStateError('The message has no replyTo; check message.replyTo before replying');
       checkSendOptions('ctx.reply', options);
-      await this.send(replyTo, body, { correlationId: correlationOf(request), ...options });
+      const { correlationId = correlationOf(request) } = options;
+      await this.send(replyTo, body, { ...options, correlationId });
     };
   }
 

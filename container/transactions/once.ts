@@ -1,9 +1,21 @@
 import type { AsJson } from '../../beans/context';
 import { IllegalStateError, MdbError } from '../../beans/errors';
+import { dataJson } from '../../beans/json';
 import { digest, keyForDestination } from '../store/legacy/keys';
 import { OnceResults } from '../store/legacy/once';
+import type { Call } from './call';
 import { ambient, type Scope } from './scope';
 import { enclosures, type Enclosure } from './user-transaction';
+
+/** The keys of the steps that have given a result in each delivery. */
+const finishedSteps = new WeakMap<Call, Set<string>>();
+
+function encode(result: unknown): string {
+  if (result === undefined) return '{}';
+  // `Promise.all` gives undefined for each piece of work that has no result.
+  const value = Array.isArray(result) ? result.map((item: unknown) => item ?? null) : result;
+  return `{"value":${dataJson(value, "In ctx.once, the work's result")}}`;
+}
 
 function revive<T>(result: string): T {
   return (JSON.parse(result) as { value: T }).value;
@@ -22,7 +34,7 @@ export async function once<T>(
     );
   }
   // The first caller also gets what JSON makes of the value, so that a replay holds no surprise.
-  const perform = async (): Promise<string> => JSON.stringify({ value: await work() });
+  const perform = async (): Promise<string> => encode(await work());
   const [messageKey, another] = scope.call.messageKeys;
   // Outside a delivery nothing comes back, so there is nothing to replay.
   if (!messageKey) return revive(await perform());
@@ -48,19 +60,35 @@ export async function once<T>(
   ]);
   const [recalled] = await scope.run([step.results.recall(key)], 'read');
   const earlier = OnceResults.recalled(recalled!);
-  if (earlier !== undefined) return revive(earlier);
+  const finished = finishedSteps.get(scope.call) ?? new Set();
+  finishedSteps.set(scope.call, finished);
+  if (earlier !== undefined && finished.has(key)) {
+    throw new IllegalStateError(
+      `ctx.once has already run the step "${step.name}" in this delivery, and would skip this work; ` +
+        "give each step a name of its own, such as one with the item's id in it",
+    );
+  }
 
   const record = (where: Scope, result: string): Promise<unknown> =>
     where.run([step.results.record(key, messageKey, result, step.now)], 'write');
+  const result = earlier ?? (await (scope.transaction ? join : enclose)(scope, perform, record));
+  finished.add(key);
+  return revive(result);
+}
 
+/** Records the result in the transaction that is open. */
+async function join(
+  scope: Scope,
+  perform: () => Promise<string>,
+  record: (scope: Scope, result: string) => Promise<unknown>,
+): Promise<string> {
   const { transaction } = scope;
-  if (!transaction) return revive(await enclose(scope, perform, record));
   const result = await perform();
   if (scope.transaction !== transaction) {
     throw new IllegalStateError('The transaction ended before ctx.once could record its result; commit after ctx.once');
   }
   await record(scope, result);
-  return revive(result);
+  return result;
 }
 
 /** Gives the work a transaction, in a scope of its own so that several may run at once. */

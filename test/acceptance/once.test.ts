@@ -82,9 +82,35 @@ test('a throw records nothing and undoes the work, and the first caller gets wha
       (await failureOf(ctx.once('a', () => effect(ctx, 'lost').then(() => Promise.reject(new Error('no')))))).message,
     ).toBe('no');
     expect(await ctx.once('a', () => new Date(0))).toBe('1970-01-01T00:00:00.000Z');
-    expect([await ctx.once('b', () => {}), await ctx.once('b', () => 'again')]).toEqual([undefined, undefined]);
+    expect(await ctx.once('b', () => {})).toBeUndefined();
   }, bmt);
   expect(effects).toEqual([]);
+});
+
+test('a name that has given a result in this delivery is refused, also on a replay, so that no work is skipped', async () => {
+  const twice = async (ctx, work) => [await ctx.once('charge', work), await codeOf(ctx.once('charge', work))];
+  const refused = [1, 'MDB_ILLEGAL_STATE'];
+  expect(await redelivered(bmt, twice)).toEqual([[refused, refused], ['run 1']]);
+});
+
+test('a step whose transaction has rolled back may be tried again', async () => {
+  const retry = async (ctx, work) => {
+    await demarcated(ctx, () => ctx.once('charge', work), 'rollback');
+    return ctx.once('charge', work);
+  };
+  const { effects } = await inListener((ctx) => retry(ctx, () => effect(ctx, 'a')), bmt);
+  expect(effects).toEqual(['a']);
+});
+
+test("a result that JSON would empty is refused and its work undone, and a driver's own result is taken", async () => {
+  const { effects } = await inListener(async (ctx) => {
+    const prices = () => effect(ctx, 'lost').then(() => new Map([['bolt', 3]]));
+    await expect(ctx.once('prices', prices)).rejects.toThrow('result is a Map');
+    await ctx.once('insert', () => effect(ctx, 'kept'));
+    await ctx.once('update', () => ctx.db.raw("update effects set note = 'seen'"));
+    expect(await ctx.once('all', () => Promise.all([1, undefined]))).toEqual([1, null]);
+  }, bmt);
+  expect(effects).toEqual(['kept']);
 });
 
 test('work that ends the transaction around it, or leaves one open, is refused', async () => {

@@ -6,6 +6,7 @@ import { refuseStandIn, STAND_IN_HEADER } from '../../../beans/stand-in';
 import type { SendOptions } from '../../../beans/context';
 import { toMilliseconds } from '../../../beans/duration';
 import { MdbError } from '../../../beans/errors';
+import { dataJson } from '../../../beans/json';
 import { MAP_TRANSFORMATION, writeMap } from '../../transport/map-xml';
 import { quote } from '../../../descriptors/problems';
 import type { Clock } from '../../util/clock';
@@ -68,15 +69,10 @@ function encode(destination: string, body: unknown): Omit<Envelope, 'destination
     return { headers: { 'content-type': 'text/plain;charset=utf-8' }, body: Buffer.from(body), binary: false };
   }
   try {
-    const json = JSON.stringify(body) as string | undefined;
-    if (json === undefined) throw new TypeError(`it is ${typeof body}`);
+    const json = dataJson(body, 'the body');
     return { headers: { 'content-type': 'application/json' }, body: Buffer.from(json), binary: false };
   } catch (cause) {
-    throw unsendable(
-      destination,
-      `the body has no JSON form (${messageOf(cause)}); give text, a Buffer or plain data`,
-      cause,
-    );
+    throw unsendable(destination, messageOf(cause), cause);
   }
 }
 
@@ -146,7 +142,7 @@ export class Composer {
     const now = this.clock.now();
     const given = Object.entries(options.headers ?? {}).filter(([, value]) => value !== undefined);
     for (const [name, value] of given) {
-      if (typeof value === 'object')
+      if (['object', 'function', 'symbol'].includes(typeof value))
         throw unsendable(destination, `the header ${name} must be text, a number or a boolean`);
     }
     if (at !== undefined && !(types.isDate(at) && Number.isFinite(at.getTime())))

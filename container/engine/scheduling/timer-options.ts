@@ -4,12 +4,20 @@ import { MdbError } from '../../../beans/errors';
 import type { TimerOptions } from '../../../beans/timers';
 import { cronFlaw } from '../../../descriptors/cron';
 import { listOf, quote } from '../../../descriptors/problems';
-import { nearest } from '../../../descriptors/suggest';
+import { anyValue, optionCheck } from '../../util/options';
 import { nextTime, type Rule } from './recurrence';
 
 const MAX_KEY_LENGTH = 1000;
-const OPTIONS = ['after', 'at', 'every', 'cron', 'zone', 'missed', 'info'];
 const MISSED = ['once', 'all', 'skip'];
+const checkOptions = optionCheck<TimerOptions>({
+  after: anyValue,
+  at: anyValue,
+  every: anyValue,
+  cron: anyValue,
+  zone: anyValue,
+  missed: anyValue,
+  info: anyValue,
+});
 
 /** A number stands for its text, since keys are often the ids of rows. */
 export function timerKey(given: unknown): string {
@@ -27,10 +35,7 @@ export function timingOf(key: string, options: TimerOptions, now: number): { due
     throw new MdbError('MDB_BAD_ARGUMENT', `Cannot set the timer ${quote(key)}: ${problem}`);
   };
   if (typeof options !== 'object' || options === null) refuse("give options, such as { after: '30m' }");
-  for (const name of Object.keys(options).filter((name) => !OPTIONS.includes(name))) {
-    const meant = nearest(name, OPTIONS);
-    refuse(`there is no option ${quote(name)}; ${meant ? `did you mean ${meant}?` : `use ${listOf(OPTIONS)}`}`);
-  }
+  checkOptions('A timer', options);
   const { after, at, every, cron, zone = 'UTC', missed = 'once' } = options;
   const given = (['after', 'at', 'every', 'cron'] as const).filter((name) => options[name] !== undefined);
   if (given.length === 0) refuse('give one of after, at, every and cron');
