@@ -32,9 +32,9 @@ export function brokerModel(broker: ValidBroker, report: Report): BrokerModel {
   if (hosts.size > 1) {
     report.error(URL_PATH, 'the broker has several virtual hosts', "name one, as virtualHost or as each URL's path");
   }
-  if (broker.tls && urls.some((url) => url.protocol !== 'stomp+ssl:')) {
-    const cause = 'tls does not apply to an address that is not stomp+ssl://, so that connection is not encrypted';
-    report.warn(['broker', 'tls'], cause, 'use stomp+ssl://, or remove tls');
+  if (broker.tls && urls.some((url) => url.protocol === 'stomp:')) {
+    const cause = 'the broker has tls, but the connection to a stomp:// address would not be encrypted';
+    report.error(['broker', 'tls'], cause, 'use stomp+ssl://, or remove tls');
   }
   return {
     urls: urls.map((url) => Object.assign(url, { pathname: '' }).href),
@@ -61,17 +61,17 @@ function splitAddresses(text: string, report: Report): string[] {
 
 /** Addresses are always tried in order, so `randomize=false` is honoured. No other option is. */
 function checkOptions(query: string, report: Report): void {
-  const ignored = [...new URLSearchParams(query)]
+  const unknown = [...new URLSearchParams(query)]
     .filter((option) => option.join('=').toLowerCase() !== 'randomize=false')
     .map(([name]) => name);
-  if (ignored.some((name) => /(^|\.)(user(name)?|login|pass(word|code))$/i.test(name))) {
+  if (unknown.some((name) => /(^|\.)(user(name)?|login|pass(word|code))$/i.test(name))) {
     const remedy = 'write stomp://user:password@host:port for each address';
     report.error(URL_PATH, "the broker's address has a login among its options after a ?", remedy);
-  } else if (ignored.length > 0) {
-    const cause = `the broker's address has options that are ignored: ${ignored.map(quote).join(', ')}`;
+  } else if (unknown.length > 0) {
+    const cause = `the broker's address has options that the container does not have: ${unknown.map(quote).join(', ')}`;
     const remedy =
       'remove them; addresses are tried in order until one answers, and heartbeat, connectTimeout and tls are keys beside broker.url';
-    report.warn(URL_PATH, cause, remedy);
+    report.error(URL_PATH, cause, remedy);
   }
 }
 

@@ -4,6 +4,9 @@ const MINUTE_MS = 60_000;
 const HOUR_MS = 3_600_000;
 const MAX_EXPRESSION_LENGTH = 1000;
 
+/** Each of these stands for several zones, or for half of a zone's year. The few exceptions are zones themselves. */
+const ABBREVIATION = /^(?!GMT|UCT|[CEMW]ET)[a-z]{2}T$/i;
+
 const READING: CronOptions = {
   mode: '5-or-6-parts',
   // So that `30 2,14 * * *` too runs once at each of its times on the days when the clocks change.
@@ -61,10 +64,12 @@ export function cronFlaw(expression: string, zone: string): CronFlaw | undefined
     cause,
     remedy: "write minute, hour, day, month and weekday, such as '0 2 * * *', or six fields with the second first",
   });
+  const remedy = 'write its IANA name, such as Europe/Berlin or UTC';
+  if (ABBREVIATION.test(zone)) return { key: 'zone', cause: 'is an abbreviation, which names no one zone', remedy };
   try {
     offsetsOf(zone);
   } catch {
-    return { key: 'zone', cause: 'is not a time zone', remedy: 'write its IANA name, such as Europe/Berlin or UTC' };
+    return { key: 'zone', cause: 'is not a time zone', remedy };
   }
   if (expression.length > MAX_EXPRESSION_LENGTH) return flaw(`is longer than ${MAX_EXPRESSION_LENGTH} characters`);
   // croner would take anything with a colon for a date.

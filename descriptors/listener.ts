@@ -44,7 +44,7 @@ export function listenerModel(
   if (!report.isRefused(at('kind'))) checkDestinations(listener, source, error, warn);
   if (!report.isRefused(at('transactionType'))) checkTransactions(listener, source, error);
   checkLimits(listener, error, warn);
-  checkOrdering(listener, source, error, warn);
+  checkOrdering(listener, source, error);
   try {
     if (listener.selector) checkSelector?.(listener.selector);
   } catch (failure) {
@@ -116,7 +116,7 @@ function checkLimits(listener: ListenerModel, error: Complain, warn: Complain): 
   }
 }
 
-function checkOrdering(listener: ListenerModel, { stated }: BeanSource, error: Complain, warn: Complain): void {
+function checkOrdering(listener: ListenerModel, { stated }: BeanSource, error: Complain): void {
   const { ordering } = listener;
   if (!ordering) return;
   const has = (key: string): boolean => valueAt(stated, ['ordering', key]) !== undefined;
@@ -132,6 +132,7 @@ function checkOrdering(listener: ListenerModel, { stated }: BeanSource, error: C
   } else if (ordering.gapPolicy !== 'wait' && ordering.gapTimeoutMs === undefined) {
     error(['ordering', 'gapTimeout'], `gapPolicy ${ordering.gapPolicy} needs a gapTimeout`, 'set one, such as 5m');
   } else if (ordering.gapPolicy === 'wait' && has('gapTimeout')) {
-    warn(['ordering', 'gapPolicy'], 'gapTimeout has no effect while gapPolicy is wait', 'use skip or deadLetter');
+    const cause = 'gapPolicy is wait, so a message would wait for ever despite gapTimeout';
+    error(['ordering', 'gapPolicy'], cause, 'use skip or deadLetter, or remove gapTimeout');
   }
 }

@@ -230,7 +230,7 @@ export const sessionKeys = {
       "Methods whose calls return at once. The call is stored, and the method runs later. `'*'` stands for all methods.",
     ),
   lock: lock
-    .prefault('none')
+    .prefault('write')
     .describe(
       "The lock that a singleton's methods take. A `write` method runs alone, and `read` methods may run together.",
     ),

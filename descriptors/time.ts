@@ -98,7 +98,7 @@ export function sessionSettings(
   }
   return {
     asynchronous: bean.asynchronous,
-    lock: wildcard ?? bean.lock,
+    lock: bean.kind === 'singleton' ? (wildcard ?? bean.lock) : 'none',
     locks,
     accessTimeoutMs: bean.accessTimeout ?? bean.timeout,
   };

@@ -129,10 +129,10 @@ describe('a session bean', () => {
     });
   });
 
-  test('a singleton takes no lock, so one call can release another', async () => {
+  test('in a singleton with no lock, one call can release another', async () => {
     const opened = latch();
     const app = await stage.deploy({
-      Door: { kind: 'singleton', module: { wait: () => opened.then(() => 'in'), open: opened.open } },
+      Door: { kind: 'singleton', lock: 'none', module: { wait: () => opened.then(() => 'in'), open: opened.open } },
     });
     expect(await Promise.all([app.lookup('Door').wait(), app.lookup('Door').open()])).toEqual(['in', undefined]);
   });

@@ -3,11 +3,11 @@ import { effect, latch, onSqlite, stage } from '../support/stage';
 import { until } from '../support/until';
 
 async function singleton(module, keys = {}, others = {}) {
-  const app = await stage.deploy({ One: { kind: 'singleton', lock: 'write', module, ...keys }, ...others });
+  const app = await stage.deploy({ One: { kind: 'singleton', module, ...keys }, ...others });
   return { app, one: app.lookup('One') };
 }
 
-test('a counter under the write lock loses no count, from listeners and asynchronous calls', async () => {
+test('by default a singleton has the write lock, so a counter loses no count, from listeners and asynchronous calls', async () => {
   let count = 0;
   const add = async () => {
     const before = count;

@@ -37,3 +37,14 @@ test("an application's own error that is marked `fatal` is not taken for a lost 
   const errors = [marked({}), marked({ code: 'CARD_DECLINED' }), marked({ code: 'PROTOCOL_CONNECTION_LOST' })];
   expect(errors.map((error) => isTransient(error))).toEqual([false, false, true]);
 });
+
+test('an application error whose class a minifier has renamed is known by its name', async () => {
+  class a extends Error {
+    override name = 'OutOfStock';
+  }
+  const reserve = (ctx) => effect(ctx, 'asked').then(() => Promise.reject(new a()));
+  const beans = { Stock: { kind: 'stateless' as const, module: { reserve } } };
+  const app = await stage.deploy(beans, { applicationErrors: { OutOfStock: {} } });
+  await expect(app.lookup('Stock').reserve()).rejects.toBeInstanceOf(a);
+  expect(await stage.effects()).toEqual(['asked']);
+});

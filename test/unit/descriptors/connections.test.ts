@@ -22,13 +22,6 @@ test.each([
   expect(read({ broker })).toMatchObject({ model: { broker: { urls } }, errors: [], warnings: [] });
 });
 
-test('an option of an address that is not honoured is named in a warning, without its value', () => {
-  const { model, warnings } = read({ broker: 'failover:(stomp://a?trace=hunter2,stomp://b)?randomize=true&timeout=3' });
-  expect(model.broker.urls).toEqual(['stomp://a:61613', 'stomp://b:61613']);
-  expect(warnings).toEqual(containing('ignored: "randomize", "timeout"', 'ignored: "trace"'));
-  expect(warnings.join()).not.toContain('hunter2');
-});
-
 test("a broker's options are read, and its URL's path is the virtual host", () => {
   const { model } = read({
     broker: { url: 'stomp://a:1/%2Fprod', profile: 'RabbitMQ', heartbeat: 0, maxMessageSize: '1 MB' },
@@ -50,6 +43,9 @@ test.each([
   [{ broker: 'stomp://a?password=hunter2' }, 'options after a ?'],
   [{ broker: 'failover:(stomp://a)?jms.password=hunter2' }, 'a login among its options'],
   [{ broker: 'failover:(ssl://u:hunter2@a:61617)' }, 'starts with ssl://'],
+  [{ broker: 'stomp://a?trace=hunter2' }, 'does not have: "trace"'],
+  [{ broker: 'failover:(stomp://a,stomp://b)?randomize=true' }, 'does not have: "randomize"'],
+  [{ broker: { url: 'stomp://u:hunter2@a', tls: { servername: 'a' } } }, 'would not be encrypted'],
   [{ broker: 'embedded://0.0.0.0:1' }, 'loopback only'],
   [{ broker: ['embedded', 'stomp://a'] }, 'one of several'],
   [{ broker: { url: 'stomp://a', password: 'hunter2' } }, 'unknown key "password"'],

@@ -105,6 +105,11 @@ test.each([
     { ordering: { key: 'body.a', sequence: 'body.n', gapPolicy: 'skip' } },
     'needs a gapTimeout',
   ],
+  [
+    'a gapTimeout that nothing follows',
+    { ordering: { key: 'body.a', sequence: 'body.n', gapTimeout: '1m' } },
+    'for ever',
+  ],
   ['a gap policy with no sequence', { ordering: { key: 'body.a', gapPolicy: 'skip' } }, 'needs a sequence'],
   ['a field with no source', { idempotencyKey: 'id' }, 'write headers.NAME or body.PATH'],
   ['maxTimeout below timeout', { timeout: '1m', maxTimeout: '10s' }, 'shorter than timeout'],

@@ -17,6 +17,7 @@ test.each([
   [scheduled('@reboot'), 'is not valid'],
   [scheduled('0 0 31 4 *'), 'never comes round'],
   [scheduled(['@daily', { cron: '@daily', zone: 'Berlin' }]), '"Berlin" is not a time zone'],
+  ...['BST', 'ist', 'EST', 'PDT'].map((zone) => [scheduled({ cron: '@daily', zone }), 'is an abbreviation']),
   [scheduled({ zone: 'UTC' }), 'has no cron'],
   [scheduled({ cron: '@daily', missed: 'never' }), 'missed'],
   [scheduled([]), 'an empty list'],
@@ -28,6 +29,10 @@ test.each([
   [{ destination: '/queue/a', rateLimit: { max: 5 }, batch: {} }, 'could never start'],
 ])('%j is refused', (bean, cause) => {
   expect(problemsOf(bean)).toEqual([expect.stringMatching(new RegExp(`^error: .*${cause}`))]);
+});
+
+test.each(['UTC', 'GMT', 'CET', 'Japan', 'Etc/GMT+5'])('%s names one zone', (zone) => {
+  expect(problemsOf(scheduled({ cron: '@daily', zone }))).toEqual([]);
 });
 
 test('a schedule may be typed with stray spaces and in any letter case', () => {

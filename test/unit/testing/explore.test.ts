@@ -92,6 +92,10 @@ test('a crash point that later runs miss is tried again, and is an error if none
       options,
     );
   };
-  expect(await failingInRuns((run) => run % 2 === 1)).toContainEqual({ bean: 'Bean', state: 'retrying', occurrence: 1 });
+  expect(await failingInRuns((run) => run % 2 === 1)).toContainEqual({
+    bean: 'Bean',
+    state: 'retrying',
+    occurrence: 1,
+  });
   await expect(failingInRuns((run) => run === 1)).rejects.toMatchObject({ code: 'MDB_CRASH_NOT_REACHED' });
 });
