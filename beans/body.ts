@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { gunzipSync } from 'node:zlib';
 import { UndecodableMessageError } from './errors';
 import { parseExactJson } from './json';
+import { refuseStandIn } from './stand-in';
 
 type Headers = Readonly<Record<string, string>>;
 
@@ -13,10 +14,6 @@ const CHARSET_AS_ENCODING = /^(utf-?8|utf-16(be|le)?|iso-8859-\d+|windows-\d+|us
 
 /** Each may cost the unpacking of a whole body. */
 const MAX_ENCODINGS = 4;
-
-export const EMPTY_BODY_CAUSE =
-  'A Java MapMessage, ObjectMessage or StreamMessage arrives over STOMP with no body. For a MapMessage on ActiveMQ, ' +
-  'set broker.mapMessages; otherwise have the sender use a TextMessage or a BytesMessage';
 
 function charsetOf({ 'content-type': type }: Headers): string | undefined {
   return type?.includes(';') ? CHARSET.exec(type)?.[2] : undefined;
@@ -35,10 +32,11 @@ export function readBody<T>(
   headers: Headers,
   maxBytes?: number,
 ): T {
+  refuseStandIn(body, headers);
   try {
     return parse(textOf(body, headers, maxBytes));
   } catch (cause) {
-    const problem = body.length === 0 ? `it is empty. ${EMPTY_BODY_CAUSE}` : (cause as Error).message;
+    const problem = body.length === 0 ? 'it is empty' : (cause as Error).message;
     throw new UndecodableMessageError(`The body is not ${kind}: ${problem}`, { cause });
   }
 }
@@ -87,7 +85,9 @@ function unpack(body: Buffer, maxOutputLength: number | undefined): Buffer {
 function fromCharset(body: Buffer, charset: string): string {
   const iconv = require('iconv-lite') as typeof import('iconv-lite');
   if (!iconv.encodingExists(charset)) throw unknown('charset', charset);
-  const text = iconv.decode(body, charset);
+  // With no byte order mark, UTF-16 and UTF-32 are big-endian. The library would guess.
+  const unmarked = /^utf[-_]?(16|32)$/i.test(charset) && !(body[0] === 0xff && body[1] === 0xfe);
+  const text = iconv.decode(body, unmarked ? `${charset}be` : charset);
   // The library marks what it cannot read with U+FFFD, which only the charsets of Unicode have themselves.
   const damaged = /^(utf|ucs)/i.test(charset) ? body.length % 2 === 1 : text.includes('\ufffd');
   if (damaged) throw invalid(charset);

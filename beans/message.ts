@@ -2,6 +2,7 @@ import { parseJson, readBody } from './body';
 import { UndecodableMessageError } from './errors';
 import { isUnsafeInteger } from './json';
 import { type MapValue, parseMap } from './map-message';
+import { refuseStandIn } from './stand-in';
 
 /** The part of the Standard Schema interface that `json()` uses; zod, valibot and arktype all provide it. */
 export interface StandardSchema<Output> {
@@ -143,6 +144,7 @@ export class ReceivedMessage implements Message {
   }
 
   bytes(): Buffer {
+    refuseStandIn(this.#body, this.headers);
     return Buffer.from(this.#body);
   }
 

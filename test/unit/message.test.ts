@@ -16,12 +16,23 @@ test.each([
   ['ISO-8859-1', latin1, charset('"ISO-8859-1"')],
   ["Java's UTF-16", Buffer.from(`\ufeff${TEXT}`, 'utf16le').swap16(), charset('UTF-16')],
   ["Windows's UTF-16", Buffer.from(`\ufeff${TEXT}`, 'utf16le'), charset('utf-16')],
+  [
+    'UTF-32 with a mark',
+    Buffer.from(Uint32Array.from(`\ufeff${TEXT}`, (c) => c.charCodeAt(0)).buffer),
+    charset('UTF-32'),
+  ],
   ['gzip', gzipSync(latin1), { ...charset('latin1'), 'content-encoding': 'GZIP' }],
   ["Spring AMQP's encoding", Buffer.from(TEXT), { 'content-encoding': 'UTF-8' }],
   ["Spring AMQP's packed encoding", gzipSync(latin1), { 'content-encoding': 'gzip:ISO-8859-1' }],
 ])('a body in %s is read as declared', (_, body, headers) => {
   const received = message(body, headers);
   expect([received.text(), received.json(), received.bytes()]).toEqual([TEXT, 'Köln £', body]);
+});
+
+test.each(['UTF-16', 'utf16'])('%s with no byte order mark is big-endian, whatever the text', (name) => {
+  for (const text of ['Привет', '一丁', '\u0100\u0200', 'plain']) {
+    expect(message(Buffer.from(text, 'utf16le').swap16(), charset(name)).text()).toBe(text);
+  }
 });
 
 test('windows-1252 has its euro sign', () => {
@@ -98,7 +109,7 @@ test.each([
 });
 
 test.each([
-  ['', /empty.*MapMessage.*broker.mapMessages/],
+  ['', /it is empty/],
   ['[1]', /not an object/],
   ['{"lines":[]}', /"lines" is an object or a list/],
   ['<map><entry><string>a</string><date>0</date></entry></map>', /type date/],

@@ -26,6 +26,8 @@ test('awkward text, bytes, ids and headers reach a JMS client and come back from
     const asBytes = artemis && typeof body === 'string' && body.includes('\0');
     expect([read, JMSCorrelationID]).toEqual([asBytes ? Buffer.from(body) : body, correlationId]);
     expect(properties).toMatchObject({ ...headers, 'mdb-id': id });
+    // Java's empty text cannot be told from a body that the broker has held back.
+    if (body === '' && !artemis) return expect(() => received[at].text()).toThrow(/may not be what was sent/);
     expect(asSent(received[at], { body, headers })).toEqual({ body, id: received[at].id, correlationId, headers });
   });
 });
