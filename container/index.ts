@@ -48,5 +48,5 @@ export type { Overrides } from './app/blueprint';
 export { deploy } from './deploy';
 export type { Health } from './app/health';
 export { compileSelector, type SelectorProperties } from './transport/selector';
-export type { DeadLetter } from './store/legacy/dead-letters';
-export type { Gap } from './store/legacy/gaps';
+export type { DeadLetter } from './store/records';
+export type { Gap } from './store/records';

@@ -1,13 +1,17 @@
 import type { Knex } from 'knex';
 import type { Context, Duration, Message, Pool, SendOptions } from '../../beans';
 import type { Lookup, Send } from '../../beans/context';
-import type { DeadLetterGroup } from '../store/legacy/dead-letter-causes';
-import type { DeadLetter, DeadLetterDetail, DeadLetterFilter } from '../store/legacy/dead-letters';
 import type { HistoryEntry } from './administration/history';
-import type { Gap } from '../store/legacy/gaps';
-import type { LastProcessed } from '../store/legacy/inbox';
 import type { ForEachCounts, ForEachOptions, MessageVisitor } from './for-each-message';
 import type { Health } from './health';
+import type {
+  DeadLetter,
+  DeadLetterDetail,
+  DeadLetterFilter,
+  DeadLetterGroup,
+  Gap,
+  LastProcessed,
+} from '../store/records';
 
 /** Call it, or its `list`, for the dead letters, oldest first. A string picks one by its key or its message's id. */
 export interface DeadLetters {

@@ -9,7 +9,6 @@ import { beanMetrics } from '../components/metrics';
 import type { Runtime } from '../components/runtime';
 import { SessionBean } from '../components/session-bean';
 import { Availability } from '../store/availability';
-import type { Database } from '../store/database';
 import { openDatabase } from '../store/open';
 import { SharedClock } from '../store/shared-clock';
 import { processGate, type Gate } from '../engine/consumer/gate';
@@ -21,8 +20,6 @@ import { createLogger, ScopedLog, type Logger } from '../util/logging';
 import { Composer } from '../components/sending/composer';
 import { recordingSends } from '../components/sending/recorded-sends';
 import { Relay } from '../engine/relay/relay';
-import { Store } from '../store/legacy';
-import { ScheduleVersions } from '../store/legacy/schedule-versions';
 import type { Host } from '../engine/scheduling/invoker';
 import type { Scheduler } from '../engine/scheduling/scheduler';
 import { spans } from '../engine/delivery/spans';
@@ -35,6 +32,10 @@ import { migrate, verifyMigrations } from './migrations';
 import { Operations } from './administration/operations';
 import { ResourceSet } from './resources';
 import { Upkeep } from './upkeep';
+import type { Catalog } from '../engine/catalog/catalog';
+import { planOfBean, planOfMethod, type Plan } from '../engine/catalog/plans';
+import { register } from '../engine/catalog/registration';
+import { Presence } from '../engine/cluster/presence';
 
 export interface ContainerOptions extends Pick<Overrides, 'resources' | 'listeners' | 'trace'> {
   logger?: Logger;
@@ -48,12 +49,20 @@ export interface ContainerOptions extends Pick<Overrides, 'resources' | 'listene
 /** After the shutdown timeout, each step that is left gets this long. */
 const GRACE_MS = 2000;
 
+/** A process that consumes nothing needs ids only to store timers and calls for other containers. */
+function plansOf({ model, code }: Blueprint, consuming: boolean): Plan[] {
+  return [...code.beans].flatMap(([bean, { timed = [] }]) => {
+    const own = planOfBean(model.name, bean);
+    const methods = timed.map((method) => planOfMethod(bean.id, method));
+    return consuming ? [own, ...methods] : methods.length > 0 ? [{ ...own, sources: [] }, ...methods] : [];
+  });
+}
+
 /** One deployed module: it wires the parts together, starts them, and stops them in the right order. */
 export class Container {
   readonly model: ModuleModel;
   readonly runtime: Runtime;
   readonly services: DeliveryServices;
-  readonly operations: Operations;
   readonly relay: Relay;
   readonly upkeep: Upkeep;
   readonly consumers = new Set<Consumer>();
@@ -70,11 +79,12 @@ export class Container {
   private constructor(
     private readonly blueprint: Blueprint,
     options: ContainerOptions,
-    private readonly database: Database,
+    readonly operations: Operations,
+    private readonly catalog: Catalog,
     private readonly broker: BrokerLink,
-    private readonly clock: Clock,
     private readonly log: ScopedLog,
   ) {
+    const { database, store, clock } = operations;
     const { model, code, borrowed } = blueprint;
     const { transport } = broker;
     const observer = combineObservers(
@@ -86,8 +96,15 @@ export class Container {
       ],
       (error) => log.warn(`An observer failed: ${messageOf(error)}`, { error }),
     );
-    const store = new Store(database, model.name, model.history !== 'off');
-    const presence = store.presence();
+    this.consuming = options.listeners !== false;
+    const served = this.consuming ? catalog.plans.map(({ bean, method }) => catalog.bindingOf(bean, method)) : [];
+    const presence = new Presence(store.containers, {
+      startedAt: Math.floor(clock.now()),
+      serves: {
+        consumers: served.map(({ consumer }) => consumer.id),
+        sources: served.flatMap(({ sources }) => [...sources.values()].map(({ id }) => id)),
+      },
+    });
     const availability = new Availability(
       { probe: () => this.upkeep.beat(), check: () => store.checkWritable() },
       () => this.wake(),
@@ -95,9 +112,7 @@ export class Container {
       log,
     );
     this.model = model;
-    this.consuming = options.listeners !== false;
     this.resources = new ResourceSet(options.resources);
-    this.operations = new Operations(model, database, clock);
     this.relay = new Relay({
       outbox: store.outbox,
       transport,
@@ -116,7 +131,7 @@ export class Container {
       store,
       knex: new ScopedKnex(database),
       pools: new ModulePools(model, () => this.runtime.datasource),
-      composer: new Composer(model.destinations, transport, clock, log),
+      composer: new Composer(model.destinations, transport, clock),
       transport,
       resources: this.resources.byName,
       clock,
@@ -133,13 +148,20 @@ export class Container {
       gate: options.gate ?? processGate,
       observer,
     };
-    this.upkeep = new Upkeep(this.services, this.relay, this.consumers, () => this.scheduler?.tend());
+    this.upkeep = new Upkeep(
+      this.services,
+      this.relay,
+      this.consumers,
+      this.consuming ? catalog.plans : undefined,
+      () => this.scheduler?.tend(),
+    );
     this.db = this.runtime.knex.for(() => calls.enclosing() ?? calls.detached('app.db'));
     this.restoreKnex = borrowed && this.runtime.knex.adopt();
     for (const [bean, beanCode] of code.beans) {
       if (bean.kind !== 'message-driven')
         this.sessionBeans.set(bean.name, new SessionBean(this.runtime, bean, beanCode));
-      else if (this.consuming) this.consumers.add(new Consumer(this.services, bean, beanCode));
+      else if (this.consuming)
+        this.consumers.add(new Consumer(this.services, bean, beanCode, catalog.bindingOf(bean.id)));
     }
     if ([...code.beans.values()].some(({ timed }) => timed?.length)) this.addScheduler();
   }
@@ -158,11 +180,18 @@ export class Container {
       try {
         if (model.migrate === 'verify') await verifyMigrations(database, model);
         else
-          for (const applied of await migrate(database, model, code.importer))
+          for (const applied of await migrate(database, model, code.importer, (line) => log.info(line)))
             log.info(`Migrated ${applied}`, { database: databaseName(model.datasource) });
         await database.review?.(model);
         const clock = options.clock ?? (await SharedClock.of(database));
-        container = new Container(blueprint, options, database, await linkBroker(model, clock, log), clock, log);
+        const operations = new Operations(model, database, clock);
+        const consuming = options.listeners !== false;
+        const catalog = await register(
+          operations.store,
+          plansOf(blueprint, consuming),
+          consuming ? model.retentionMs : undefined,
+        );
+        container = new Container(blueprint, options, operations, catalog, await linkBroker(model, clock, log), log);
         const open = container.open.bind(container);
         await (options.opening?.(container, open) ?? open());
         return container;
@@ -200,7 +229,7 @@ export class Container {
     return (this.stopping ??= ambient.exit(async () => {
       await Promise.all([drained, upkeepStopped, this.relay.flush()]);
       // After a real crash the next container would find this process gone. Here it lives on, so remove its row.
-      await this.services.presence.deregister(this.services.presence.id);
+      await this.runtime.store.containers.remove(this.services.presence.id);
       await this.disconnect();
     }));
   }
@@ -212,11 +241,10 @@ export class Container {
     pools.open();
     const ctx = withPool({ db: this.db, env: model.env, log }, () => pools.pool);
     await this.resources.make(model, this.blueprint.code.resources, ctx);
-    if (this.consuming) await upkeep.review.register();
     await upkeep.beat();
     await upkeep.syncPauses();
     upkeep.start();
-    await upkeep.review.tend();
+    await upkeep.tendDescriptor();
     for (const { model: bean, pool } of this.sessionBeans.values()) {
       // Its pool has logged a failure, and callers will be told of it.
       if (bean.kind === 'singleton') await pool.take().catch(() => {});
@@ -235,14 +263,19 @@ export class Container {
     const listeners = [...this.consumers];
     const hostOf = ({ name }: BeanModel): Host =>
       this.sessionBeans.get(name) ?? listeners.find(({ bean }) => bean.name === name)!;
-    this.scheduler = new Scheduler(this.services, this.blueprint.code.beans, this.consuming ? hostOf : undefined);
+    this.scheduler = new Scheduler(
+      this.services,
+      this.blueprint.code.beans,
+      this.catalog,
+      this.consuming ? hostOf : undefined,
+    );
     this.runtime.scheduling = this.scheduler;
     for (const consumer of this.scheduler.consumers) this.consumers.add(consumer);
   }
 
   private async startScheduler(): Promise<void> {
     // A descriptor that has lost its last schedule must still take that schedule out of force.
-    if (!this.scheduler && (await new ScheduleVersions(this.database, this.model.name).used())) this.addScheduler();
+    if (!this.scheduler && (await this.runtime.store.scheduleVersions.list()).length > 0) this.addScheduler();
     await this.scheduler?.start();
   }
 
@@ -307,13 +340,13 @@ export class Container {
     this.restoreKnex?.();
     this.runtime.pools.close();
     if (!(await this.within(GRACE_MS * 2, this.broker.close()))) this.runtime.transport.sever();
-    await this.within(GRACE_MS, this.database.close());
+    await this.within(GRACE_MS, this.operations.database.close());
   }
 
   /** Resolves with whether `work` ended in time. A step of the shutdown that fails must not hold up the next. */
   private within(ms: number, work: Promise<unknown>): Promise<boolean> {
     return new Promise((resolve) => {
-      const cancel = this.clock.upkeep(ms, () => resolve(false));
+      const cancel = this.runtime.clock.upkeep(ms, () => resolve(false));
       void work
         .catch((error: unknown) => this.log.warn(`A step of the shutdown failed: ${messageOf(error)}`))
         .then(() => {

@@ -103,8 +103,8 @@ export function applicationOf(current: () => Container): Application {
       count: async (filter) => live().operations.dead.count(filterToRead(filter)),
       groups: async (filter) => live().operations.dead.groups(filterToRead(filter)),
       show: async (which) => live().operations.dead.show(filterToChange(which)),
-      replay: (which) => changing(({ operations }) => operations.replayDead(filterToChange(which))),
-      purge: (which) => changing(({ operations }) => operations.purgeDead(filterToChange(which))),
+      replay: (which) => changing(({ operations }) => operations.dead.replay(filterToChange(which))),
+      purge: (which) => changing(({ operations }) => operations.dead.purge(filterToChange(which))),
     } satisfies Omit<DeadLetters, never>),
     async history(id, options?: unknown) {
       const { operations, runtime } = live();

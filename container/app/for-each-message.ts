@@ -12,6 +12,8 @@ import { compileSelector } from '../transport/selector';
 import { ambient } from '../transactions/scope';
 import { anyValue, optionCheck } from '../util/options';
 import type { Container } from './container';
+import { planOfPolling } from '../engine/catalog/plans';
+import { register } from '../engine/catalog/registration';
 
 export type MessageVisitor = (message: Message, ctx: MessageDrivenContext) => boolean | Promise<boolean>;
 
@@ -123,12 +125,13 @@ async function drain(
   };
   const observer = combineObservers([services.observer, { finished }], () => {});
   const code = { create: () => ({ onMessage }) as Target, interceptors: new Map() };
-  const consumer = new Consumer({ ...services, observer }, bean, code, polling);
+  const catalog = await register(runtime.store, [planOfPolling(bean)], runtime.model.retentionMs);
+  if (container.stopped) throw stoppedError();
+  const consumer = new Consumer({ ...services, observer }, bean, code, catalog.bindingOf(bean.id), polling);
 
   consumers.add(consumer);
   try {
     consumer.intake.check();
-    await container.upkeep.review.registerPolling(bean.id);
     await consumer.start();
     for (let quietMs = 0, seen = -1; quietMs < idleMs || seen !== consumer.reception.count || !consumer.idle;) {
       await new Promise<void>((resolve) => runtime.clock.upkeep(LOOK_EVERY_MS, resolve));

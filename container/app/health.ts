@@ -12,11 +12,11 @@ export interface Health {
   beans: Record<string, BeanHealth>;
   /** Destinations whose messages wait in the outbox because the broker is not accepting them. */
   outbox: { blocked: { destination: string; error: string }[] };
-  /** What is stored for an earlier descriptor, and waits for `mdb move`. Always set; a test's stub may omit it. */
-  stranded?: Stranded[];
+  /** What is stored for an earlier descriptor, and waits for `mdb move`. */
+  stranded: Stranded[];
 }
 
-export function healthOf({ runtime, services, relay, consumers, upkeep, stopped }: Container): Required<Health> {
+export function healthOf({ runtime, services, relay, consumers, upkeep, stopped }: Container): Health {
   const broker = runtime.transport.health();
   const { up, error } = services.availability;
   const beans = [...consumers]
@@ -24,7 +24,7 @@ export function healthOf({ runtime, services, relay, consumers, upkeep, stopped 
     .map((consumer) => [[consumer.bean.name, consumer.bean.method ?? []].flat().join('.'), consumer.health()] as const);
   const states = beans.map(([, { state }]) => state);
   const { blocked } = relay;
-  const { stranded } = upkeep.review;
+  const stranded = upkeep.review?.stranded ?? [];
   const ready = !stopped && up && broker.connected && !states.includes('reconnecting');
   const heldUp =
     blocked.length + stranded.length > 0 || states.some((state) => state !== 'running' && state !== 'standby');

@@ -1,5 +1,5 @@
 import { nearest } from '../../descriptors/suggest';
-import type { MigrationName } from '../store/legacy/migration-names';
+import type { MigrationName } from '../store/records';
 import { groupBy } from '../util/group-by';
 
 export interface MigrationFile {
@@ -9,7 +9,7 @@ export interface MigrationFile {
 
 export interface Migration extends MigrationName {
   applied: boolean;
-  /** It has its row in `mdb_migration_names`. */
+  /** Its name is stored. */
   registered: boolean;
 }
 

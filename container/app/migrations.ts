@@ -7,12 +7,13 @@ import type { ModuleModel } from '../../descriptors/model';
 import type { Database } from '../store/database';
 import { isConnectionLost } from '../store/errors';
 import { messageOf } from '../util/failures';
-import { digest } from '../store/legacy/keys';
-import { addMigrationName, readAppliedMigrations, readMigrationNames } from '../store/legacy/migration-names';
+import { digest } from '../store/keys';
 import { clientOf } from '../store/knex-internals';
-import { migrateContainerTables, pendingSql } from '../store/legacy/schema';
 import type { Exports, Importer } from './loading/importer';
 import { AmbiguousMigration, MigrationHistory, type Migration } from './migration-identity';
+import { migrateTables, stateOfTables } from '../store/migrate';
+import { openStore } from '../store/tables';
+import type { MigrationNames } from '../store/contract';
 
 const MIGRATION_FILE = /(?<!\.d)\.[cm]?[jt]s$/;
 
@@ -34,6 +35,7 @@ async function load(directory: string, file: string, importer: Importer): Promis
 /** The application's own knex migrations, in knex's own history table, so that knex's command agrees. */
 class ApplicationMigrations {
   private readonly config: Knex.MigratorConfig;
+  private readonly names: MigrationNames;
 
   constructor(
     private readonly database: Database,
@@ -45,6 +47,7 @@ class ApplicationMigrations {
       schemaName,
       disableTransactions,
     } = clientOf(database.knex).config.migrations ?? {};
+    this.names = openStore(database, module).migrationNames;
     this.config = { tableName, schemaName, disableTransactions: disableTransactions ?? false };
   }
 
@@ -80,10 +83,10 @@ class ApplicationMigrations {
   }
 
   private async identify(): Promise<Migration[]> {
-    const { database, directory, config } = this;
+    const { names, directory, config } = this;
     // In this order, so that what another process applies meanwhile is seen with its name.
-    const applied = await readAppliedMigrations(database, config.tableName!, config.schemaName);
-    const history = new MigrationHistory(this.module, await readMigrationNames(database), applied);
+    const applied = await names.applied(config.tableName!, config.schemaName);
+    const history = new MigrationHistory(this.module, await names.list(), applied);
     const files = readdirSync(directory).filter((file) => MIGRATION_FILE.test(file));
     try {
       return history.identify(
@@ -96,7 +99,7 @@ class ApplicationMigrations {
   }
 
   private async register(migrations: Migration[]): Promise<void> {
-    for (const migration of migrations) if (!migration.registered) await addMigrationName(this.database, migration);
+    for (const migration of migrations) if (!migration.registered) await this.names.add(migration);
   }
 }
 
@@ -108,9 +111,14 @@ function applicationMigrations(
 }
 
 /** Brings the container's tables, then the application's, up to date. Resolves with what was applied. */
-export async function migrate(database: Database, model: ModuleModel, importer: Importer): Promise<string[]> {
+export async function migrate(
+  database: Database,
+  model: ModuleModel,
+  importer: Importer,
+  onProgress: (line: string) => void,
+): Promise<string[]> {
   try {
-    const own = (await migrateContainerTables(database)) ? ["the container's tables"] : [];
+    const own = (await migrateTables(database, onProgress)) ? ["the container's tables"] : [];
     return [...own, ...((await applicationMigrations(database, model)?.apply(importer)) ?? [])];
   } catch (cause) {
     if (cause instanceof MdbError) throw cause;
@@ -126,7 +134,7 @@ export async function migrate(database: Database, model: ModuleModel, importer: 
 
 /** Changes nothing, and throws unless the container's tables are current. */
 export async function verifyContainerTables(database: Database, model: ModuleModel): Promise<void> {
-  if ((await pendingSql(database)).length > 0)
+  if ((await stateOfTables(database)) !== 'current')
     throw notMigrated(model, "the container's tables are missing or out of date");
 }
 

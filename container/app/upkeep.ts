@@ -6,11 +6,11 @@ import { messageOf } from '../util/failures';
 import type { Relay } from '../engine/relay/relay';
 import { failureKind } from '../store/errors';
 import { SharedClock } from '../store/shared-clock';
-import { firstDueTimes } from '../store/legacy/due-times';
-import { beanIdOf } from '../store/legacy/keys';
-import { readPauses } from '../store/legacy/pauses';
-import { prune } from '../store/legacy/pruning';
 import { DescriptorReview } from './descriptor-review';
+import type { Plan } from '../engine/catalog/plans';
+import type { ConsumerPoll } from '../store/records';
+import { AliasReview } from './alias-review';
+import { prune } from './pruning';
 
 const TICK_MS = 1000;
 /** Counted in ticks rather than by a timer, so that a blocked event loop is not taken for a silent server. */
@@ -19,7 +19,9 @@ const PRUNE_EVERY_MS = 10 * 60_000;
 
 /** What a container does every second: it writes its heartbeat, and picks up what other containers have changed. */
 export class Upkeep {
-  readonly review: DescriptorReview;
+  /** Absent in a process that consumes nothing. */
+  readonly review: DescriptorReview | undefined;
+  private readonly aliases: AliasReview;
   /**
    * Separate from `round`, so that peers do not take a slow round for a dead container, and a round that hangs is
    * noticed.
@@ -39,6 +41,7 @@ export class Upkeep {
   private cancelTick: Cancel | undefined;
   /** For how many ticks the database has left a heartbeat unanswered. */
   private silence: number | undefined;
+  private polled = new Map<number, ConsumerPoll>();
   private prunedAt = -Infinity;
   private stopped = false;
 
@@ -46,9 +49,11 @@ export class Upkeep {
     private readonly services: DeliveryServices,
     private readonly relay: Relay,
     private readonly consumers: Set<Consumer>,
+    plans: Plan[] | undefined,
     private readonly tendTimers: () => void,
   ) {
-    this.review = new DescriptorReview(services, consumers);
+    this.review = plans && new DescriptorReview(services, consumers, plans);
+    this.aliases = new AliasReview(services.runtime);
   }
 
   start(): void {
@@ -85,6 +90,11 @@ export class Upkeep {
     return this.pauses.finished();
   }
 
+  async tendDescriptor(): Promise<void> {
+    await this.aliases.tend(this.services.presence.membership);
+    await this.review?.tend();
+  }
+
   async stop(): Promise<void> {
     this.stopped = true;
     this.cancelTick?.();
@@ -108,18 +118,11 @@ export class Upkeep {
   private async catchUp(): Promise<void> {
     if (this.stopped || !this.services.availability.up) return;
     await this.syncPauses();
+    await this.tendDescriptor();
     this.relay.survey();
-    await this.review.tend();
-    await this.tendConsumers();
+    for (const consumer of this.consumers) await consumer.tend(this.polled.get(consumer.binding.consumer.id)?.dueAt);
     this.tendTimers();
     if (this.services.runtime.clock.now() - this.prunedAt >= this.pruneEveryMs) this.pruning.request();
-  }
-
-  private async tendConsumers(): Promise<void> {
-    if (this.consumers.size === 0) return;
-    const { datasource, model } = this.services.runtime;
-    const dueTimes = await firstDueTimes(datasource.database, model.name);
-    for (const consumer of this.consumers) await consumer.tend(dueTimes.get(consumer.bean.id));
   }
 
   private get pruneEveryMs(): number {
@@ -127,10 +130,10 @@ export class Upkeep {
   }
 
   private async followPauses(): Promise<void> {
-    const { datasource, model } = this.services.runtime;
-    const pauses = await readPauses(datasource.database, model.name);
+    if (this.consumers.size === 0) return;
+    this.polled = await this.services.runtime.store.consumers.poll();
     for (const consumer of this.consumers)
-      consumer.setPaused(pauses.get(beanIdOf(consumer.bean.id)) ?? consumer.bean.startPaused);
+      consumer.setPaused(this.polled.get(consumer.binding.beanConsumer)?.paused ?? consumer.bean.startPaused);
   }
 
   private watchSilence(): void {
@@ -142,12 +145,10 @@ export class Upkeep {
   }
 
   private async prune(): Promise<void> {
-    const { clock, datasource, model, log } = this.services.runtime;
-    // A process that only sends may have another retention than the containers whose rows these are.
-    if (this.consumers.size === 0) return;
+    const { clock, log } = this.services.runtime;
     this.prunedAt = clock.now();
-    await prune(datasource.database, model.name, Math.floor(clock.now() - model.retentionMs), () => this.stopped).catch(
-      (error: unknown) => this.stopped || log.warn(`Old inbox rows were not pruned this time: ${messageOf(error)}`),
+    await prune(this.services, this.consumers.size > 0, () => this.stopped).catch(
+      (error: unknown) => this.stopped || log.warn(`Old records were not pruned this time: ${messageOf(error)}`),
     );
   }
 }

@@ -23,7 +23,7 @@ import { logFieldsOf } from '../transport/conversation';
 import { correlationOf } from '../transport/conversation';
 import { ID_HEADER } from '../transport/headers';
 import { checkSendOptions } from './sending/composer';
-import type { Outgoing } from '../store/legacy/outbox';
+import type { Outgoing } from '../store/records';
 import { Call, type Delivered } from '../transactions/call';
 import { once } from '../transactions/once';
 import type { Scope } from '../transactions/scope';

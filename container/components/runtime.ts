@@ -4,7 +4,7 @@ import type { Timers } from '../../beans/timers';
 import type { ModuleModel } from '../../descriptors/model';
 import type { Clock } from '../util/clock';
 import type { ScopedLog } from '../util/logging';
-import type { Store } from '../store/legacy';
+import type { Store } from '../store/contract';
 import type { Composer } from './sending/composer';
 import type { Transport } from '../transport/contract';
 import type { Datasource, Scope } from '../transactions/scope';

@@ -10,10 +10,12 @@ import type { Dialect } from './dialect';
  */
 export interface Statement {
   sql: string;
-  values?: (string | number | Buffer | null)[];
+  values?: Value[];
   /** Worth planning once per connection: it is frequent, and its best plan does not depend on a table's size. */
   prepare?: boolean;
 }
+
+export type Value = string | number | Buffer | null;
 
 export type Row = Record<string, unknown>;
 
@@ -71,6 +73,8 @@ export interface Database {
   /** At the server's default isolation level, a transaction fails if it updates a row that has changed since it began. */
   readonly snapshotWrites?: boolean;
   readonly dialect: Dialect;
+  /** The schema or database of the `mdb_` tables, once `open` has found it. */
+  readonly schema: string | undefined;
   readonly knex: Knex;
   /** Set where writers take turns on one lock, which is then the same object for every user of the file. */
   readonly writeLock: Semaphore | undefined;
@@ -134,7 +138,12 @@ export async function runOwn(
   }
 }
 
-async function runAlone(database: Database, lane: Lane, access: Access, statements: Statement[]): Promise<Result[]> {
+export async function runAlone(
+  database: Database,
+  lane: Lane,
+  access: Access,
+  statements: Statement[],
+): Promise<Result[]> {
   const connection = await database.connect(lane, access);
   try {
     return await runOwn(database, connection, access, statements, lane);

@@ -1,41 +1,45 @@
-import type { Dialect } from './dialect';
+import { LINEAGE_COLUMNS, SEEN_COLUMNS, type Dialect } from './dialect';
 
-type Shared =
-  'returning' | 'insertAbsent' | 'distinct' | 'whereEquals' | 'updateSelected' | 'deleteSelected' | 'createIndex';
+type Shared = 'tableOptions' | 'ifAbsent' | 'orUpdate' | 'insertSeen' | 'advanceCursor' | 'createIndex';
 
-/** The wording that PostgreSQL and SQLite share. `eachOf` is a FROM clause with a `value` for each element of a JSON array. */
-export function standardSql(eachOf: string): Pick<Dialect, Shared> {
+interface Words {
+  /** A FROM clause with a `value` for each element of a JSON array. */
+  eachOf: string;
+  unhex(text: string): string;
+  selectKey: Dialect['selectKey'];
+}
+
+/** The SQL that PostgreSQL and SQLite share. */
+export function standardSql({ eachOf, unhex, selectKey }: Words): Pick<Dialect, Shared | 'selectKey'> {
+  const number = (at: number): string => `cast(value->>${at} as bigint)`;
+  const fields = [
+    unhex('value->>0'),
+    number(1),
+    number(2),
+    number(3),
+    'value->>4',
+    'value->>5',
+    'value->>6',
+    number(7),
+  ];
   return {
-    returning: (change, columns) => ({ ...change, sql: `${change.sql} returning ${columns}` }),
+    selectKey,
+    tableOptions: '',
+    ifAbsent: (insert) => ({ ...insert, sql: `${insert.sql} on conflict do nothing` }),
+    orUpdate: (columns) => `on conflict (${columns}) do update set`,
 
-    insertAbsent({ table, shared, columns, rows }) {
-      const fields = columns.map((_, at) =>
-        typeof rows[0]![at] === 'number' ? `cast(value->>${at} as bigint)` : `value->>${at}`,
-      );
-      const sql = `insert into ${table} (${[...Object.keys(shared), ...columns].join(', ')})
-        select ${[...Object.keys(shared).fill('?'), ...fields].join(', ')} from ${eachOf}
-        where true on conflict do nothing returning ${columns[0]}`;
-      return { sql, values: [...Object.values(shared), JSON.stringify(rows)], prepare: true };
+    insertSeen: (table, rows) => ({
+      sql: `insert into ${table} (${SEEN_COLUMNS}, ${LINEAGE_COLUMNS}) select ${fields.join(', ')} from ${eachOf}
+        where true on conflict do nothing returning ${selectKey('message_key')} as message_key`,
+      values: [JSON.stringify(rows)],
+      prepare: true,
+    }),
+
+    advanceCursor({ insert }, sequence) {
+      const { sql, values = [] } = insert(sequence + 1);
+      const move = 'set next = excluded.next, moved_at = excluded.moved_at where mdb_sequences.next = ?';
+      return [{ sql: `${sql} on conflict (line) do update ${move}`, values: [...values, sequence], prepare: true }];
     },
-
-    // Hops from value to value along the index.
-    distinct: (table, column, module) => ({
-      sql: `with recursive hops (${column}) as (
-          select min(${column}) from ${table} where module = ?
-          union all
-          select (select min(${column}) from ${table} where module = ? and ${column} > hops.${column})
-          from hops where ${column} is not null
-        ) select ${column} from hops where ${column} is not null`,
-      values: [module, module],
-    }),
-
-    whereEquals: (change, column, query) => ({
-      sql: `${change.sql} and ${column} = (${query.sql})`,
-      values: [...(change.values ?? []), ...(query.values ?? [])],
-    }),
-
-    updateSelected: (table, column, select, set) => `update ${table} set ${set} where ${column} in (${select})`,
-    deleteSelected: (table, column, select) => `delete from ${table} where ${column} in (${select})`,
 
     createIndex: ({ name, table, columns, where }) =>
       `create index ${name} on ${table} (${columns})${where ? ` where ${where}` : ''}`,

@@ -1,13 +1,14 @@
 import { MdbError } from '../../beans/errors';
 import type { Cause } from '../transport/conversation';
 import type { Envelope } from '../transport/contract';
-import type { Outgoing } from '../store/legacy/outbox';
+import type { ConsumerRecord, Outgoing } from '../store/records';
 
 /** The delivery that a call serves, as any bean along the way may need it. */
 export interface Delivered {
   /** The message in hand; undefined in `onMessages` with several. */
   readonly current:
     { id: string | undefined; hop: number; content: Envelope; realDestination?: string | undefined } | undefined;
+  readonly consumer: ConsumerRecord;
   readonly timeoutMs: number;
   /** The one that the container has begun, and that records the message as finished. */
   readonly transaction: object | undefined;
@@ -46,6 +47,11 @@ export class Call {
   /** The message that this work is done for, if there is just one. */
   get cause(): Cause | undefined {
     return this.delivered?.current ?? this.follows ?? this.outsideOf?.cause;
+  }
+
+  /** Whose messages `messageKeys` are. */
+  get consumer(): ConsumerRecord | undefined {
+    return this.delivered?.consumer ?? this.outsideOf?.consumer;
   }
 
   get signal(): AbortSignal {

@@ -1,11 +1,11 @@
 import type { AsJson } from '../../beans/context';
 import { IllegalStateError, MdbError } from '../../beans/errors';
 import { dataJson } from '../../beans/json';
-import { digest, keyForDestination } from '../store/legacy/keys';
-import { OnceResults } from '../store/legacy/once';
 import type { Call } from './call';
 import { ambient, type Scope } from './scope';
 import { enclosures, type Enclosure } from './user-transaction';
+import type { OnceResults, Runner } from '../store/contract';
+import { digest } from '../store/keys';
 
 /** The keys of the steps that have given a result in each delivery. */
 const finishedSteps = new WeakMap<Call, Set<string>>();
@@ -51,15 +51,17 @@ export async function once<T>(
     );
   }
 
-  // Under a wildcard, which of two messages with one id gets which inbox key can differ from one delivery to the next.
-  const destination = scope.call.delivered?.current?.realDestination;
+  const { id: consumer, bean, seed } = scope.call.consumer!;
+  // The consumer's own steps go by its seed, so that they are still known after the bean is renamed.
   const key = digest([
-    destination ? keyForDestination(messageKey, destination) : messageKey,
-    scope.role.bean?.id,
+    messageKey,
+    scope.role.bean?.id === bean && scope.role.bean.kind === 'message-driven' ? seed[1] : scope.role.bean?.id,
     step.name,
   ]);
-  const [recalled] = await scope.run([step.results.recall(key)], 'read');
-  const earlier = OnceResults.recalled(recalled!);
+  const runnerOf = (where: Scope, access: 'read' | 'write'): Runner => ({
+    run: (statements) => where.run(statements, access),
+  });
+  const earlier = await step.results.recall(runnerOf(scope, 'read'), key);
   const finished = finishedSteps.get(scope.call) ?? new Set();
   finishedSteps.set(scope.call, finished);
   if (earlier !== undefined && finished.has(key)) {
@@ -70,7 +72,7 @@ export async function once<T>(
   }
 
   const record = (where: Scope, result: string): Promise<unknown> =>
-    where.run([step.results.record(key, messageKey, result, step.now)], 'write');
+    step.results.record(runnerOf(where, 'write'), { key, messageKey, consumer }, result, step.now);
   const result = earlier ?? (await (scope.transaction ? join : enclose)(scope, perform, record));
   finished.add(key);
   return revive(result);

@@ -10,7 +10,7 @@ import {
   type Statement,
   type TransactionModes,
 } from '../store/database';
-import type { Outgoing } from '../store/legacy/outbox';
+import type { Outgoing } from '../store/records';
 import type { Call } from './call';
 import type { LoggedCall } from './call-log';
 import { connectBeneath, laneBeneath, laneOfLockHolder } from './lanes';

@@ -1,6 +1,7 @@
 import { deployWithBacklog, names, untilInbox } from '../support/messaging';
 import { effect, latch, stage } from '../support/stage';
 import { until } from '../support/until';
+import { tamper } from '../support/tampering';
 
 const ordering = { key: 'body.account' };
 const bodies = (...labels) => labels.map((label) => ({ account: label[0], label }));
@@ -74,9 +75,7 @@ test('a container that loses its turn keeps no message, which it could run after
   finish.open();
   await until(() => accounts(first).inFlight === 0 && accounts(second).paused);
 
-  const lease = () => stage.db('mdb_leases').where('name', 'like', 'consume %');
-  const { id } = await stage.db('mdb_containers').whereNotIn('id', lease().select('owner')).first('id');
-  await lease().update({ owner: id });
+  await tamper.stealTurn();
   await until(() => accounts(first).buffered === 0 && accounts(second).buffered === 1);
   await second.resume('Accounts');
   expect(await stage.untilEffects(2)).toEqual(['a1', 'a2']);

@@ -1,4 +1,5 @@
 import { stage } from '../support/stage';
+import { tamper } from '../support/tampering';
 
 /** Each message's text is the reason that it dies for, and they die in order. */
 async function withDead(reasons: string[]) {
@@ -33,7 +34,7 @@ test('a reason is plain text, in its own letter case', async () => {
 
 test('since and until divide the dead letters, and pages follow each other', async () => {
   const dead = await withDead(['a', 'b', 'c', 'd', 'e']);
-  await stage.db('mdb_inbox').whereIn('message_id', ['m0', 'm1']).decrement('stamp', 1_000_000_000);
+  await tamper.backdateDeaths(['m0', 'm1'], 1_000_000);
   const { diedAt } = await dead.show('m2');
   expect(ids(await dead({ since: diedAt }))).toEqual(['m2', 'm3', 'm4']);
   expect(ids(await dead({ until: diedAt }))).toEqual(['m0', 'm1']);

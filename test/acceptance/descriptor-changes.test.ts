@@ -9,6 +9,7 @@ import { mdb, moduleOf, scripted, writeDescriptor } from '../support/resilience/
 import { effect, stage } from '../support/stage';
 import { Alarms } from '../support/timed-beans';
 import { until } from '../support/until';
+import { tamper } from '../support/tampering';
 
 const log = { debug() {}, info() {}, warn() {}, error() {} };
 /** Defers for less than the 30 s after which the broker's copy is acknowledged, so that the copy comes again. */
@@ -29,25 +30,28 @@ async function move(beans, work) {
   let link;
   const broker = async () => (link = await linkBroker(model, systemClock, log)).transport;
   try {
-    const mover = await Mover.open(model, database, systemClock, broker);
-    await work(mover, new Operations(model, database, systemClock));
+    const operations = new Operations(model, database, systemClock);
+    const mover = new Mover(operations, broker);
+    await work(mover, operations);
     return mover.moved;
   } finally {
     await Promise.all([link?.close(), database.close()]);
   }
 }
 
+const recorded = async () => (await inboxCount('done')) + (await inboxCount('waiting'));
+
 /** Leaves these messages waiting in the inbox, and no container running. */
 async function leaveWaiting(beans, bodies, { waiting = bodies.length, ...module } = {}) {
   const app = await stage.deploy(beans, module);
   await sendAll(app, bodies);
   await untilRelayed();
-  await until(async () => (await stage.db('mdb_inbox').pluck('key')).length === bodies.length);
+  await until(async () => (await recorded()) === bodies.length);
   await untilInbox('waiting', waiting);
   await app.stop();
 }
 
-const makeDue = () => stage.db('mdb_inbox').whereNotNull('due_at').update({ due_at: 0 });
+const makeDue = () => tamper.makeMessagesDue();
 
 /** Shows that what the broker gave back has been dealt with, since it came first. */
 async function sendLast(app, body: unknown = 'last') {
@@ -74,13 +78,26 @@ describe('a bean that is renamed', () => {
     await until(() => app.health().status === 'up');
   });
 
-  test('still knows the ids that it finished, even if an earlier release stored them', async () => {
+  test('still knows the ids that it finished', async () => {
     await leaveWaiting({ Orders: { module: record } }, ['a'], { waiting: 0 });
-    await stage.db('mdb_listeners').delete();
     const app = await stage.deploy({ Intake: { module: record, concurrency: 1 } });
     await sendAll(app, ['a']);
     await sendLast(app);
     expect([await stage.effects(), app.health().status]).toEqual([['a', 'last'], 'up']);
+  });
+
+  test('and moved before it is deployed keeps its id, with its pause, its cursors and what it has finished', async () => {
+    await leaveWaiting({ Orders: { ordering: numbered, module: labelled } }, steps(1, 3), { waiting: 1 });
+    const { consumers } = await stage.stored.of(stage.name);
+    const [{ id }] = await consumers.list();
+    await consumers.update(id, { paused: true });
+    const beans = { Intake: { ordering: numbered, module: labelled } };
+    expect(await move(beans, (mover) => mover.moveBean('Orders', 'Intake'))).toMatchObject({ messages: 1 });
+    const app = await stage.deploy(beans);
+    expect([await consumers.list(), stranded(app)]).toMatchObject([[{ id, bean: 'Intake', paused: true }], []]);
+    await app.resume('Intake');
+    await sendAll(app, steps(2));
+    expect(await stage.untilEffects(3)).toEqual(names('a', 3));
   });
 
   test('is not reported, or moved, while a container still runs it', async () => {
@@ -131,7 +148,7 @@ describe('a bean that is renamed', () => {
     expect((await stage.deploy(beans)).health().stranded[0].problem).toMatch(
       /^1 timer is stored for the bean Reminders/,
     );
-    await stage.db('mdb_timers').update({ due_at: 0 });
+    await tamper.makeTimersDue();
     await move(beans, (mover) => mover.moveBean('Reminders', 'Nudges'));
     expect(await stage.untilEffects(1)).toEqual(['reminder']);
   });
@@ -163,7 +180,7 @@ describe('a bean that keeps its name', () => {
     await expect(move(beans, (mover) => mover.discard('Alarms.onTimeout'))).rejects.toThrow('Nothing is stranded');
     const { problem, remedy } = (await stage.deploy(beans)).health().stranded[0];
     expect(`${problem}. ${remedy}`).toMatch(/has 1 timer, .* `mdb move Alarms.onTimeout --discard`/);
-    await stage.db('mdb_timers').update({ due_at: 0 });
+    await tamper.makeTimersDue();
     await move(beans, (mover) => mover.moveBean('Alarms.onTimeout', 'Nudges.onTimeout'));
     expect(await stage.untilEffects(1)).toEqual(['reminder']);
   });
@@ -191,7 +208,7 @@ test('a module that is renamed is reported, and its messages and sends are moved
   const app = await stage.deploy(beans);
   expect(stranded(app)).toEqual([['module', name, 2]]);
   await sendLast(app);
-  await Promise.all([makeDue(), stage.db('mdb_outbox').update({ due_at: 0 })]);
+  await Promise.all([makeDue(), tamper.makeSendsDue()]);
   await move(beans, (mover) => mover.moveModule(name));
   expect((await stage.untilEffects(3)).sort()).toEqual(['last', 'unsent', 'waiting']);
 });
@@ -201,6 +218,29 @@ test('what waits from a destination that is removed still runs, and the queue is
   await stage.deploy({ Orders: { destination: stage.queue('other'), module: labelled } });
   expect(await stage.untilEffects(1)).toEqual(['a2']);
   expect(stage.logged(/No bean listens to .*\.in any more/)).toHaveLength(1);
+});
+
+describe('a delayed send to a queue that is renamed', () => {
+  const deployOn = (name, destination) =>
+    stage.deploy({ Reminders: { destination, module: record } }, { destinations: { reminders: stage.queue(name) } });
+
+  test('follows its alias', async () => {
+    const old = await deployOn('old', 'reminders');
+    const app = await deployOn('new', 'reminders');
+    await old.send('reminders', 'pay up', { delay: '1h' });
+    await old.stop();
+    await until(async () => (await stage.stored.sends())[0].destination === stage.queue('new'));
+    await tamper.makeSendsDue();
+    expect(await stage.untilEffects(1)).toEqual(['pay up']);
+    await until(() => stranded(app).length === 0);
+  });
+
+  test('is reported if it named the queue itself', async () => {
+    const old = await deployOn('old', stage.queue('old'));
+    await old.send(stage.queue('old'), 'pay up', { delay: '1h' });
+    await old.stop();
+    expect(stranded(await deployOn('new', stage.queue('new')))).toEqual([['destination', stage.queue('old'), 1]]);
+  });
 });
 
 test('what forEachMessage has left is not stranded', async () => {
@@ -264,7 +304,7 @@ describe('ordering', () => {
     const app = await stage.deploy({ Orders: { ...after, module: labelled } });
     await sendAll(app, steps(1, 2, 3, 5));
     await stage.untilEffects(3);
-    await until(async () => (await stage.db('mdb_inbox').pluck('key')).length === 4);
+    await until(async () => (await recorded()) === 4);
     expect(app.health().beans.Orders.state).toBe('standby');
     await old.stop();
     expect(await stage.untilEffects(4)).toEqual(['a1', 'a2', 'a3', 'a5']);
@@ -281,18 +321,8 @@ describe('ordering', () => {
     const app = await stage.deploy({ Orders: { ordering: after, module: labelled } });
     await sendAll(app, bodies.slice(3));
     await untilInbox('waiting', 4);
-    await stage.db('mdb_inbox').where({ deferrals: 1 }).update({ due_at: 0 });
+    await tamper.makeMessagesDue({ deferred: true });
     expect(await stage.untilEffects(4)).toEqual(names('a', 4));
-  });
-
-  test('a change is found in the rows of an earlier release, which recorded no settings', async () => {
-    await leaveWaiting(
-      { Orders: { ordering: { ...numbered, sequence: 'body.typo' }, module: labelled } },
-      steps(2, 1).map((body) => ({ ...body, typo: body.n + 5 })),
-    );
-    for (const table of ['mdb_listeners', 'mdb_orderings']) await stage.db(table).delete();
-    await stage.deploy({ Orders: { ordering: numbered, module: labelled } });
-    expect(await stage.untilEffects(2)).toEqual(['a1', 'a2']);
   });
 
   test('a higher first releases what waited for the lower numbers', async () => {

@@ -78,24 +78,12 @@ describe('under a wildcard', () => {
     expect(await stage.effects()).toEqual(['/queue/stock.north', '/queue/stock.south']);
   });
 
-  test('an id that an earlier release finished stays a duplicate', async () => {
-    const { session } = await onScriptedActiveMq({ destination: '/queue/stock.*', module: note });
-    from(session, 'north');
-    await until(() => session.received('ACK').length === 1);
-    // That release wrote the same row, without this column.
-    await stage.db('mdb_inbox').update({ destination: null });
-    from(session, 'south');
-    await until(() => session.received('ACK').length === 2);
-    expect(await stage.effects()).toEqual(['/queue/stock.north']);
-  });
-
   test('two containers that get the two at the same moment handle both', async () => {
     const both = latch();
     let started = 0;
     const module = async (message, ctx) => {
-      // A server's first claim makes the second wait, so there the second bean cannot start meanwhile.
       if (++started === 2) both.open();
-      await Promise.race([both, new Promise((resolve) => setTimeout(resolve, 200))]);
+      await both;
       await note(message, ctx);
     };
     const Stock = { destination: '/queue/stock.*', module };

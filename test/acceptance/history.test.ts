@@ -48,7 +48,8 @@ test('any id of a conversation finds all of it and nothing else, from another co
     expect(brief(await later.history(id))).toEqual(OUTCOMES);
   expect(await later.history('14711')).toEqual(await later.history('cart-9'));
   expect(await later.history('cart-9')).toMatchObject(Array(3).fill({ conversation: 'cart-9', at: expect.any(Date) }));
-  expect([await later.history('711'), await stage.db('mdb_history')]).toEqual([[], []]);
+  const { history } = await stage.stored.of(stage.name);
+  expect([await later.history('711'), await history.eventsOfConversation('cart-9', 1)]).toEqual([[], []]);
   expect(
     stage
       .logged(/Taken|gateway|no address/)
@@ -84,8 +85,8 @@ test('history: full keeps every attempt and every send that committed, until the
   });
 
   await app.stop();
-  await deployShop({ retention: '1ms' });
-  await until(async () => (await stage.db('mdb_history')).length === 0);
+  const later = await deployShop({ retention: '1ms' });
+  await until(async () => (await later.history(entries[0].conversation)).every(({ body }) => !body));
 });
 
 test('sends carry their cause and conversation out of every kind of call', async () => {
@@ -144,6 +145,6 @@ test('history: off stores no causes, and says so when asked', async () => {
   const app = await deployShop({ history: 'off' });
   await app.send(stage.queue(), '', { id: '4711' });
   await stage.untilDead(app);
-  expect(await stage.db('mdb_inbox').distinct().pluck('conversation')).toEqual([null]);
+  expect(await (await stage.stored.of(stage.name)).history.outcomesOfConversation('4711', 1)).toEqual([]);
   expect((await failureOf(app.history('4711'))).message).toMatch(/set `history` to/);
 });

@@ -17,6 +17,7 @@ import { moduleOf } from '../support/resilience/processes';
 import { effect, latch, onEmbeddedBroker, stage } from '../support/stage';
 import { TcpProxy } from '../support/tcp-proxy';
 import { until } from '../support/until';
+import { tamper } from '../support/tampering';
 
 /** Its upkeep runs only when the test says so. */
 async function start(beans, module = {}) {
@@ -145,12 +146,11 @@ describe('beans on one queue', () => {
     expect((await stage.effects()).sort()).toEqual([...names('last', 3), ...names('m', 4)]);
   });
 
-  test('know the ids that each finished under its own key, as the first release had it', async () => {
+  test('know the ids that one of them finished before the others came', async () => {
     const old = await stage.deploy({ Worker2: { module: record } });
     await sendAll(old, ['a']);
     await stage.untilSettled(old);
     await old.stop();
-    await stage.db('mdb_listeners').delete();
     const app = await stage.deploy(workers(3, { concurrency: 1 }));
     await sendAll(app, ['a', 'a', 'a', ...names('last', 3)]);
     await stage.untilSettled(app, 4);
@@ -205,11 +205,7 @@ test('a replayed batch is bounded by bytes', async () => {
   const app = await stage.deploy({ Scans: { batch: { size: 100 }, module: { onMessages } } });
   await sendAll(app, [...'abcdefg']);
   await stage.untilDead(app, 7);
-  for (const key of await stage.db('mdb_inbox').pluck('key'))
-    await stage
-      .db('mdb_inbox')
-      .where({ key })
-      .update({ body: Buffer.alloc(6 << 20) });
+  await tamper.replaceBodies([...'abcdefg'], Buffer.alloc(6 << 20));
   await app.deadLetters.replay({});
   await untilInbox('done', 7);
   expect(sizes).toEqual([6, 1]);

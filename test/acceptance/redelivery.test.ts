@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { deployWithBacklog, inboxCount, names, sendAll, tapBroker, untilInbox } from '../support/messaging';
 import { effect, latch, stage } from '../support/stage';
 import { until } from '../support/until';
+import { tamper } from '../support/tampering';
 
 const failing = () => Promise.reject(new Error('no'));
 const failingBad = (message, ctx) => (message.id.startsWith('bad') ? failing() : effect(ctx, message));
@@ -134,7 +135,7 @@ test('a delivery whose mark was taken away gives way, and the message has one ef
     onMessage = module;
     // The instance is made after the mark and before the claim.
     async postConstruct() {
-      if (!robbed) robbed = (await stage.db('mdb_inbox').whereNotNull('owner').update({ owner: null })) > 0;
+      if (!robbed) robbed = (await tamper.removeMarks()) > 0;
     }
   }
   const app = await stage.deploy({ Orders: { module: Orders } });

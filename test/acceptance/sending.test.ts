@@ -1,6 +1,7 @@
 import { foreignClient, names, onRabbitMq, record, sendAll, untilRelayed } from '../support/messaging';
 import { effect, latch, onEmbeddedBroker, onPostgres, stage } from '../support/stage';
 import { until } from '../support/until';
+import { TABLES } from '../support/tampering';
 
 const texts = (messages) => messages.map((message) => message.text());
 
@@ -73,7 +74,7 @@ describe('a send', () => {
     ]) {
       await expect(app.send(...args)).rejects.toMatchObject({ code: 'MDB_UNSENDABLE' });
     }
-    expect(await stage.db('mdb_outbox')).toEqual([]);
+    expect(await stage.stored.sends()).toEqual([]);
   });
 
   test('C2: takes an alias wherever it takes a destination', async () => {
@@ -120,13 +121,13 @@ describe('the outbox', () => {
     const got = await stage.watch(stage.queue());
     const app = await stage.deploy({});
     await app.send(stage.queue(), 'first', { delay: '1h' });
-    const [row] = await stage.db('mdb_outbox');
-    await stage.db('mdb_outbox').delete();
+    const [row] = await stage.db(TABLES.outbox);
+    await stage.db(TABLES.outbox).delete();
     await app.send(stage.queue(), 'second');
     await until(() => got.length);
 
     const insert = stage
-      .db('mdb_outbox')
+      .db(TABLES.outbox)
       .insert({ ...row, due_at: 0 })
       .toSQL();
     await stage.db.raw(
@@ -143,7 +144,7 @@ describe('the outbox', () => {
     await app.send(stage.queue('stuck'), 'a', { delay: '1h' });
     // As if the row had been written under another broker, which took such a header.
     await stage
-      .db('mdb_outbox')
+      .db(TABLES.outbox)
       .update({ due_at: 0, envelope: JSON.stringify({ headers: { note: '\0' }, binary: false }) });
     await until(() => app.health().outbox.blocked.length);
     await app.send(stage.queue(), 'b');

@@ -1,6 +1,7 @@
 import { deployWithBacklog, inboxCount, numbers, sendAll, untilInbox, untilRelayed } from '../support/messaging';
 import { effect, stage } from '../support/stage';
 import { until } from '../support/until';
+import { tamper } from '../support/tampering';
 
 /** `a3` is number 3 of key `a`. */
 const bodies = (...labels) => labels.map((label) => ({ k: label[0], n: Number(label.slice(1)) }));
@@ -153,7 +154,7 @@ describe('after gapTimeout', () => {
     await sendAll(first, bodies('a2'));
     await untilInbox('waiting', 1);
     await first.stop();
-    await stage.db('mdb_inbox').update({ received_at: 0 });
+    await tamper.backdateReceipts();
     await sendAll(await stage.deploy({}), bodies('a1'));
     await untilRelayed();
 

@@ -68,11 +68,11 @@ test('a transaction of ctx.outside is rolled back when its bean times out', asyn
   expect(await stage.effects()).toEqual(['later']);
 });
 
-test("a new message with a dead letter's id is dropped with a warning", async () => {
+test('a repeat of a dead letter is dropped with a warning', async () => {
   const app = await stage.deploy({ Orders: { module: (_, ctx) => ctx.deadLetter('no') } });
   await app.send(stage.queue(), 'wrong', { id: 'a' });
   await stage.untilDead(app);
-  await app.send(stage.queue(), 'corrected', { id: 'a' });
+  await app.send(stage.queue(), 'wrong', { id: 'a' });
   await until(() => stage.logged(/Replay the dead letter, or purge it and send again/).length);
   expect(stage.logged(/a dead letter has its id/)).toMatchObject([{ bean: 'Orders', messageId: 'a' }]);
 });

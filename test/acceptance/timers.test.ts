@@ -1,8 +1,9 @@
 import { effect, onSqlite, stage } from '../support/stage';
 import { Alarms, job } from '../support/timed-beans';
 import { until } from '../support/until';
+import { tamper } from '../support/tampering';
 
-const stored = async () => (await stage.db('mdb_timers').pluck('rules')).map((rules) => JSON.parse(rules)[0].cron);
+const stored = async () => (await stage.stored.timers()).map(({ rules }) => JSON.parse(rules)[0].cron);
 
 test('of a cancel and a firing that race in two containers, exactly one takes effect', async () => {
   const apps = [await stage.deploy({ Alarms }), await stage.deploy({ Alarms })];
@@ -16,7 +17,7 @@ test('of a cancel and a firing that race in two containers, exactly one takes ef
   await stage.untilEffects(keys.length);
   await Promise.all(apps.map((app) => app.stop()));
   expect((await stage.effects()).sort()).toEqual(keys.sort());
-  expect(await stage.db('mdb_inbox').whereNot({ state: 'done' })).toEqual([]);
+  expect([await stage.stored.count('waiting'), await stage.stored.count('dead')]).toEqual([0, 0]);
 });
 
 (onSqlite ? test.skip : test)(
@@ -32,7 +33,7 @@ test('of a cancel and a firing that race in two containers, exactly one takes ef
         await alarms.set(key, { after: '1h' });
       });
     await Promise.all(['a', 'b'].map(restart));
-    expect([cancelled, await stage.db('mdb_timers').orderBy('name').pluck('name')]).toEqual([
+    expect([cancelled, (await stage.stored.timers()).map(({ name }) => name).sort()]).toEqual([
       [false, false],
       ['a', 'b'],
     ]);
@@ -77,7 +78,7 @@ test('containers that each have the bean of the other disabled keep both schedul
   await stage.deploy({ A: { ...A, id: 'first', enabled: false }, B });
   expect((await stored()).sort()).toEqual(['@monthly', '@yearly']);
   // The older one still has the say over its own bean.
-  await stage.db('mdb_timers').delete();
+  await tamper.dropTimers();
   await until(async () => (await stored()).length === 2);
 });
 

@@ -23,4 +23,4 @@ export async function withBacklog(
   return app;
 }
 
-export const claimed = () => stage.db('mdb_inbox').where({ state: 'done' }).orderBy('message_id').pluck('message_id');
+export const claimed = () => stage.stored.finished();

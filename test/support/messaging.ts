@@ -18,9 +18,9 @@ export function sendAll(app, bodies, destination = stage.queue()) {
 }
 
 /** Awaits the broker's acceptance of everything sent so far. */
-export const untilRelayed = () => until(async () => (await stage.db('mdb_outbox').limit(1)).length === 0);
+export const untilRelayed = () => until(async () => (await stage.stored.sends()).length === 0);
 
-export const inboxCount = async (state) => (await stage.db('mdb_inbox').where({ state }).pluck('key')).length;
+export const inboxCount = (state) => stage.stored.count(state);
 
 export const untilInbox = (state, count) => until(async () => (await inboxCount(state)) === count);
 

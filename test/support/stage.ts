@@ -6,6 +6,7 @@ import { knex } from 'knex';
 import { deploy, type Application, type Descriptor, type Overrides } from 'mdb-container';
 import { startBroker } from '../../container/transport/embedded';
 import { until } from './until';
+import { Stored } from './stored';
 
 /*
  * The acceptance suite runs on the embedded broker and SQLite, unless these name something else:
@@ -37,6 +38,7 @@ export class Stage {
       : `${database}:${join(this.directory, 'test.db')}`;
   /** A connection of the test's own, which sees only what has committed. */
   readonly db = this.connect();
+  readonly stored = new Stored(this.datasource);
   broker: string;
   private readonly cleanups = [];
 
@@ -122,10 +124,11 @@ export class Stage {
   /** Awaits this many finished messages in the module's inbox, with none waiting or in flight and the outbox empty. */
   async untilSettled(app, finished = 1) {
     await until(async () => {
-      const states = await this.db('mdb_inbox').where({ module: app.name }).pluck('state');
+      const { stored } = this;
+      const ended = (await stored.count('done', app.name)) + (await stored.count('dead', app.name));
+      if (ended < finished || (await stored.count('waiting', app.name)) > 0) return false;
       const busy = Object.values(app.health().beans).some((bean) => bean.inFlight + bean.buffered > 0);
-      if (busy || states.length < finished || states.includes('waiting')) return false;
-      return (await this.db('mdb_outbox').where({ module: app.name }).limit(1)).length === 0;
+      return !busy && (await stored.sends(app.name)).length === 0;
     });
   }
 
@@ -140,6 +143,7 @@ export class Stage {
 
   async close() {
     for (const cleanup of this.cleanups.reverse()) await cleanup();
+    await this.stored.close();
     if (onPostgres) await this.db.raw(`drop schema ${this.name} cascade`);
     if (onMysql) await this.db.raw(`drop database ${this.name}`);
     await this.db.destroy();

@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { MdbError } from '../../../beans/errors';
 import { nearest } from '../../../descriptors/suggest';
-import type { DeadLetterFilter, Paging } from '../../store/legacy/dead-letters';
+import type { DeadLetterFilter, Paging } from '../../store/records';
 
 type Rule = [valid: (value: unknown) => boolean, expected: string];
 

@@ -4,8 +4,8 @@ import { isTransacted } from '../../../descriptors/predicates';
 import type { ModuleModel } from '../../../descriptors/model';
 import type { DeliveryState, Outcome } from '../../engine/delivery/machine';
 import { referenceTo } from '../../transport/conversation';
-import type { EventRow, History, OutcomeRow } from '../../store/legacy/history';
-import { beanIdOf } from '../../store/legacy/keys';
+import type { History } from '../../store/contract';
+import type { PastEntry, PastEvent, PastOutcome } from '../../store/records';
 
 /** One thing that happened in a conversation. */
 export interface HistoryEntry {
@@ -37,62 +37,62 @@ const MAX_CONTENT_BYTES = 32 * 1024 * 1024;
 /** Producers that reuse an id can put it in several. */
 const MAX_CONVERSATIONS = 20;
 
-function common(model: ModuleModel, row: OutcomeRow | EventRow): Omit<HistoryEntry, 'outcome' | 'deliveryCount'> {
+function common(model: ModuleModel, row: PastEntry): Omit<HistoryEntry, 'outcome' | 'deliveryCount'> {
   return {
-    messageId: row.message_id,
-    bean: row.bean && (model.beans.find(({ id }) => id === beanIdOf(row.bean!))?.name ?? beanIdOf(row.bean)),
-    causedBy: row.caused_by,
-    conversation: row.conversation || row.message_id,
-    destination: row.source,
+    messageId: row.messageId,
+    bean: row.bean && (model.beans.find(({ id }) => id === row.bean)?.name ?? row.bean),
+    causedBy: row.causedBy,
+    conversation: row.conversation || row.messageId,
+    destination: row.destination,
     at: new Date(row.stamp / 1000),
     reason: row.reason,
   };
 }
 
-function outcomeOf(model: ModuleModel, row: OutcomeRow): Pick<HistoryEntry, 'outcome' | 'deliveryCount'> {
-  const attempts = row.attempts ?? 0;
+function outcomeOf(model: ModuleModel, row: PastOutcome): Pick<HistoryEntry, 'outcome' | 'deliveryCount'> {
+  const { attempts } = row;
   if (row.state === 'dead') return { outcome: 'dead-lettered', deliveryCount: attempts };
   if (row.state === 'done') {
     const bean = model.beans.find(({ id }) => id === row.bean);
-    const acknowledged = bean?.kind === 'message-driven' && !isTransacted(bean);
+    const acknowledged = !row.ofMethod && bean?.kind === 'message-driven' && !isTransacted(bean);
     return { outcome: acknowledged ? 'acknowledged' : 'committed', deliveryCount: attempts + 1 };
   }
-  if (row.reason === null) return { outcome: row.sequence === null ? 'suspended' : 'parked', deliveryCount: attempts };
+  if (row.reason === null) return { outcome: row.parked ? 'parked' : 'suspended', deliveryCount: attempts };
   const deferred = Boolean(row.deferrals) && row.reason.startsWith('deferred for');
   return { outcome: deferred ? 'deferred' : 'rolled-back', deliveryCount: attempts + Number(deferred) };
 }
 
 function detailsOf({
   outcome,
-  delivery_count,
+  deliveryCount,
   states,
   error,
-}: EventRow): Pick<HistoryEntry, 'outcome' | 'deliveryCount'> {
+}: PastEvent): Pick<HistoryEntry, 'outcome' | 'deliveryCount'> {
   return {
     outcome: outcome as HistoryEntry['outcome'],
-    deliveryCount: delivery_count,
-    ...(states && { states: states.split(' ') }),
+    deliveryCount,
+    ...(states.length > 0 && { states }),
     ...(error !== null && { error }),
   };
 }
 
-function distinct<Row extends { key: string }>(rows: Row[][]): Row[] {
-  return [...new Map(rows.flat().map((row) => [row.key, row])).values()];
+function distinct<Row>(rows: Row[][], nameOf: (row: Row) => string): Row[] {
+  return [...new Map(rows.flat().map((row) => [nameOf(row), row])).values()];
 }
 
-async function rowsAround(history: History, id: string): Promise<{ outcomes: OutcomeRow[]; events: EventRow[] }> {
+async function rowsAround(history: History, id: string): Promise<{ outcomes: PastOutcome[]; events: PastEvent[] }> {
   const limit = MAX_HISTORY_ENTRIES + 1;
   const own = await history.outcomesOfMessage(id, limit);
   const named = [...own, ...(await history.sendsOfMessage(id, limit))].flatMap(
     ({ conversation }) => conversation ?? [],
   );
-  const [outcomes, events]: [OutcomeRow[][], EventRow[][]] = [[own], []];
+  const [outcomes, events]: [PastOutcome[][], PastEvent[][]] = [[own], []];
   for (const conversation of [...new Set([referenceTo(id), ...named])].slice(0, MAX_CONVERSATIONS)) {
     if (conversation !== id) outcomes.push(await history.outcomesOfMessage(conversation, limit));
     outcomes.push(await history.outcomesOfConversation(conversation, limit));
     events.push(await history.eventsOfConversation(conversation, limit));
   }
-  return { outcomes: distinct(outcomes), events: distinct(events) };
+  return { outcomes: distinct(outcomes, ({ key }) => key), events: distinct(events, ({ ref }) => ref) };
 }
 
 /** The whole conversation that has this id, or that a message with this id belongs to, oldest first. */
@@ -105,8 +105,8 @@ export async function readHistory(history: History, model: ModuleModel, id: stri
   }
   const { outcomes, events } = await rowsAround(history, id);
   // A message's inbox row repeats its last attempt, unless that ran before `history` was `full`.
-  const recorded = new Set(events.map(({ inbox_key, outcome }) => `${inbox_key} ${outcome}`));
-  const isRecorded = (row: OutcomeRow): boolean =>
+  const recorded = new Set(events.map(({ key, outcome }) => `${key} ${outcome}`));
+  const isRecorded = (row: PastOutcome): boolean =>
     recorded.has(`${row.key} ${outcomeOf(model, row).outcome}`) ||
     (row.state === 'dead' && recorded.has(`${row.key} acknowledged`));
   const rows = [...events, ...outcomes.filter((row) => !isRecorded(row))].sort((a, b) => a.stamp - b.stamp);
@@ -118,10 +118,12 @@ export async function readHistory(history: History, model: ModuleModel, id: stri
   }
 
   let bytes = 0;
-  const withContent = rows.filter((row) => 'size' in row && (bytes += row.size) <= MAX_CONTENT_BYTES);
-  const contents = await history.contents(withContent.map(({ key }) => key));
+  const refs = rows.flatMap((row) =>
+    'ref' in row && row.size > 0 && (bytes += row.size) <= MAX_CONTENT_BYTES ? row.ref : [],
+  );
+  const contents = await history.contents(refs);
   return rows.map((row) => ({
     ...common(model, row),
-    ...('state' in row ? outcomeOf(model, row) : { ...detailsOf(row), ...contents.get(row.key) }),
+    ...('state' in row ? outcomeOf(model, row) : { ...detailsOf(row), ...contents.get(row.ref) }),
   }));
 }

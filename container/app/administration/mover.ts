@@ -1,23 +1,17 @@
 import { MdbError, NoSuchBeanError } from '../../../beans/errors';
-import type { BeanModel, ListenerModel, ModuleModel } from '../../../descriptors/model';
-import { Identities, isBean } from '../../engine/consumer/identities';
-import { topicOf } from '../../engine/consumer/intake';
-import type { InboundMessage } from '../../engine/delivery/inbound-message';
-import type { Inbound, Transport } from '../../transport/contract';
-import { write, type Database } from '../../store/database';
-import { storedBeans, storedModules, storedTimers } from '../../store/legacy/census';
-import { Inbox } from '../../store/legacy/inbox';
-import { beanIdOf, methodId, type BeanKey } from '../../store/legacy/keys';
-import { Listeners, recordOf, type ListenerRecord } from '../../store/legacy/listeners';
-import { readPauses, setPaused } from '../../store/legacy/pauses';
-import { runningContainers } from '../../store/legacy/presence';
-import * as rows from '../../store/legacy/relocation';
+import type { BeanModel, ListenerModel } from '../../../descriptors/model';
+import type { Catalog } from '../../engine/catalog/catalog';
+import { register } from '../../engine/catalog/registration';
+import { resolveAliases } from '../../engine/consumer/aliases';
+import { Identities } from '../../engine/consumer/identities';
 import { TIMEOUT_METHOD } from '../../engine/scheduling/methods';
-import type { Clock } from '../../util/clock';
-import { isAbandoned } from './former-listeners';
-import { formerMethods, isTimed, type FormerMethod } from './former-methods';
+import type { ConsumerRecord, SourceRecord } from '../../store/records';
+import { inOwnTransaction } from '../../transactions/transaction';
+import type { Transport } from '../../transport/contract';
+import type { Operations } from './operations';
 import { Placement } from './placement';
-import { hasMessages, survey, type Survey } from './stranded';
+import { drainSubscription, subscriptionOf } from './subscription-drain';
+import { findUnserved, isTimed, type Unserved } from './unserved';
 
 export interface Moved {
   messages: number;
@@ -28,272 +22,194 @@ export interface Moved {
   subscriptions: string[];
 }
 
-/** A subscription is taken to be empty when nothing has come from it for this long. */
-const QUIET_MS = 1500;
-const PREFETCH = 200;
+const refusal = (problem: string): MdbError => new MdbError('MDB_BAD_ARGUMENT', problem);
 
 /** Gives what is stored for an earlier descriptor to the beans of this one. A move that was cut short can be run again. */
 export class Mover {
   readonly moved: Moved = { messages: 0, timers: 0, duplicates: 0, subscriptions: [] };
-  private readonly listeners: Listeners;
 
-  private constructor(
-    private readonly model: ModuleModel,
-    private readonly database: Database,
-    private readonly clock: Clock,
-    private readonly survey: Survey,
+  constructor(
+    private readonly operations: Operations,
     /** Called only if there is a durable subscription to empty. */
     private readonly broker: () => Promise<Transport>,
-  ) {
-    this.listeners = new Listeners(database);
-  }
+  ) {}
 
-  static async open(
-    model: ModuleModel,
-    database: Database,
-    clock: Clock,
-    broker: () => Promise<Transport>,
-  ): Promise<Mover> {
-    const found = await survey(database, model, clock.now(), true);
-    await new Listeners(database).add(found.records.filter(({ settings }) => settings.inferred));
-    return new Mover(model, database, clock, found, broker);
-  }
-
-  /** Without `to`, a bean that is still deployed takes what its own earlier settings have left. */
+  /** Without `to`, a bean that is still deployed takes what its own earlier subscriptions have collected. */
   async moveBean(name: string, to?: string): Promise<void> {
-    const method = await this.formerMethod(name);
-    if (method) return this.moveMethod(this.keyOf(method.id), this.targetMethod(method, to));
-    const from = this.former(name);
-    const target = this.model.beans.find((bean) => (to === undefined ? bean.id === from.bean : bean.name === to));
+    const { model } = this.operations;
+    const { id, unserved, catalog } = await this.find(name);
+    if (unserved?.gone === 'method') return this.move(unserved.consumers[0]!, ...this.targetMethod(unserved, to));
+    const target = model.beans.find((bean) => (to === undefined ? bean.id === id : bean.name === to));
     if (!target) {
-      const known = this.model.beans.map((bean) => bean.name).join(', ') || 'none';
-      throw new NoSuchBeanError(
-        `Name the bean that is to take the messages of ${name}; ${this.model.name} has: ${known}`,
-      );
+      const known = model.beans.map((bean) => bean.name).join(', ') || 'none';
+      throw new NoSuchBeanError(`Name the bean that is to take the messages of ${name}; ${model.name} has: ${known}`);
     }
-    if (target.id !== from.bean) this.assertGone(from);
-    await this.move(from, target);
+    if (target.id !== id && !unserved) throw this.stillServed(id);
+    const listened = unserved?.consumers.some((each) => !each.method && catalog.sourcesOf(each).length > 0);
+    if (listened && target.kind !== 'message-driven')
+      throw refusal(`${target.name} is a session bean, and cannot take the messages of ${id}`);
+    // The bean's own row goes last, since its name is how a second run finds the rest.
+    for (const consumer of unserved?.consumers.toSorted((a, b) => b.method.length - a.method.length) ?? [])
+      await this.move(consumer, target.id, consumer.method, unserved!.gone === 'bean');
+    await this.drainAbandoned(target);
   }
 
   async moveModule(module: string): Promise<void> {
-    const { database, model } = this;
-    const records = this.survey.records.filter((record) => record.module === module);
-    const stored = [...(await storedModules(database, 'mdb_inbox')), ...(await storedModules(database, 'mdb_outbox'))];
-    if (module === model.name)
-      throw new MdbError('MDB_BAD_ARGUMENT', `${module} is this module's own name; give its old one`);
-    if (records.length === 0 && !stored.includes(module))
+    const { model, store } = this.operations;
+    if (module === model.name) throw refusal(`${module} is this module's own name; give its old one`);
+    const catalog = await this.operations.catalog();
+    const consumers = catalog.consumers.filter((consumer) => consumer.module === module);
+    if (consumers.length === 0 && (await store.outbox.count(module, undefined, 1)) === 0)
       throw new MdbError('MDB_NOT_FOUND', `Nothing is stored for a module named ${module}; see \`mdb status\``);
-    if ((await runningContainers(database)).some((container) => container.module === module))
-      throw new MdbError('MDB_BAD_ARGUMENT', `A container of ${module} is still running; stop it first`);
-    const ids = new Set([...records, ...(await storedBeans(database, module))].map(({ bean }) => beanIdOf(bean)));
-    for (const target of model.beans.filter(({ id }) => ids.has(id)))
-      await this.move({ module, bean: target.id }, target);
+    if (catalog.containers.some((container) => container.module === module))
+      throw refusal(`A container of ${module} is still running; stop it first`);
+    await store.outbox.adopt(module);
+    await store.history.adopt(module);
     // A bean that was renamed too keeps its old id here, and is reported under it.
-    const others = records.filter(({ bean }) => !model.beans.some(({ id }) => id === bean));
-    await this.listeners.add(
-      others.map(({ bean, source }) => recordOf({ module: model.name, bean }, source, { inferred: true })),
-    );
-    for (const bean of await storedTimers(database, module))
-      this.moved.timers += await rows.moveTimers(database, { module, bean }, { module: model.name, bean });
-    await rows.renameModule(database, module, model.name);
+    for (const consumer of consumers) await this.move(consumer, consumer.bean, consumer.method, true);
+    for (const bean of model.beans) await this.drainAbandoned(bean);
   }
 
   /** Deletes the waiting messages, dead letters, timers and cursors of a bean that has gone, or of `BEAN.METHOD`. */
   async discard(name: string): Promise<void> {
-    const method = await this.formerMethod(name);
-    if (method) return this.drop(this.keyOf(method.id));
-    const from = this.former(name);
-    this.assertGone(from);
-    await write(this.database, 'upkeep', [rows.dropCursors(from, 'all')]);
-    for (const bean of await this.idsOf(from)) await this.drop({ ...from, bean });
-    await this.abandon(name);
+    const { store } = this.operations;
+    const { id, unserved } = await this.find(name);
+    if (!unserved) throw this.stillServed(id);
+    for (const consumer of unserved.consumers) {
+      await store.sequences(consumer.id, false).reset();
+      this.moved.messages += await store.messages.dropAll(consumer.id);
+      this.moved.timers += await store.timers.dropAll(consumer.id);
+    }
+    if (unserved.gone !== 'method') await this.abandon(name);
   }
 
   /** Gives up a bean's unused durable subscriptions, without taking their messages. */
   async abandon(name: string): Promise<void> {
-    const from = this.former(name);
-    const abandoned = this.abandonedOf(from);
-    this.moved.subscriptions.push(...new Set(abandoned.map((record) => this.subscriptionOf(record).name)));
-    await this.listeners.retire(abandoned, this.clock.now(), { ...from, bean: '' });
+    const { id, catalog } = await this.find(name);
+    for (const source of abandonedOf(catalog, id)) await this.close(source);
   }
 
-  private async drop(owner: BeanKey): Promise<void> {
-    const [messages, timers] = await write(this.database, 'upkeep', [
-      rows.dropUnfinished(owner),
-      rows.dropTimers(owner),
-    ]);
-    this.moved.messages += messages!.count;
-    this.moved.timers += timers!.count;
+  /** A stored id wins over a bean's name. */
+  private async find(name: string): Promise<{ id: string; unserved: Unserved | undefined; catalog: Catalog }> {
+    const { model } = this.operations;
+    const catalog = await this.operations.catalog();
+    const all = findUnserved(model, catalog);
+    const stored = all.some((each) => each.name === name) || catalog.find(name);
+    const id = stored ? name : model.beans.find((bean) => bean.name === name)?.id;
+    if (id === undefined)
+      throw new MdbError('MDB_NOT_FOUND', `Nothing is stranded under the name ${name}; see \`mdb status\``);
+    const polled = catalog.find(id)?.polled
+      ? { name: id, gone: 'bean' as const, consumers: [catalog.find(id)!] }
+      : undefined;
+    return { id, unserved: all.find((each) => each.name === id) ?? polled, catalog };
   }
 
-  private keyOf(bean: string): BeanKey {
-    return { module: this.model.name, bean };
+  private stillServed(id: string): MdbError {
+    const planned = this.operations.model.beans.some((bean) => bean.id === id);
+    return refusal(
+      `${id} is still ${planned ? 'in the descriptor' : 'deployed in a running container'}, so its messages are not stranded`,
+    );
   }
 
-  private async formerMethod(name: string): Promise<FormerMethod | undefined> {
-    return (await formerMethods(this.database, this.model, this.survey)).find((method) => method.name === name);
-  }
-
-  private targetMethod({ name, timeout }: FormerMethod, to = ''): BeanKey {
+  private targetMethod({ name, consumers }: Unserved, to = ''): [bean: string, method: string, rename: boolean] {
+    const timeout = consumers[0]!.method === TIMEOUT_METHOD;
     const method = to.slice(to.lastIndexOf('.') + 1);
-    const bean = this.model.beans.find((each) => `${each.name}.${method}` === to);
+    const bean = this.operations.model.beans.find((each) => `${each.name}.${method}` === to);
     if (bean && to !== name && timeout === (method === TIMEOUT_METHOD) && isTimed(bean, method) !== false)
-      return this.keyOf(methodId(bean.id, method));
+      return [bean.id, method, true];
     const wanted = timeout
       ? 'the onTimeout of another bean, as BEAN.onTimeout'
       : 'an asynchronous or scheduled method, as BEAN.METHOD';
-    throw new MdbError('MDB_BAD_ARGUMENT', `What is stored for ${name} can only go to ${wanted}`);
+    throw refusal(`What is stored for ${name} can only go to ${wanted}`);
   }
 
-  private async moveMethod(from: BeanKey, to: BeanKey): Promise<void> {
-    this.moved.messages += (await write(this.database, 'upkeep', [rows.reassign(from, to)]))[0]!.count;
-    this.moved.timers += await rows.moveTimers(this.database, from, to);
+  /** If the new name is free and the old one is not needed, this is one update. */
+  private async move(from: ConsumerRecord, bean: string, method: string, givesUpName: boolean): Promise<void> {
+    const { store, model } = this.operations;
+    const { moved } = this;
+    if (givesUpName && !(await this.operations.catalog()).find(bean, method)) {
+      const [held] = await store.consumers.holdings([from.id], 2 ** 31);
+      await store.consumers.update(from.id, { module: model.name, bean, method });
+      moved.messages += held!.waiting + held!.dead;
+      moved.timers += held!.timers;
+      return;
+    }
+    const listener = method ? undefined : this.operations.listeners.find(({ id }) => id === bean);
+    const catalog = await (listener ? register(store, this.operations.plans) : this.operations.catalog());
+    const to = catalog.find(bean, method)!;
+    if (listener) await this.merge(from, listener, catalog);
+    else moved.messages += await store.messages.reassign(from.id, to.id);
+    moved.timers += await store.timers.reassign(from.id, to.id);
+    if (from.paused && givesUpName) {
+      await store.consumers.update(to.id, { paused: true });
+      await store.consumers.update(from.id, { paused: undefined });
+    }
+    // With its sources, the new bean knows what the old one has finished.
+    await store.sources.update(
+      catalog.sourcesOf(from).map(({ id }) => id),
+      { consumer: to.id },
+    );
   }
 
-  private former(name: string): BeanKey {
-    const { model, survey } = this;
-    const from = { module: model.name, bean: name };
-    const stored =
-      survey.records.some((record) => isBean(record, from)) ||
-      [...survey.beans.map(({ bean }) => bean), ...survey.timed].some((id) => beanIdOf(id) === name);
-    const bean = stored ? name : model.beans.find((each) => each.name === name)?.id;
-    if (bean !== undefined) return { ...from, bean };
-    throw new MdbError('MDB_NOT_FOUND', `Nothing is stranded under the name ${name}; see \`mdb status\``);
-  }
-
-  private assertGone(from: BeanKey): void {
-    // A session bean may have taken the name of a listener that has left messages.
-    const listened = hasMessages(this.survey, from.bean);
-    const record = this.inUse.find((each) => isBean(each, from) && (each.source || !listened));
-    if (!record) return;
-    const cause = this.survey.deployed.has(record)
-      ? 'is still in the descriptor'
-      : 'is still deployed in a running container';
-    throw new MdbError('MDB_BAD_ARGUMENT', `${from.bean} ${cause}, so its messages are not stranded`);
-  }
-
-  private get inUse(): ListenerRecord[] {
-    return this.survey.records.filter((record) => record.running || this.survey.deployed.has(record));
-  }
-
-  private abandonedOf(from: BeanKey): ListenerRecord[] {
-    return this.survey.records.filter((record) => isBean(record, from) && isAbandoned(record, this.inUse));
-  }
-
-  /** The bean's own id, and those of its timed methods unless a session bean of that name still runs them. */
-  private async idsOf(from: BeanKey): Promise<string[]> {
-    if (this.inUse.some((record) => isBean(record, from))) return [from.bean];
-    const stored = (await storedBeans(this.database, from.module)).map(({ bean }) => bean);
-    const ids = new Set([...stored, ...(await storedTimers(this.database, from.module))]);
-    return [...ids].filter((id) => beanIdOf(id) === from.bean);
-  }
-
-  private async move(from: BeanKey, target: BeanModel): Promise<void> {
-    const { database } = this;
-    const to = { module: this.model.name, bean: target.id };
-    const retiring = this.survey.records.filter((record) => isBean(record, from) && !this.inUse.includes(record));
-    if (target.kind === 'message-driven') await this.moveMessages(from, to, target);
-    else if (retiring.some(({ source }) => source))
-      throw new MdbError(
-        'MDB_BAD_ARGUMENT',
-        `${target.name} is a session bean, and cannot take the messages of ${from.bean}`,
+  private async merge(from: ConsumerRecord, target: ListenerModel, catalog: Catalog): Promise<void> {
+    const { store, clock } = this.operations;
+    const binding = catalog.bindingOf(target.id);
+    const identities = new Identities(target, binding, '');
+    identities.follow(catalog);
+    const placement = new Placement(store, clock, binding.consumer, target);
+    await placement.inheritCursors(from.id);
+    for await (const page of store.messages.pages(from.id)) {
+      const ownKeys = page.map(({ key, source, content }) =>
+        binding.sources.has(source) ? identities.identify(binding.sources.get(source)!, content, 0).key : key,
       );
-    if (!isBean(from, to)) {
-      for (const id of (await this.idsOf(from)).filter((id) => id !== from.bean))
-        await this.moveMethod({ ...from, bean: id }, { ...to, bean: to.bean + id.slice(from.bean.length) });
-      const unmoved = retiring.some(({ successor }) => !successor);
-      if (unmoved && (await readPauses(database, from.module)).get(from.bean)) await setPaused(database, to, true);
+      const known = await store.inbox(binding.consumer.id, '').find(ownKeys);
+      const twins = new Set(page.filter(({ key }, at) => ownKeys[at] !== key && known.has(ownKeys[at]!)));
+      this.moved.duplicates += await store.messages.drop([...twins].map(({ key }) => key));
+      await placement.append(page.filter((message) => !twins.has(message)));
+      this.moved.messages += page.length - twins.size;
     }
-    await this.listeners.retire(retiring, this.clock.now(), to);
+    await store.sequences(from.id, false).reset();
   }
 
-  private async moveMessages(from: BeanKey, to: BeanKey, target: ListenerModel): Promise<void> {
-    const { database, clock, moved, survey } = this;
-    const abandoned = this.abandonedOf(from);
-    const identities = new Identities(target, to, '');
-    const records = survey.records.map((record) =>
-      abandoned.includes(record) ? { ...record, successor: to } : record,
-    );
-    identities.follow(records, survey.deployed);
-    const inbox = new Inbox(database, to, '', this.model.history !== 'off');
-
-    if (!isBean(from, to)) {
-      const placement = new Placement(database, clock, to, target);
-      await placement.inheritCursors(from);
-      for await (const page of rows.unfinishedPages(database, from)) {
-        const keys = page.map(({ source, content }) => identities.identify(source, content, 0).key);
-        const known = await inbox.find(keys);
-        const twins = page.filter(({ key }, at) => keys[at] !== key && known.has(keys[at]!));
-        if (twins.length > 0)
-          await write(
-            database,
-            'upkeep',
-            twins.map(({ key }) => rows.dropMessage(key)),
-          );
-        await placement.append(page.filter((row) => !twins.includes(row)));
-        moved.messages += page.length - twins.length;
-        moved.duplicates += twins.length;
+  /** Stores what a bean's unused durable subscriptions have collected, as its due messages. */
+  private async drainAbandoned(bean: BeanModel): Promise<void> {
+    const { store, database, clock, plans } = this.operations;
+    if (bean.kind !== 'message-driven' || abandonedOf(await this.operations.catalog(), bean.id).length === 0) return;
+    const catalog = await register(store, plans);
+    const binding = catalog.bindingOf(bean.id);
+    const identities = new Identities(bean, binding, '');
+    identities.follow(catalog);
+    const inbox = store.inbox(binding.consumer.id, '');
+    for (const source of abandonedOf(catalog, bean.id).reverse()) {
+      const own = binding.sources.get(source.destination) ?? source;
+      if (!this.moved.subscriptions.includes(subscriptionOf(source).name)) {
+        await drainSubscription(await this.broker(), source, clock, async (messages) => {
+          const now = clock.now();
+          const entries = messages.map((message) => identities.identify(own, message, now));
+          await resolveAliases(inbox, entries);
+          const puts = entries.map((entry) => ({
+            record: { ...entry, position: undefined },
+            verdict: { state: 'waiting' as const, dueAt: now, counts: entry.counts },
+          }));
+          const stored = (await inOwnTransaction(database, (transaction) => inbox.put(transaction, puts, now))).filter(
+            Boolean,
+          ).length;
+          this.moved.messages += stored;
+          this.moved.duplicates += entries.length - stored;
+        });
       }
-      await write(database, 'upkeep', [rows.dropCursors(from, 'all')]);
+      await this.close(source);
     }
-    for (const record of abandoned) await this.drain(record, identities, inbox);
   }
 
-  private subscriptionOf({ module, source, settings }: ListenerRecord): ReturnType<typeof topicOf> {
-    return topicOf(module, settings.subscription!, source, '');
+  private async close(source: SourceRecord): Promise<void> {
+    const { name } = subscriptionOf(source);
+    if (!this.moved.subscriptions.includes(name)) this.moved.subscriptions.push(name);
+    await this.operations.store.sources.update([source.id], { drained: true });
   }
+}
 
-  /** Stores the messages of a durable subscription as due messages of the new bean. */
-  private async drain(record: ListenerRecord, identities: Identities, inbox: Inbox): Promise<void> {
-    const { clock, moved } = this;
-    const topic = this.subscriptionOf(record);
-    if (moved.subscriptions.includes(topic.name)) return;
-    const arrived: Inbound[] = [];
-    const subscription = await (
-      await this.broker()
-    ).subscribe({
-      destination: record.source,
-      prefetch: PREFETCH,
-      selector: record.settings.selector,
-      topic,
-      onMessage: (message) => void arrived.push(message),
-      onInterrupted: () => {},
-    });
-    try {
-      const startedAt = clock.now();
-      // The backlog is done once messages sent after the start arrive, even if the topic never goes quiet.
-      for (let heardAt = startedAt, caughtUp = false; !caughtUp && clock.now() - heardAt < QUIET_MS;) {
-        const messages = arrived.splice(0);
-        await this.store(
-          messages.map((message) => identities.identify(record.source, message, clock.now())),
-          inbox,
-        );
-        if (messages.length > 0) heardAt = clock.now();
-        else await new Promise<void>((resolve) => clock.upkeep(20, resolve));
-        caughtUp =
-          messages.length > 0 && messages.every(({ headers }) => Number(headers.timestamp) > startedAt + QUIET_MS);
-      }
-      if (subscription.state !== 'active')
-        throw new MdbError(
-          'MDB_BROKER_UNAVAILABLE',
-          `The subscription ${topic.name} is in use or out of reach; try again`,
-        );
-    } finally {
-      await subscription.close();
-    }
-    moved.subscriptions.push(topic.name);
-  }
-
-  private async store(entries: InboundMessage[], inbox: Inbox): Promise<void> {
-    if (entries.length === 0) return;
-    const now = this.clock.now();
-    await inbox.recognise(entries);
-    const inserts = entries.map((entry) =>
-      inbox.store({ ...entry, position: undefined }, { state: 'waiting', dueAt: now, counts: entry.counts }, now),
-    );
-    const stored = (await write(this.database, 'upkeep', inserts)).filter(({ count }) => count === 1).length;
-    this.moved.messages += stored;
-    this.moved.duplicates += entries.length - stored;
-    for (const { receipt } of entries) receipt!.acknowledge();
-  }
+function abandonedOf(catalog: Catalog, bean: string): SourceRecord[] {
+  const consumer = catalog.find(bean);
+  return consumer ? catalog.sourcesOf(consumer).filter((source) => catalog.isAbandoned(source)) : [];
 }

@@ -1,20 +1,25 @@
 import { MdbError, NoSuchBeanError } from '../../../beans/errors';
 import type { Log } from '../../../beans/log';
 import type { BeanModel, ListenerModel, ModuleModel } from '../../../descriptors/model';
+import { Catalog } from '../../engine/catalog/catalog';
+import { planOfBean, type Plan } from '../../engine/catalog/plans';
+import type { Store } from '../../store/contract';
+import type { Database } from '../../store/database';
+import { lineOf } from '../../store/keys';
+import type {
+  ConsumerRecord,
+  Gap,
+  LastProcessed,
+  NumberRange,
+  OutboxBacklog,
+  WaitingMessage,
+} from '../../store/records';
+import { openStore } from '../../store/tables';
 import type { Clock } from '../../util/clock';
-import { read, type Database } from '../../store/database';
-import { orderingKeyHash } from '../../engine/delivery/inbound-message';
-import { DeadLetterStore, type DeadLetterQuery } from '../../store/legacy/dead-letters';
-import { listGaps, skipGap, type Gap } from '../../store/legacy/gaps';
-import { countUnfinished, lastProcessed, type LastProcessed } from '../../store/legacy/inbox';
-import { beanIdOf, type BeanKey } from '../../store/legacy/keys';
-import { Outbox, type OutboxBacklog } from '../../store/legacy/outbox';
-import { readPauses, setPaused } from '../../store/legacy/pauses';
-import { WaitingSends } from '../../store/legacy/waiting-sends';
-import { History } from '../../store/legacy/history';
-import { inOwnTransaction } from '../../transactions/transaction';
+import { NamedDeadLetters } from './dead-letters';
 import { readHistory, type HistoryEntry } from './history';
 import { ScheduledWork } from './scheduled';
+import { findStranded, type Stranded } from './stranded';
 
 export interface StoredState {
   /** The listeners, and the session beans that have timers or asynchronous calls. The counts include those. */
@@ -24,10 +29,11 @@ export interface StoredState {
 
 /** What an operator can see and do through the database alone, with or without a running container. */
 export class Operations {
+  readonly store: Store;
   readonly listeners: ListenerModel[];
-  /** For reading. A replay or a purge goes through the methods here. */
-  readonly dead: DeadLetterStore;
-  readonly sends: WaitingSends;
+  /** What the descriptor asks for. Only the code tells which methods have timers. */
+  readonly plans: Plan[];
+  readonly dead: NamedDeadLetters;
   readonly scheduled: ScheduledWork;
 
   constructor(
@@ -35,10 +41,11 @@ export class Operations {
     readonly database: Database,
     readonly clock: Clock,
   ) {
+    this.store = openStore(database, model.name, { keepsLineage: model.history !== 'off' });
     this.listeners = model.beans.filter((bean) => bean.kind === 'message-driven');
-    this.sends = new WaitingSends(database, model.name, model.destinations);
-    this.dead = new DeadLetterStore(database, model.name, model.beans);
-    this.scheduled = new ScheduledWork(model, database, clock);
+    this.plans = model.beans.map((bean) => planOfBean(model.name, bean));
+    this.dead = new NamedDeadLetters(this.store.deadLetters, model, clock);
+    this.scheduled = new ScheduledWork(model, this.store, clock);
   }
 
   listener(name: string): ListenerModel {
@@ -54,27 +61,35 @@ export class Operations {
     return this.model.beans.find((bean) => bean.name === name) ?? this.listener(name);
   }
 
-  replayDead(filter: DeadLetterQuery): Promise<number> {
-    return this.dead.replay(filter, this.clock.now());
+  /** The destination that an alias stands for, or else the name itself. */
+  destination(name: string): string {
+    return Object.hasOwn(this.model.destinations, name) ? this.model.destinations[name]! : name;
   }
 
-  async purgeDead(filter: DeadLetterQuery): Promise<number> {
-    const { count, unblocked } = await this.dead.purge(filter);
-    // In arrival order no later message can fill a purged message's number, so skip it.
-    for (const key of unblocked) await this.skip(key);
-    return count;
+  catalog(): Promise<Catalog> {
+    return Catalog.read(this.store, this.plans);
+  }
+
+  async stranded(): Promise<Stranded[]> {
+    return findStranded(this.store, this.model, await this.catalog(), this.clock.now());
   }
 
   history(id: string, log: Log): Promise<HistoryEntry[]> {
-    return readHistory(new History(this.database, this.model.name), this.model, id, log);
+    return readHistory(this.store.history, this.model, id, log);
   }
 
   async gaps(name?: string): Promise<Gap[]> {
     const beans = name === undefined ? this.listeners.filter(({ ordering }) => ordering) : [this.listener(name)];
-    return (await Promise.all(beans.map((bean) => listGaps(this.database, this.keyOf(bean), bean.name)))).flat();
+    const gaps: Gap[][] = [];
+    for (const bean of beans) {
+      const consumer = await this.consumerOf(bean);
+      if (consumer)
+        gaps.push((await this.store.sequences(consumer.id, false).gaps()).map((gap) => ({ bean: bean.name, ...gap })));
+    }
+    return gaps.flat();
   }
 
-  async skipGap(name: string, key: unknown[]): Promise<{ from: number; to: number } | undefined> {
+  async skipGap(name: string, key: unknown[]): Promise<NumberRange | undefined> {
     const bean = this.listener(name);
     const fields = bean.ordering?.key ?? [];
     if (!Array.isArray(key) || key.length !== fields.length || fields.length === 0) {
@@ -83,67 +98,84 @@ export class Operations {
         : 'has no `ordering`, and so no gaps';
       throw new MdbError('MDB_BAD_ARGUMENT', `${name} ${cause}`);
     }
-    return this.skip(orderingKeyHash(this.keyOf(bean), key));
+    const consumer = await this.consumerOf(bean);
+    return consumer && this.skip(consumer, key);
   }
 
   /** Lets each key that waits for its next number go on from the lowest that it has. A dead letter still holds up its key. */
   async skipFirstGaps(name: string): Promise<number> {
-    const owner = this.keyOf(this.listener(name));
+    const consumer = await this.consumerOf(this.listener(name));
     let count = 0;
     for (const { key, dead, missing } of await this.gaps(name)) {
       if (dead.some((number) => number <= missing[0]!.to)) continue;
-      count += Number((await this.skip(orderingKeyHash(owner, key))) !== undefined);
+      count += Number((await this.skip(consumer!, key)) !== undefined);
     }
     return count;
   }
 
+  /** Every container of the module follows it, also after a restart. */
   async setPaused(name: string, paused: boolean): Promise<void> {
-    await setPaused(this.database, this.keyOf(this.bean(name)), paused);
+    const bean = this.bean(name);
+    if (!(await this.consumerOf(bean))) await this.store.consumers.add([{ bean: bean.id, method: '' }]);
+    await this.store.consumers.update((await this.consumerOf(bean))!.id, { paused });
   }
 
   async lastProcessed(name: string, destination?: string): Promise<LastProcessed | undefined> {
     const bean = this.listener(name);
-    const aliases = new Map(Object.entries(this.model.destinations));
-    const sources = destination === undefined ? bean.destinations : [aliases.get(destination) ?? destination];
-    return lastProcessed(this.database, this.keyOf(bean), sources);
+    const destinations = destination === undefined ? bean.destinations : [this.destination(destination)];
+    const consumer = await this.consumerOf(bean);
+    const sources = await this.store.sources.list();
+    const own = sources.filter(
+      (source) => source.consumer === consumer?.id && destinations.includes(source.destination),
+    );
+    return (await this.store.sources.finished(own, 1))[0];
+  }
+
+  /** For each bean and each of its timed methods, the messages that have waited longest. */
+  async waiting(limit: number): Promise<(WaitingMessage & { bean: string })[]> {
+    const found: (WaitingMessage & { bean: string })[] = [];
+    const consumers = await this.consumers();
+    for (const { id, name } of this.model.beans) {
+      for (const consumer of consumers.filter(({ bean }) => bean === id))
+        found.push(
+          ...(await this.store.messages.waiting(consumer.id, limit)).map((message) => ({ ...message, bean: name })),
+        );
+    }
+    return found;
   }
 
   async storedState(): Promise<StoredState> {
-    const { database, model } = this;
-    const pauses = await readPauses(database, model.name);
-    const stored = await read<{ bean: string }>(
-      database,
-      'upkeep',
-      database.dialect.distinct('mdb_inbox', 'bean', model.name),
-    );
-    const idsOf = ({ id }: BeanModel): string[] =>
-      stored.map(({ bean }) => bean).filter((bean) => beanIdOf(bean) === id);
-    const hasDeliveries = (bean: BeanModel): boolean =>
-      bean.kind === 'message-driven' ||
-      bean.asynchronous.length + Object.keys(bean.schedules).length + idsOf(bean).length > 0;
-    const beans = model.beans.filter(hasDeliveries).map(async (bean) => {
-      const counts = await Promise.all(
-        idsOf(bean).map((id) => countUnfinished(database, { module: model.name, bean: id })),
-      );
-      const total = (state: 'waiting' | 'dead'): number => counts.reduce((sum, count) => sum + count[state], 0);
-      return {
+    const consumers = await this.consumers();
+    const beans: StoredState['beans'] = [];
+    for (const bean of this.model.beans) {
+      const own = consumers.filter((consumer) => consumer.bean === bean.id);
+      const state = {
         name: bean.name,
-        paused: pauses.get(bean.id) ?? bean.startPaused,
-        waiting: total('waiting'),
-        dead: total('dead'),
+        paused: own.find(({ method }) => !method)?.paused ?? bean.startPaused,
+        waiting: 0,
+        dead: 0,
       };
-    });
-    return {
-      beans: await Promise.all(beans),
-      outbox: await new Outbox(database, model.name).backlog(this.clock.now()),
-    };
+      for (const { id } of own) {
+        const { waiting, dead } = await this.store.messages.count(id);
+        state.waiting += waiting;
+        state.dead += dead;
+      }
+      const timed = Object.keys(bean.schedules).length > 0 || own.some(({ method }) => method);
+      if (bean.kind === 'message-driven' || timed || bean.asynchronous.length > 0) beans.push(state);
+    }
+    return { beans, outbox: await this.store.outbox.backlog(Math.floor(this.clock.now())) };
   }
 
-  keyOf(bean: BeanModel): BeanKey {
-    return { module: this.model.name, bean: bean.id };
+  private async consumers(): Promise<ConsumerRecord[]> {
+    return (await this.store.consumers.list()).filter(({ module }) => module === this.model.name);
   }
 
-  private skip(key: string): Promise<{ from: number; to: number } | undefined> {
-    return inOwnTransaction(this.database, (transaction) => skipGap(transaction, key, this.clock.now()));
+  /** Undefined for a bean that has never been deployed. */
+  private async consumerOf({ id }: BeanModel): Promise<ConsumerRecord | undefined> {
+    return (await this.consumers()).find(({ bean, method }) => bean === id && !method);
+  }
+
+  private skip(consumer: ConsumerRecord, fields: unknown[]): Promise<NumberRange | undefined> {
+    return this.store.sequences(consumer.id, false).skipGap(lineOf(consumer, fields), Math.floor(this.clock.now()));
   }
 }

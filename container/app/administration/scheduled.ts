@@ -4,13 +4,11 @@ import { isTransacted } from '../../../descriptors/predicates';
 import type { BeanModel, ModuleModel } from '../../../descriptors/model';
 import { quote } from '../../../descriptors/problems';
 import { ID_HEADER } from '../../transport/headers';
-import { write, type Database } from '../../store/database';
-import { listDelayed } from '../../store/legacy/delayed-sends';
-import { beanIdOf, methodId } from '../../store/legacy/keys';
-import { TimerStore, type TimerGroup, type TimerRow } from '../../store/legacy/timers';
 import { TIMEOUT_METHOD, timedMethod } from '../../engine/scheduling/methods';
 import type { Rule } from '../../engine/scheduling/recurrence';
 import type { Clock } from '../../util/clock';
+import type { Store } from '../../store/contract';
+import type { ConsumerRecord, StoredTimer, TimerKind } from '../../store/records';
 
 /** Something that is to happen at a time. */
 export interface Scheduled {
@@ -28,29 +26,28 @@ export interface Scheduled {
   info?: unknown;
 }
 
+const KINDS: TimerKind[] = ['once', 'repeating', 'schedule', 'fired'];
+
 function wordedRule(rule: Rule): string {
   return 'everyMs' in rule ? `every ${worded(rule.everyMs)}` : `${rule.cron} (${rule.zone})`;
 }
 
 /** One module's schedules, timers and delayed sends, those of beans that have left its descriptor included. */
 export class ScheduledWork {
-  private readonly store: TimerStore;
-
   constructor(
     private readonly model: ModuleModel,
-    private readonly database: Database,
+    private readonly store: Store,
     private readonly clock: Clock,
-  ) {
-    this.store = new TimerStore(database, model.name);
-  }
+  ) {}
 
   /** The soonest `limit`, at a cost that does not grow with the rest. */
   async list(limit: number): Promise<Scheduled[]> {
-    const found: Scheduled[] = [];
-    for (const group of await this.store.groups()) {
-      for (const row of await this.store.list(group, limit)) found.push(this.timer(group, row));
-    }
-    for (const { destination, dueAt, headers } of await listDelayed(this.database, this.model.name, this.now, limit)) {
+    const consumers = new Map((await this.methods()).map((consumer) => [consumer.id, consumer]));
+    const groups = [...consumers.keys()].flatMap((consumer) => KINDS.map((kind) => ({ consumer, kind })));
+    const found = (await this.store.timers.list(groups, limit)).map((timer) =>
+      this.timer(timer, consumers.get(timer.consumer)!),
+    );
+    for (const { destination, dueAt, headers } of await this.store.outbox.delayed(this.now, limit)) {
       const bean = this.model.beans.find((each) => 'destinations' in each && each.destinations.includes(destination));
       const key = headers[ID_HEADER] ?? '';
       found.push({ kind: 'send', bean: bean?.name ?? null, key, nextAt: new Date(dueAt), repeats: null, destination });
@@ -60,18 +57,18 @@ export class ScheduledWork {
 
   /** Fires a timer now. For a schedule, or a timer that repeats, this is one run more. */
   async run(bean: BeanModel, key: string): Promise<void> {
-    const { store } = this;
-    const schedule = store.keyOf(methodId(bean.id, key), key, true);
-    for (const row of [schedule, store.keyOf(methodId(bean.id, TIMEOUT_METHOD), key)]) {
-      if ((await write(this.database, 0, [store.runNow(row, this.now)]))[0]!.count > 0) return;
+    for (const { id: consumer, method } of await this.methods(bean)) {
+      if (method === key && (await this.store.timers.runNow({ consumer, name: key, schedule: true }, this.now))) return;
+      if (method === TIMEOUT_METHOD && (await this.store.timers.runNow({ consumer, name: key }, this.now))) return;
     }
     throw noSuchTimer(bean, key);
   }
 
   async cancel(bean: BeanModel, key: string): Promise<void> {
     const { listener } = timedMethod(bean, TIMEOUT_METHOD);
-    const statements = this.store.cancel(this.store.keyOf(listener.id, key), isTransacted(listener));
-    if (TimerStore.cancelled(await write(this.database, 0, statements)).prevented) return;
+    const consumer = (await this.methods(bean)).find(({ method }) => method === TIMEOUT_METHOD)?.id;
+    const spared = { started: !isTransacted(listener) };
+    if (consumer && (await this.store.timers.cancel(undefined, { consumer, name: key }, spared)).prevented) return;
     if (!Object.hasOwn(bean.schedules, key)) throw noSuchTimer(bean, key);
     throw new MdbError(
       'MDB_BAD_ARGUMENT',
@@ -83,13 +80,20 @@ export class ScheduledWork {
     return Math.floor(this.clock.now());
   }
 
-  private timer(group: TimerGroup, { name, due_at, rules, info }: TimerRow): Scheduled {
-    const id = beanIdOf(group.bean);
+  /** The consumers that may have timers: those of one bean, or of all. */
+  private async methods(of?: BeanModel): Promise<ConsumerRecord[]> {
+    const consumers = await this.store.consumers.list();
+    return consumers.filter(
+      ({ module, bean, method }) => module === this.model.name && method && (of?.id ?? bean) === bean,
+    );
+  }
+
+  private timer({ kind, name, dueAt, rules, info }: StoredTimer, { bean: id }: ConsumerRecord): Scheduled {
     return {
-      kind: group.kind === 'schedule' ? 'schedule' : 'timer',
+      kind: kind === 'schedule' ? 'schedule' : 'timer',
       bean: this.model.beans.find((bean) => bean.id === id)?.name ?? id,
       key: name,
-      nextAt: new Date(due_at),
+      nextAt: new Date(dueAt),
       repeats: rules && (JSON.parse(rules) as Rule[]).map(wordedRule).join(', '),
       destination: null,
       ...(info !== null && { info: JSON.parse(info) as unknown }),

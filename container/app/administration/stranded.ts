@@ -1,197 +1,126 @@
-import { isQueue } from '../../../descriptors/predicates';
 import type { ModuleModel } from '../../../descriptors/model';
-import { isBean } from '../../engine/consumer/identities';
-import type { Database } from '../../store/database';
-import * as census from '../../store/legacy/census';
-import { countUnfinished } from '../../store/legacy/inbox';
-import { beanIdOf } from '../../store/legacy/keys';
-import { Listeners, type ListenerRecord } from '../../store/legacy/listeners';
-import { Orderings, type StoredOrdering } from '../../store/legacy/orderings';
-import { runningContainers } from '../../store/legacy/presence';
+import { isQueue } from '../../../descriptors/predicates';
+import type { Catalog } from '../../engine/catalog/catalog';
+import { TIMEOUT_METHOD } from '../../engine/scheduling/methods';
+import type { Store } from '../../store/contract';
+import type { ConsumerRecord } from '../../store/records';
 import { counted } from '../../util/words';
-import { formerMethods } from './former-methods';
-import { deployedRecords, inferRecords, isAbandoned } from './former-listeners';
+import { findUnserved, type Unserved } from './unserved';
 
 /** Something that is stored for an earlier descriptor, and that nothing will handle until an operator acts. */
 export interface Stranded {
-  kind: 'bean' | 'module' | 'subscription' | 'sequence';
-  /** The name that it is stored under: a bean's id, `BEAN.METHOD`, or a module's name. */
+  kind: 'bean' | 'module' | 'subscription' | 'sequence' | 'destination';
+  /** The name that it is stored under: a bean's id, `BEAN.METHOD`, a module's name, or a queue. */
   name: string;
-  /** How many messages are known to be held. What a broker holds is not counted. */
+  /** How many messages are known to be held, counted up to 10,000 of each sort. What a broker holds is not counted. */
   messages: number;
   problem: string;
   /** Has the command to run. */
   remedy: string;
 }
 
-/** The stored state of a module, as one reading. */
-export interface Survey {
-  records: ListenerRecord[];
-  /** Those of the records that this descriptor has. */
-  deployed: Set<ListenerRecord>;
-  beans: census.StoredBean[];
-  /** The ids of the methods that have timers. */
-  timed: string[];
-  orderings: Map<string, StoredOrdering>;
-  now: number;
-}
-
-/** The default name of `forEachMessage`, whose rows wait for its next call. */
-const POLLING = 'forEachMessage';
+/** Containers look every few seconds while something is stranded, so a count must not cost more than this. */
+const MAX_COUNT = 10_000;
 /** A younger gap is not reported, because the missing message may be on its way. */
 const GAP_GRACE_MS = 2000;
-
-export async function survey(database: Database, model: ModuleModel, now: number, infer: boolean): Promise<Survey> {
-  const stored = await new Listeners(database).all();
-  const deployed = deployedRecords(model, stored);
-  const records = [...new Set([...stored, ...deployed])];
-  if (infer) records.push(...(await inferRecords(database, model, records, now)));
-  const beans = await census.storedBeans(database, model.name);
-  const timed = await census.storedTimers(database, model.name);
-  return { records, deployed, beans, timed, orderings: await new Orderings(database, model.name).all(), now };
-}
-
-/** Whether a listener with this id has waiting messages or dead letters. */
-export function hasMessages({ beans }: Survey, id: string): boolean {
-  return beans.some(({ bean, waiting, dead }) => bean === id && (waiting || dead));
-}
 
 /** Quotes a name for the shell, if it needs that. */
 function word(name: string): string {
   return /^\w[\w.:/@-]*$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;
 }
 
-/** Compares what is stored with a descriptor, and with what the running containers have. */
-export class StrandedSearch {
-  private readonly inUse: ListenerRecord[];
+function amount(total: number, noun: string): string {
+  return `${total >= MAX_COUNT ? 'at least ' : ''}${counted(total, noun)}`;
+}
 
+class StrandedSearch {
   constructor(
-    private readonly database: Database,
+    private readonly store: Store,
     private readonly model: ModuleModel,
-    private readonly survey: Survey,
-  ) {
-    this.inUse = survey.records.filter((record) => record.running || survey.deployed.has(record));
-  }
+    private readonly catalog: Catalog,
+  ) {}
 
-  async all(): Promise<Stranded[]> {
-    return [
-      ...(await this.beans()),
-      ...(await this.formerListeners()),
-      ...(await this.methods()),
-      ...this.subscriptions(),
-      ...(await this.sequences()),
-      ...(await this.modules()),
-    ];
-  }
-
-  private async beans(): Promise<Stranded[]> {
-    const { name: module } = this.model;
-    const { records, beans, timed } = this.survey;
-    const own = records.filter((record) => record.module === module);
-    const served = own.filter((record) => this.inUse.includes(record) || record.settings.polling);
-    const ids = new Set([
-      ...beans.map(({ bean }) => beanIdOf(bean)),
-      ...timed.map(beanIdOf),
-      ...own.map(({ bean }) => bean),
-    ]);
-    for (const id of [POLLING, ...served.map(({ bean }) => bean)]) ids.delete(id);
-    const found: Stranded[] = [];
-    for (const id of ids) {
-      const { messages, held } = await this.holdings(module, beans, (bean) => bean === id);
-      const disabled = this.model.disabledIds.includes(id);
-      const problem = `${held} stored for the bean ${id}, which ${disabled ? 'is disabled' : 'the descriptor does not have'}`;
-      const remedy = (disabled ? 'They run once a container has it enabled. If none will: ' : '') + this.remedyFor(id);
-      if (held) found.push({ kind: 'bean', name: id, messages, problem, remedy });
-    }
-    return found;
-  }
-
-  /** Messages of a listener whose name now belongs to a session bean. */
-  private async formerListeners(): Promise<Stranded[]> {
-    const found: Stranded[] = [];
-    for (const { id } of this.model.beans) {
-      const owner = { module: this.model.name, bean: id };
-      if (!hasMessages(this.survey, id) || this.inUse.some((record) => isBean(record, owner) && record.source))
-        continue;
-      if (this.survey.records.some((record) => isBean(record, owner) && record.settings.polling)) continue;
-      const { waiting, dead } = await countUnfinished(this.database, owner);
-      const problem = `${id} has ${counted(waiting + dead, 'stored message')}, but is no longer a listener`;
-      found.push({ kind: 'bean', name: id, messages: waiting + dead, problem, remedy: this.remedyFor(id) });
-    }
-    return found;
-  }
-
-  private async methods(): Promise<Stranded[]> {
-    const { database, model } = this;
-    const found: Stranded[] = [];
-    for (const { id, name, timeout } of await formerMethods(database, model, this.survey)) {
-      const owner = { module: model.name, bean: id };
-      const { waiting: messages } = await countUnfinished(database, owner);
-      const total = messages + (await census.countTimers(database, owner));
+  async bean({ name, gone, consumers }: Unserved): Promise<Stranded[]> {
+    const { messages, total, held } = await this.holdings(consumers);
+    if (total === 0) return [];
+    if (gone === 'method') {
+      const timeout = consumers[0]!.method === TIMEOUT_METHOD;
       const problem = timeout
-        ? `${name} has ${counted(total, 'timer')}, but the bean no longer has that method`
-        : `${name} has ${counted(total, 'stored call')}, but is neither asynchronous nor scheduled`;
-      const target = timeout ? 'NEW_BEAN.onTimeout' : 'BEAN.METHOD';
-      const remedy = `Put it back until they have run, or run \`mdb move ${word(name)} ${target}\`, or \`mdb move ${word(name)} --discard\` to delete them`;
-      if (total > 0) found.push({ kind: 'bean', name, messages, problem, remedy });
+        ? `${name} has ${amount(total, 'timer')}, but the bean no longer has that method`
+        : `${name} has ${amount(total, 'stored call')}, but is neither asynchronous nor scheduled`;
+      const move = `mdb move ${word(name)} ${timeout ? 'NEW_BEAN.onTimeout' : 'BEAN.METHOD'}`;
+      const remedy = `Put it back until they have run, or run \`${move}\`, or \`mdb move ${word(name)} --discard\` to delete them`;
+      return [{ kind: 'bean', name, messages, problem, remedy }];
     }
-    return found;
+    const disabled = this.model.disabledIds.includes(name);
+    const why =
+      gone === 'listener' ? 'is no longer a listener' : disabled ? 'is disabled' : 'the descriptor does not have';
+    const move = `Run \`mdb move ${word(name)} ${this.replacementOf(consumers)}\`, or \`mdb move ${word(name)} --discard\` to delete them`;
+    const remedy = (disabled ? 'They run once a container has it enabled. If none will: ' : '') + move;
+    return [{ kind: 'bean', name, messages, problem: `${held} stored for the bean ${name}, which ${why}`, remedy }];
   }
 
-  private remedyFor(id: string): string {
-    return `Run \`mdb move ${word(id)} ${this.successorOf(id)}\`, or \`mdb move ${word(id)} --discard\` to delete them`;
-  }
-
-  private subscriptions(): Stranded[] {
-    const abandoned = this.survey.records.filter(
-      (record) => record.module === this.model.name && isAbandoned(record, this.inUse),
-    );
-    const found = abandoned.map(({ bean, source, settings }): Stranded => {
-      const to = this.model.beans.some(({ id }) => id === bean) ? '' : ` ${this.successorOf(bean)}`;
-      return {
-        kind: 'subscription',
-        name: bean,
-        messages: 0,
-        problem: `The broker still collects messages of ${source} for the durable subscription ${settings.subscription!.name} of ${bean}, which no container uses`,
-        remedy: `Run \`mdb move ${word(bean)}${to}\` to take them, or \`mdb move ${word(bean)} --abandon\` to leave them`,
-      };
+  subscriptions(): Stranded[] {
+    const { catalog, model } = this;
+    const found = catalog.sources.flatMap((source): Stranded[] => {
+      const consumer = catalog.consumerOf(source);
+      if (consumer.module !== model.name || !catalog.isAbandoned(source)) return [];
+      const { bean } = consumer;
+      const to = model.beans.some(({ id }) => id === bean) ? '' : ` ${this.replacementOf([consumer])}`;
+      const subscription = `the durable subscription ${source.settings!.subscription!.name} of ${bean}`;
+      const problem = `The broker still collects messages of ${source.destination} for ${subscription}, which no container uses`;
+      const remedy = `Run \`mdb move ${word(bean)}${to}\` to take them, or \`mdb move ${word(bean)} --abandon\` to leave them`;
+      return [{ kind: 'subscription', name: bean, messages: 0, problem, remedy }];
     });
     return [...new Map(found.map((each) => [each.problem, each])).values()];
   }
 
-  private async sequences(): Promise<Stranded[]> {
-    const { database, model } = this;
-    const { orderings, now } = this.survey;
+  async sequences(now: number): Promise<Stranded[]> {
     const found: Stranded[] = [];
-    for (const bean of model.beans) {
-      const changedAt = orderings.get(bean.id)?.changedAt ?? -Infinity;
-      if (changedAt < now - model.retentionMs) continue;
-      const messages = await census.countBehindGaps(
-        database,
-        { module: model.name, bean: bean.id },
-        now - GAP_GRACE_MS,
-      );
-      const problem = `Since its \`ordering\` changed, ${bean.name} has ${counted(messages, 'message')} waiting for numbers that it may have handled before`;
-      const remedy = `See \`mdb gaps ${word(bean.name)}\`. Run \`mdb move ${word(bean.name)} --skip-gaps\` to go on from the lowest number that waits in each key`;
-      if (messages > 0) found.push({ kind: 'sequence', name: bean.id, messages, problem, remedy });
+    for (const { id, name } of this.model.beans) {
+      const consumer = this.catalog.find(id);
+      if ((consumer?.orderingChangedAt ?? -Infinity) < now - this.model.retentionMs) continue;
+      const messages = await this.store.sequences(consumer!.id, false).countBehindGaps(now - GAP_GRACE_MS, MAX_COUNT);
+      const problem = `Since its \`ordering\` changed, ${name} has ${amount(messages, 'message')} waiting for numbers that it may have handled before`;
+      const remedy = `See \`mdb gaps ${word(name)}\`. Run \`mdb move ${word(name)} --skip-gaps\` to go on from the lowest number that waits in each key`;
+      if (messages > 0) found.push({ kind: 'sequence', name: id, messages, problem, remedy });
     }
     return found;
   }
 
-  private async modules(): Promise<Stranded[]> {
-    const { database } = this;
+  /** Delayed sends to a queue that this module listened to, and that no bean of this database takes from any more. */
+  async destinations(now: number): Promise<Stranded[]> {
+    const { catalog, model, store } = this;
+    const listened = catalog.sources.filter(
+      (source) => isQueue(source.destination) && !catalog.consumerOf(source).polled,
+    );
+    const left = new Set(
+      listened.filter((each) => catalog.consumerOf(each).module === model.name).map((each) => each.destination),
+    );
+    for (const { sources } of catalog.plans) for (const { destination } of sources) left.delete(destination);
+    for (const source of listened) if (catalog.isRunning(source)) left.delete(source.destination);
     const found: Stranded[] = [];
-    for (const module of await this.formerNames()) {
-      const beans = await census.storedBeans(database, module);
-      const { messages, held } = await this.holdings(
-        module,
-        beans,
-        () => true,
-        await census.countSends(database, module),
-      );
-      const problem = `${held} stored for the module ${module}, which no container runs and which may be this one under its old name`;
-      const remedy = `If it is, run \`mdb move --module ${word(module)}\`. If not, start it`;
-      if (held) found.push({ kind: 'module', name: module, messages, problem, remedy });
+    for (const { destination: name, due } of left.size > 0 ? await store.outbox.destinations() : []) {
+      if (!left.has(name) || due <= now) continue;
+      const messages = await store.outbox.count(model.name, name, MAX_COUNT);
+      const problem = `The outbox has ${amount(messages, 'delayed send')} to ${name}, which no bean listens to any more`;
+      const remedy = 'Listen to that queue too until they have left, or see `mdb outbox list` to discard them';
+      found.push({ kind: 'destination', name, messages, problem, remedy });
+    }
+    return found;
+  }
+
+  async modules(): Promise<Stranded[]> {
+    const found: Stranded[] = [];
+    for (const name of await this.formerNames()) {
+      const consumers = this.catalog.consumers.filter(({ module }) => module === name);
+      const sources = consumers.flatMap((consumer) => this.catalog.sourcesOf(consumer));
+      const sends = await this.store.outbox.count(name, undefined, MAX_COUNT);
+      const subscriptions = sources.filter((source) => this.catalog.isAbandoned(source)).length;
+      const { messages, total, held } = await this.holdings(consumers, sends, subscriptions);
+      const problem = `${held} stored for the module ${name}, which no container runs and which may be this one under its old name`;
+      const remedy = `If it is, run \`mdb move --module ${word(name)}\`. If not, start it`;
+      if (total > 0) found.push({ kind: 'module', name, messages, problem, remedy });
     }
     return found;
   }
@@ -201,82 +130,90 @@ export class StrandedSearch {
    * or, if this one listens to none, they had the same beans or only sent.
    */
   private async formerNames(): Promise<string[]> {
-    const { database, model } = this;
-    const { records, deployed } = this.survey;
-    const listening = [...deployed].filter(({ source }) => source);
-    const alike = (record: ListenerRecord): boolean =>
-      listening.some(({ source, bean }) => source === record.source && (isQueue(source) || bean === record.bean));
-    const others = records.filter(({ module, source }) => module !== model.name && source);
-    let names = others.filter(alike).map(({ module }) => module);
-    if (listening.length === 0) {
-      const senders = (await census.storedModules(database, 'mdb_outbox')).filter((module) => module !== model.name);
-      const receivers = senders.length > 0 ? await census.storedModules(database, 'mdb_inbox') : [];
-      names = senders.filter(
-        (module) => !receivers.includes(module) && !others.some((other) => other.module === module),
-      );
-      const namesakes = records.filter(
-        ({ module, bean }) => module !== model.name && model.beans.some(({ id }) => id === bean),
-      );
-      names.push(...namesakes.map(({ module }) => module));
-    }
-    const running = names.length > 0 ? await runningContainers(database) : [];
-    return [...new Set(names)].filter((name) => !running.some(({ module }) => module === name));
-  }
-
-  /** Describes what some beans of a module have left in the tables. `held` is empty if there is nothing. */
-  private async holdings(
-    module: string,
-    beans: census.StoredBean[],
-    chosen: (id: string) => boolean,
-    sends = 0,
-  ): Promise<{ messages: number; held: string }> {
-    const { database } = this;
-    const totals = {
-      'waiting message': 0,
-      'dead letter': 0,
-      'unsent message': sends,
-      timer: 0,
-      'sequence cursor': 0,
-      'durable subscription': 0,
-    };
-    for (const { bean } of beans.filter(({ bean, waiting, dead }) => chosen(beanIdOf(bean)) && (waiting || dead))) {
-      const { waiting, dead } = await countUnfinished(database, { module, bean });
-      totals['waiting message'] += waiting;
-      totals['dead letter'] += dead;
-    }
-    const timed = module === this.model.name ? this.survey.timed : await census.storedTimers(database, module);
-    for (const bean of timed.filter((id) => chosen(beanIdOf(id))))
-      totals.timer += await census.countTimers(database, { module, bean });
-    const records = this.survey.records.filter((record) => record.module === module && chosen(record.bean));
-    const numbered = records.filter((record) => !record.successor && this.isNumberedNow(record.source));
-    for (const bean of new Set(numbered.map((record) => record.bean)))
-      totals['sequence cursor'] += await census.countCursors(database, { module, bean });
-    if (module !== this.model.name)
-      totals['durable subscription'] = records.filter((record) => isAbandoned(record, this.inUse)).length;
-    const held = Object.entries(totals).filter(([, total]) => total > 0);
-    const one = held.length === 1 && held[0]![1] === 1;
-    return {
-      messages: totals['waiting message'] + totals['dead letter'] + sends,
-      held:
-        held.length > 0
-          ? `${held.map(([noun, total]) => counted(total, noun)).join(' and ')} ${one ? 'is' : 'are'}`
-          : '',
-    };
-  }
-
-  private isNumberedNow(source: string): boolean {
-    return this.model.beans.some(
-      (bean) => bean.kind === 'message-driven' && bean.ordering?.sequence && bean.destinations.includes(source),
+    const { catalog, model } = this;
+    const listening = catalog.plans
+      .filter(({ method }) => !method)
+      .flatMap(({ bean, sources }) => sources.map((each) => ({ bean, ...each })));
+    const isAlike = (consumer: ConsumerRecord): boolean =>
+      listening.length === 0
+        ? model.beans.some(({ id }) => id === consumer.bean)
+        : catalog
+            .sourcesOf(consumer)
+            .some(({ destination }) =>
+              listening.some(
+                (own) => own.destination === destination && (isQueue(destination) || own.bean === consumer.bean),
+              ),
+            );
+    const others = catalog.consumers.filter(({ module, polled }) => module !== model.name && !polled);
+    const names = others.filter(isAlike).map(({ module }) => module);
+    const listens = (name: string): boolean =>
+      others.some((each) => each.module === name && catalog.sourcesOf(each).length > 0);
+    if (listening.length === 0) names.push(...(await this.store.outbox.modules()).filter((name) => !listens(name)));
+    return [...new Set(names)].filter(
+      (name) => name !== model.name && !catalog.containers.some(({ module }) => module === name),
     );
   }
 
-  /** The bean that now listens where this one did, or a placeholder for it. */
-  private successorOf(id: string): string {
-    const { records, deployed } = this.survey;
-    const sources = records
-      .filter((record) => isBean(record, { module: this.model.name, bean: id }))
-      .map(({ source }) => source);
-    const replacement = [...deployed].find(({ source }) => source && sources.includes(source));
-    return word(this.model.beans.find((bean) => bean.id === replacement?.bean)?.name ?? 'NEW_BEAN');
+  private async holdings(
+    consumers: ConsumerRecord[],
+    sends = 0,
+    subscriptions = 0,
+  ): Promise<{ messages: number; total: number; held: string }> {
+    const all = await this.store.consumers.holdings(
+      consumers.map(({ id }) => id),
+      MAX_COUNT,
+    );
+    const sum = (sort: 'waiting' | 'dead' | 'timers'): number => all.reduce((total, each) => total + each[sort], 0);
+    const totals = Object.entries({
+      'waiting message': sum('waiting'),
+      'dead letter': sum('dead'),
+      'unsent message': sends,
+      timer: sum('timers'),
+      'sequence cursor': all.reduce(
+        (total, { cursors }, at) => total + (this.isNumberedNow(consumers[at]!) ? cursors : 0),
+        0,
+      ),
+      'durable subscription': subscriptions,
+    }).filter(([, count]) => count > 0);
+    const total = totals.reduce((sum, [, count]) => sum + count, 0);
+    const held = `${totals.map(([noun, count]) => amount(count, noun)).join(' and ')} ${total === 1 ? 'is' : 'are'}`;
+    return { messages: sum('waiting') + sum('dead') + sends, total, held };
   }
+
+  /** Cursors matter only if a bean still numbers the messages of one of their destinations. */
+  private isNumberedNow(consumer: ConsumerRecord): boolean {
+    return this.listenersAfter([consumer]).some((bean) => 'ordering' in bean && bean.ordering?.sequence);
+  }
+
+  /** The bean that now listens where these did, or a placeholder for it. */
+  private replacementOf(consumers: ConsumerRecord[]): string {
+    return word(this.listenersAfter(consumers)[0]?.name ?? 'NEW_BEAN');
+  }
+
+  private listenersAfter(consumers: ConsumerRecord[]): ModuleModel['beans'] {
+    const sources = consumers.flatMap((consumer) => this.catalog.sourcesOf(consumer));
+    return this.model.beans.filter(
+      (bean) =>
+        bean.kind === 'message-driven' && sources.some(({ destination }) => bean.destinations.includes(destination)),
+    );
+  }
+}
+
+/** Compares what is stored with a descriptor, and with what the running containers have. */
+export async function findStranded(
+  store: Store,
+  model: ModuleModel,
+  catalog: Catalog,
+  now: number,
+): Promise<Stranded[]> {
+  const search = new StrandedSearch(store, model, catalog);
+  const found: Stranded[] = [];
+  for (const unserved of findUnserved(model, catalog)) found.push(...(await search.bean(unserved)));
+  return [
+    ...found,
+    ...search.subscriptions(),
+    ...(await search.sequences(now)),
+    ...(await search.destinations(now)),
+    ...(await search.modules()),
+  ];
 }

@@ -16,7 +16,7 @@ import { REQUEST_ID_HEADER } from '../../transport/conversation';
 import { keepEscapedNames } from '../../transport/properties';
 import { HOP_HEADER, ID_HEADER, isCopied, LOOP_HEADER, ROUTE_HEADER } from '../../transport/headers';
 import type { Envelope, Transport } from '../../transport/contract';
-import type { Outgoing } from '../../store/legacy/outbox';
+import type { Outgoing } from '../../store/records';
 import { ambient } from '../../transactions/scope';
 import { carryConversation } from './lineage';
 import { carryTrace } from './trace-context';
@@ -190,6 +190,7 @@ export class Composer {
       body,
       binary,
       dueAt,
+      alias: Object.hasOwn(this.aliases, destination) ? destination : undefined,
       sender: ambient.getStore()?.role.bean?.id,
     };
     this.broker.checkSendable(message);

@@ -3,25 +3,23 @@ import type { ListenerModel } from '../../../descriptors/model';
 import type { BeanCode, Instance } from '../../components/instance';
 import { InstancePool } from '../../components/pool';
 import type { DeliveryParts, Polling } from '../delivery/parts';
-import { HeldCopies } from '../delivery/held-copies';
 import { InboundMessage } from '../delivery/inbound-message';
 import { Recorder } from '../delivery/recorder';
 import { Sequencer } from '../delivery/sequencer';
-import type { Inbox } from '../../store/legacy/inbox';
-import type { ListenerRecord } from '../../store/legacy/listeners';
 import { messageOf } from '../../util/failures';
 import { Backlog } from './backlog';
 import { Breaker } from './breaker';
 import { Dispatcher } from './dispatcher';
 import { DueMessages } from './due-messages';
-import { isBean } from './identities';
 import { InstanceBackoff } from './instance-backoff';
 import { Intake, prefetchOf } from './intake';
-import { adoptLeftCopies } from './left-copies';
 import { Lifecycle } from './machine';
 import { MessageGroups } from './message-groups';
 import { Reception } from './reception';
 import type { DeliveryServices } from './services';
+import type { Inbox } from '../../store/contract';
+import type { Binding, Catalog } from '../catalog/catalog';
+import { Receipts } from '../delivery/receipts';
 
 export type { DeliveryServices };
 
@@ -63,7 +61,7 @@ export class Consumer {
   private readonly breaker: Breaker;
   private readonly instanceBackoff: InstanceBackoff;
   private readonly sequencer: Sequencer | undefined;
-  private readonly held: HeldCopies;
+  private readonly receipts: Receipts;
   private readonly groups: MessageGroups;
   private throttledTicks = 0;
   /** It has, or has had, `scope: instance`. */
@@ -73,15 +71,17 @@ export class Consumer {
     readonly services: DeliveryServices,
     readonly bean: ListenerModel,
     code: BeanCode,
+    readonly binding: Binding,
     readonly polling?: Polling,
   ) {
     const { runtime, presence, availability, calls, observer, gate } = services;
     const { model, clock, store } = runtime;
     const { ordering } = bean;
+    const { consumer } = binding;
     const { backlog } = this;
     const pump = (): void => this.dispatcher.pump();
     const audience = bean.subscription.scope === 'instance' ? presence.id : undefined;
-    const inbox = (this.inbox = store.inbox(bean.id, presence.id, audience));
+    const inbox = (this.inbox = store.inbox(consumer.id, presence.id, audience));
     this.log = runtime.log.child({ bean: bean.name });
     this.paused = bean.startPaused;
     this.lifecycle = new Lifecycle(() => ({
@@ -91,18 +91,19 @@ export class Consumer {
     }));
     this.pool = new InstancePool(runtime, bean, code);
     this.groups = new MessageGroups(backlog, inbox, pump);
-    this.held = new HeldCopies(inbox, Math.floor(prefetchOf(bean) / 2));
-    this.sequencer = ordering && new Sequencer(ordering, store.sequences(bean.id, !ordering.sequence), inbox, clock);
+    this.receipts = new Receipts(inbox, Math.floor(prefetchOf(bean) / 2), clock, this.log);
+    this.sequencer =
+      ordering && new Sequencer(ordering, store.sequences(consumer.id, !ordering.sequence), inbox, clock);
     this.breaker = new Breaker(bean.pauseAfter, clock, this.log, pump);
     this.instanceBackoff = new InstanceBackoff(clock, pump);
-    this.reception = new Reception(services, bean, polling !== undefined, this.log);
+    this.reception = new Reception(services, bean, binding, polling !== undefined, this.log);
     this.intake = new Intake(runtime.transport, bean, model.name, presence.id, {
       onMessage: (source, message) => {
         backlog.add(this.reception.receive(source, message));
         pump();
       },
       onInterrupted: (source) => this.dispatcher.drop(source),
-      holderStalledWithin: (ms) => presence.lapsedWithin(this.lease!, ms),
+      holderStalledWithin: (ms) => presence.leases.lapsedWithin(this.lease!, ms),
     });
     this.due = new DueMessages({
       inbox,
@@ -112,20 +113,22 @@ export class Consumer {
       sources: polling && bean.destinations,
       wanted: () => this.lifecycle.state === 'consuming' && backlog.storedCount === 0,
       onDue: (rows) => {
-        for (const row of rows) backlog.add(InboundMessage.due(bean, inbox.owner, row));
+        for (const row of rows) backlog.add(InboundMessage.due(bean, consumer, row));
         pump();
       },
     });
     const { lifecycle, due, breaker, instanceBackoff } = this;
     const delivery: DeliveryParts = {
       bean,
+      consumer,
       runtime,
       calls,
       availability,
       observer,
       polling,
       log: this.log,
-      recorder: new Recorder(runtime, bean, inbox, this.held, this.sequencer),
+      recorder: new Recorder(runtime, bean, inbox, this.sequencer),
+      receipts: this.receipts,
       sequencer: this.sequencer,
       breaker,
       instances: { take: () => this.takeInstance(), giveBack: (instance) => this.pool.giveBack(instance) },
@@ -141,6 +144,7 @@ export class Consumer {
       instanceBackoff,
       gate,
       inbox,
+      limited: binding.beanConsumer,
     });
   }
 
@@ -151,13 +155,13 @@ export class Consumer {
 
   /** In arrival order only one container may consume, or a later message could overtake through another. */
   private get lease(): string | undefined {
-    const { ordering, id } = this.bean;
-    return ordering && !ordering.sequence ? `consume ${id}` : undefined;
+    const { ordering } = this.bean;
+    return ordering && !ordering.sequence ? `consume ${this.binding.consumer.id}` : undefined;
   }
 
   private get entitled(): boolean {
     const { lease } = this;
-    return !this.awaiting && (!lease || this.services.presence.holds(lease));
+    return !this.awaiting && (!lease || this.services.presence.leases.holds(lease));
   }
 
   async start(): Promise<void> {
@@ -179,7 +183,7 @@ export class Consumer {
   /** Called about once a second while the database is up, with the time at which its first stored message is due. */
   async tend(dueAt: number | undefined): Promise<void> {
     if (!this.lifecycle.active) return;
-    await this.held.review(this.services.runtime.clock.now());
+    await this.receipts.review();
     await this.groups.review();
     await this.mayConsume();
     if (dueAt !== undefined) {
@@ -190,11 +194,10 @@ export class Consumer {
   }
 
   /** Learns under which names and settings its messages may have been recorded. */
-  follow(records: ListenerRecord[], deployed: Set<ListenerRecord>): void {
-    this.reception.identities.follow(records, deployed);
-    this.adoptsCopies = records.some(
-      (record) => isBean(record, this.inbox.owner) && record.settings.subscription?.scope === 'instance',
-    );
+  follow(catalog: Catalog): void {
+    this.reception.identities.follow(catalog);
+    const sources = catalog.sourcesOf(this.binding.consumer);
+    this.adoptsCopies = sources.some(({ settings }) => settings?.subscription?.scope === 'instance');
   }
 
   standBy(awaiting: string | undefined): void {
@@ -306,17 +309,30 @@ export class Consumer {
     }
   }
 
+  /**
+   * With `scope: instance`, each container has its own copy of a message. When a container has gone, its unfinished
+   * copies pass to one that has no copy of that message, such as its replacement.
+   */
   private async adoptCopies(): Promise<void> {
-    const { database } = this.services.runtime.datasource;
-    if (this.adoptsCopies) await adoptLeftCopies(database, this.inbox, this.reception.identities, this.log);
+    for (const { key, source, content } of this.adoptsCopies ? await this.inbox.leftCopies() : []) {
+      const own = this.reception.identities.identify(
+        this.binding.sources.get(source) ?? [...this.binding.sources.values()][0]!,
+        content,
+        0,
+      );
+      if (await this.inbox.adoptCopy(key, own)) continue;
+      this.log.info('Dropped the waiting copy of a container that has gone, since this one has its own', {
+        messageId: own.id,
+      });
+    }
   }
 
   private async mayConsume(): Promise<boolean> {
     const { lease } = this;
-    const { presence } = this.services;
+    const { leases } = this.services.presence;
     if (!lease) return !this.awaiting;
-    if (!this.awaiting) return !presence.peerHolds(lease) && presence.acquire(lease);
-    if (presence.holds(lease)) await presence.release(lease);
+    if (!this.awaiting) return !leases.peerHolds(lease) && leases.acquire(lease);
+    if (leases.holds(lease)) await leases.release(lease);
     return false;
   }
 }

@@ -2,9 +2,7 @@ import { Delivery, type DeliveryResult } from '../delivery/delivery';
 import { EarlyClaim } from '../delivery/early-claim';
 import type { InboundMessage } from '../delivery/inbound-message';
 import type { DeliveryParts } from '../delivery/parts';
-import type { Inbox } from '../../store/legacy/inbox';
-import { beanIdOf } from '../../store/legacy/keys';
-import { RateLimitStore } from '../../store/legacy/rate-limits';
+import type { Inbox } from '../../store/contract';
 import type { Cancel } from '../../util/clock';
 import { messageOf } from '../../util/failures';
 import type { Backlog } from './backlog';
@@ -16,6 +14,7 @@ import type { InstanceBackoff } from './instance-backoff';
 import type { Lifecycle } from './machine';
 import type { MessageGroups } from './message-groups';
 import { RateLimiter } from './rate-limiter';
+import { resolveAliases } from './aliases';
 
 export interface DispatcherParts {
   delivery: DeliveryParts;
@@ -27,20 +26,17 @@ export interface DispatcherParts {
   instanceBackoff: InstanceBackoff;
   gate: Gate;
   inbox: Inbox;
+  /** The consumer whose rate limit applies. */
+  limited: number;
 }
 
 const INTERNAL_ERROR_PAUSE_MS = 1000;
 /** Of bodies loaded from the inbox at once. A subscription has the same limit for what comes from the broker. */
 const MAX_LOADED_BYTES = 32 * 1024 * 1024;
 
-/** A message that already has an inbox row is left out, because its key can no longer change. */
-function isFromWildcard({ realDestination, stored, marked }: InboundMessage): boolean {
-  return realDestination !== undefined && !stored && !marked;
-}
-
 /** Nothing has to be looked up or stored before its claim, and no other message waits for its turn. */
 function isPlain(entry: InboundMessage): boolean {
-  return !(entry.needsMark || entry.marked || entry.aliases || entry.defect || entry.grouped || isFromWildcard(entry));
+  return !(entry.needsMark || entry.marked || entry.aliases || entry.defect || entry.grouped);
 }
 
 /** Starts one bean's deliveries from its backlog, as many as may run, and puts back what they leave unfinished. */
@@ -63,7 +59,8 @@ export class Dispatcher {
       bean.rateLimit &&
       new RateLimiter({
         limit: bean.rateLimit,
-        store: new RateLimitStore(runtime.datasource.database, { module: runtime.model.name, bean: beanIdOf(bean.id) }),
+        consumers: runtime.store.consumers,
+        consumer: parts.limited,
         clock: runtime.clock,
         availability,
         wanted: () => this.ready,
@@ -156,10 +153,8 @@ export class Dispatcher {
     const admission = gate.enter(entries[0]!.suspect);
     try {
       if (admission) await admission;
-      const recognised =
-        entries.every((entry) => !entry.aliases && !isFromWildcard(entry)) || (await this.recognise(entries));
+      const recognised = entries.every(({ aliases }) => !aliases) || (await this.recognise(entries));
       if (recognised && lifecycle.active) result = await delivery.run();
-      if (entries.some(({ needsLookup }) => needsLookup)) result.resumed = entries.map((entry) => [entry]);
     } catch (error) {
       // A bug in the container. The message is unacknowledged or stored, so it is safe to try again.
       this.parts.delivery.log.error(`A delivery broke off: ${messageOf(error)}`, { error });
@@ -187,9 +182,7 @@ export class Dispatcher {
 
   private async recognise(entries: InboundMessage[]): Promise<boolean> {
     try {
-      for (const entry of entries) entry.needsLookup = false;
-      await this.parts.inbox.recognise(entries);
-      await this.parts.inbox.separate(entries.filter(isFromWildcard));
+      await resolveAliases(this.parts.inbox, entries);
       return true;
     } catch (error) {
       this.parts.delivery.availability.report(error);

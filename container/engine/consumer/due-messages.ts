@@ -2,7 +2,8 @@ import { Alarm } from '../../util/alarm';
 import { CoalescingTask } from '../../util/coalescing-task';
 import type { Clock } from '../../util/clock';
 import type { Availability } from '../../store/availability';
-import type { DueRow, Inbox } from '../../store/legacy/inbox';
+import type { Inbox } from '../../store/contract';
+import type { DueMessage } from '../../store/records';
 
 export interface DueMessagesParts {
   inbox: Inbox;
@@ -13,7 +14,7 @@ export interface DueMessagesParts {
   sources: string[] | undefined;
   /** Whether the bean would take more now. It asks again with `refill` when it would. */
   wanted(): boolean;
-  onDue(rows: DueRow[]): void;
+  onDue(rows: DueMessage[]): void;
 }
 
 /** Finds the inbox rows whose time has come: retries, deferrals, replays and messages whose turn it is. */
@@ -75,10 +76,10 @@ export class DueMessages {
       const limit = pageSize + this.dispatched.size;
       const rows = await inbox.upcoming(limit, sources);
       const now = clock.now();
-      const later = rows.find((row) => row.due_at > now);
-      if (later) this.alarm.setBy(later.due_at);
+      const later = rows.find((row) => row.dueAt > now);
+      if (later) this.alarm.setBy(later.dueAt);
       this.more = !later && rows.length === limit;
-      const due = rows.filter(({ key, due_at }) => due_at <= now && !this.dispatched.has(key) && !this.stale.has(key));
+      const due = rows.filter(({ key, dueAt }) => dueAt <= now && !this.dispatched.has(key) && !this.stale.has(key));
       if (rows.some(({ key }) => this.stale.has(key))) this.look();
       for (const { key } of due) this.dispatched.add(key);
       onDue(due);

@@ -1,114 +1,104 @@
-import { isQueue } from '../../../descriptors/predicates';
 import type { ListenerModel } from '../../../descriptors/model';
-import { InboundMessage } from '../delivery/inbound-message';
+import type { Content, SourceRecord, SourceSettings } from '../../store/records';
 import type { Inbound } from '../../transport/contract';
-import type { Content } from '../../store/legacy/inbox';
-import type { BeanKey } from '../../store/legacy/keys';
-import type { ListenerRecord } from '../../store/legacy/listeners';
 import { compileHeaderSelector } from '../../transport/selector';
+import { isSameSpace, type Binding, type Catalog } from '../catalog/catalog';
+import { InboundMessage } from '../delivery/inbound-message';
 
 type Arrival = Content & Partial<Inbound>;
 
-/** Another bean, or this one under other settings, that may have recorded the same messages. */
-interface OtherListener {
-  record: ListenerRecord;
-  /** It is in this descriptor, and tells messages apart as this bean does. */
+/** Another source that may have recorded the same messages under other keys. */
+interface Rival {
+  source: SourceRecord;
+  settings: SourceSettings | undefined;
+  /** It belongs to another bean of this descriptor, which tells messages apart as this bean does. */
   sibling: boolean;
+  /** It belongs to another module, which may be this one under its old name, or have nothing to do with it. */
+  foreign: boolean;
   accepts(headers: Record<string, string>): boolean;
 }
 
-/** Whether a message that the broker has given to one of these may also come to the other. */
-export function shareMessages(one: ListenerRecord, other: ListenerRecord): boolean {
-  if (one.source !== other.source || !one.source) return false;
-  if (isQueue(one.source) || isBean(one.successor, other) || isBean(one, other)) return true;
-  const [mine, theirs] = [one.settings.subscription, other.settings.subscription];
-  return one.module === other.module && mine?.name === theirs?.name && mine?.scope === 'module';
-}
-
-export function isBean(one: BeanKey | null, other: BeanKey): boolean {
-  return one?.module === other.module && one.bean === other.bean;
-}
-
-function saltOf({ salted, settings }: ListenerRecord): string {
-  return salted ? `\u0001${settings.idempotencyKey ?? ''}` : '';
-}
-
 /**
- * Gives a message its inbox key, and the other keys under which it may be there already. Beans that share a queue all
- * use the key of the first, so that only one of them can claim a message.
+ * Gives a message its key, and the other keys under which it may be on record already. Beans that share a queue all use
+ * the key of the oldest source that accepts the message, so that only one of them can claim it.
  */
 export class Identities {
-  private sources = new Map<string, { own: ListenerRecord; others: OtherListener[] }>();
+  private rivals = new Map<number, Rival[]>();
 
-  /** `audience` tells apart the containers that must each handle their own copy of a topic message. */
+  /** `container` tells apart the containers that must each handle their own copy of a topic's message. */
   constructor(
     private readonly bean: ListenerModel,
-    private readonly owner: BeanKey,
-    private readonly audience: string,
+    private readonly binding: Binding,
+    private readonly container: string,
   ) {}
 
-  /** `deployed` are the records of this descriptor, among all the `records`. */
-  follow(records: ListenerRecord[], deployed: Set<ListenerRecord>): void {
-    const owns = [...deployed].filter((record) => isBean(record, this.owner));
-    this.sources = new Map(
-      owns.map((own) => {
-        const others = records
-          .filter((record) => record !== own && shareMessages(record, own) && !this.makesSameKeys(record, own))
-          .sort((a, b) => (a.bean < b.bean ? -1 : 1))
-          .map((record) => {
-            const { selector, idempotencyKey } = record.settings;
-            const sibling = deployed.has(record) && idempotencyKey === this.bean.idempotencyKey;
-            const accepts = selector && !isBean(record, own) ? compileHeaderSelector(selector) : () => true;
-            return { record, sibling, accepts };
-          });
-        return [own.source, { own, others }];
-      }),
-    );
+  follow(catalog: Catalog): void {
+    const owns = catalog.sourcesOf(this.binding.consumer);
+    this.rivals = new Map(owns.map((own) => [own.id, this.rivalsOf(own, catalog)]));
   }
 
   /** Whether another bean of this descriptor may be given the same messages. */
-  isShared(source: string): boolean {
-    return this.sources.get(source)?.others.some(({ sibling }) => sibling) ?? false;
+  isShared({ id }: SourceRecord): boolean {
+    return this.rivals.get(id)?.some(({ sibling }) => sibling) ?? false;
   }
 
-  identify(source: string, message: Arrival, now: number): InboundMessage {
-    const { own, others = [] } = this.sources.get(source) ?? {};
-    const space = this.audience + (own ? saltOf(own) : '');
-    const entry = InboundMessage.received(this.bean, this.owner, source, space, message, now);
-    if (others.length === 0 || entry.id === undefined) return entry;
+  identify(own: SourceRecord, message: Arrival, now: number): InboundMessage {
+    const entry = InboundMessage.received(this.bean, this.binding.consumer, own, message, now);
+    entry.takeKey(own.keySpace, this.audienceOf(own.settings));
+    const rivals = this.rivals.get(own.id);
+    if (!rivals?.length || entry.id === undefined) return entry;
 
-    const accepting = others.filter(({ accepts }) => accepts(message.headers));
-    const keys = new Set([entry.key, ...accepting.flatMap(({ record }) => this.keyUnder(record, entry, message))]);
-    const first = accepting.find(({ sibling }) => sibling)?.record;
-    if (first && first.bean < this.owner.bean) entry.key = entry.keyFor(first, this.audienceOf(first));
+    const accepting = rivals.filter(
+      ({ accepts, foreign }) => (!foreign || message.redelivered) && accepts(message.headers),
+    );
+    const keys = new Set([entry.key, ...accepting.flatMap((rival) => this.keysUnder(rival, entry, message))]);
+    const first = accepting.find(({ sibling }) => sibling);
+    if (first && first.source.id < own.id) entry.takeKey(first.source.keySpace, this.audienceOf(first.settings));
     keys.delete(entry.key);
     if (keys.size > 0) entry.aliases = [...keys];
     return entry;
   }
 
-  private keyUnder(record: ListenerRecord, entry: InboundMessage, message: Arrival): string[] {
-    // Another module on the same queue may be this one under its old name, or have nothing to do with it.
-    if (record.module !== this.owner.module && !record.successor && !message.redelivered) return [];
-    const space = this.audienceOf(record);
-    const { idempotencyKey, inferred } = record.settings;
-    if (inferred || idempotencyKey === this.bean.idempotencyKey) return [entry.keyFor(record, space)];
+  private rivalsOf(own: SourceRecord, catalog: Catalog): Rival[] {
+    return catalog.sources.flatMap((source) => {
+      if (source.id === own.id || !catalog.shareMessages(own, source)) return [];
+      const settings = catalog.settingsOf(source);
+      const sameKeys = isSameSpace(source, own) && this.audienceOf(settings) === this.audienceOf(own.settings);
+      if (sameKeys && source.settings) return [];
+      const selector = source.consumer === own.consumer ? undefined : settings?.selector;
+      return {
+        source,
+        settings,
+        sibling: catalog.deployed.has(source) && source.consumer !== own.consumer && this.hasSameIds(settings!),
+        foreign: catalog.consumerOf(source).module !== catalog.module,
+        accepts: selector ? compileHeaderSelector(selector) : () => true,
+      };
+    });
+  }
 
+  private keysUnder({ source, settings }: Rival, entry: InboundMessage, message: Arrival): string[] {
+    const audience = this.audienceOf(settings);
+    const keysOf = (known: InboundMessage): string[] => [
+      known.keyIn(source.keySpace, audience),
+      // Format 1 did not tell apart the destinations under a wildcard.
+      ...(source.settings ? [] : [known.keyIn(source.keySpace, audience, { anyDestination: true })]),
+    ];
+    if (!settings || this.hasSameIds(settings)) return keysOf(entry);
+
+    const { idempotencyKey } = settings;
     const bean = { ...this.bean, idempotencyKey, ordering: undefined };
-    const then = InboundMessage.received(bean, record, entry.source, space, message, 0);
-    // The message lacks the old key field, so assume that the field was renamed and that its values still identify
-    // messages.
-    if (then.defect) return [entry.keyFor(record, space)];
-    // The `idempotencyKey` may have been changed because it wrongly merged different messages, so the old one applies
-    // only to redeliveries.
-    return !idempotencyKey || message.redelivered || then.id === entry.id ? [then.key] : [];
+    const then = InboundMessage.received(bean, this.binding.consumer, source, message, 0);
+    // The message lacks the old field, so assume that it was renamed and that its values still identify messages.
+    if (then.defect) return keysOf(entry);
+    // The old `idempotencyKey` may have wrongly merged different messages, so it applies only to redeliveries.
+    return !idempotencyKey || message.redelivered || then.id === entry.id ? keysOf(then) : [];
   }
 
-  private audienceOf(record: ListenerRecord): string {
-    return (record.settings.subscription?.scope === 'instance' ? this.audience : '') + saltOf(record);
+  private hasSameIds({ idempotencyKey }: SourceSettings): boolean {
+    return JSON.stringify(idempotencyKey) === JSON.stringify(this.bean.idempotencyKey);
   }
 
-  private makesSameKeys(record: ListenerRecord, own: ListenerRecord): boolean {
-    const sameIds = record.settings.idempotencyKey === own.settings.idempotencyKey;
-    return isBean(record, own) && sameIds && this.audienceOf(record) === this.audienceOf(own);
+  private audienceOf(settings: SourceSettings | undefined): string | undefined {
+    return settings?.subscription?.scope === 'instance' ? this.container : undefined;
   }
 }

@@ -2,7 +2,7 @@ import { MdbError } from '../../../beans/errors';
 import { locate } from '../../../descriptors';
 import { isQueue } from '../../../descriptors/predicates';
 import type { ListenerModel } from '../../../descriptors/model';
-import { digest } from '../../store/legacy/keys';
+import { digest } from '../../store/keys';
 import { messageOf } from '../../util/failures';
 import type { Inbound, Subscription, SubscriptionRequest, Transport } from '../../transport/contract';
 

@@ -1,7 +1,9 @@
 import type { Delivery } from '../delivery/delivery';
 import type { InboundMessage } from '../delivery/inbound-message';
-import type { Inbox } from '../../store/legacy/inbox';
+import type { Inbox } from '../../store/contract';
 import type { Backlog } from './backlog';
+
+const REVIEWED_AT_ONCE = 2000;
 
 /** Keeps a group's turn while one of its messages waits in the inbox for a retry, so that no later one overtakes it. */
 export class MessageGroups {
@@ -22,12 +24,18 @@ export class MessageGroups {
     if (!retried && outcome !== 'duplicate') this.release(key);
   }
 
-  /** Another container may have finished a message. */
+  /** Another container may have finished a message. Each call looks up the next few. */
   async review(): Promise<void> {
-    const keys = [...this.kept.keys()];
-    const rows = await this.inbox.find(keys, 'upkeep');
-    for (const key of keys) if (rows.get(key)?.state !== 'waiting') this.release(key);
-    if (this.kept.size < keys.length) this.onReleased();
+    const some: [string, string][] = [];
+    for (const kept of this.kept) if (some.push(kept) === REVIEWED_AT_ONCE) break;
+    const found = await this.inbox.find(
+      some.map(([key]) => key),
+      true,
+    );
+    const finished = some.filter(([key]) => found.get(key)?.state !== 'waiting');
+    for (const [key] of finished) this.release(key);
+    for (const [key, turn] of some) if (this.kept.delete(key)) this.kept.set(key, turn);
+    if (finished.length > 0) this.onReleased();
   }
 
   private release(key: string): void {

@@ -1,16 +1,19 @@
 import type { ListenerModel } from '../../../descriptors/model';
 import type { InboundMessage } from '../delivery/inbound-message';
 import type { Availability } from '../../store/availability';
-import type { RateLimitStore, Starts } from '../../store/legacy/rate-limits';
 import { Alarm } from '../../util/alarm';
 import type { Clock } from '../../util/clock';
 import { CoalescingTask } from '../../util/coalescing-task';
+import type { Consumers } from '../../store/contract';
+import type { Starts } from '../../store/records';
 
 const MAX_RECORDS = 100;
 
 export interface RateLimiterParts {
   limit: NonNullable<ListenerModel['rateLimit']>;
-  store: RateLimitStore;
+  consumers: Consumers;
+  /** Whose starts are counted. */
+  consumer: number;
   clock: Clock;
   availability: Availability;
   /** Whether the bean would start a delivery now. It asks again with `request` when it would. */
@@ -75,11 +78,11 @@ export class RateLimiter {
   }
 
   private async admit(): Promise<void> {
-    const { limit, store, clock, availability, wanted, start } = this.parts;
+    const { limit, consumers, consumer, clock, availability, wanted, start } = this.parts;
     const { waiting } = this;
     try {
       while (waiting.length > 0 && wanted()) {
-        const { version, starts } = (this.known ??= await store.read());
+        const { version, starts } = (this.known ??= await consumers.readStarts(consumer));
         const now = clock.now();
         const isRecent = ([at]: Starts[number]): boolean => at + limit.perMs > now;
         this.refunds = this.refunds.filter(isRecent);
@@ -92,7 +95,7 @@ export class RateLimiter {
         this.known = undefined;
         // Taken out first, so that a write whose outcome is unknown cannot lead to a second refund.
         const refunds = this.refunds.splice(0);
-        if (!(await store.replace(version, shortened([...recent, [now, messages]])))) {
+        if (!(await consumers.replaceStarts(consumer, version, shortened([...recent, [now, messages]])))) {
           this.refunds.push(...refunds);
           continue;
         }

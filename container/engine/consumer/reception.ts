@@ -5,6 +5,8 @@ import type { InboundMessage } from '../delivery/inbound-message';
 import type { Inbound } from '../../transport/contract';
 import { Identities } from './identities';
 import type { DeliveryServices } from './services';
+import type { SourceRecord } from '../../store/records';
+import type { Binding } from '../catalog/catalog';
 
 /** Gives each message from the broker its identity in the inbox. */
 export class Reception {
@@ -16,17 +18,18 @@ export class Reception {
   constructor(
     private readonly services: DeliveryServices,
     private readonly bean: ListenerModel,
+    private readonly binding: Binding,
     private readonly polling: boolean,
     private readonly log: Log,
   ) {
-    const audience = bean.subscription.scope === 'module' ? '' : `\n${services.presence.id}`;
-    this.identities = new Identities(bean, { module: services.runtime.model.name, bean: bean.id }, audience);
+    this.identities = new Identities(bean, binding, services.presence.id);
   }
 
   receive(source: string, message: Inbound): InboundMessage {
     this.count++;
     const now = this.services.runtime.clock.now();
-    const entry = this.identities.identify(source, message, now);
+    const record = this.binding.sources.get(source)!;
+    const entry = this.identities.identify(record, message, now);
     if (entry.id === undefined && !entry.defect && !this.warnedOfNoId) {
       this.warnedOfNoId = true;
       this.log.warn(
@@ -36,14 +39,14 @@ export class Reception {
     }
     // `forEachMessage` leaves an aborted message on the broker. With an inbox row, its redelivery would look like a
     // duplicate.
-    entry.markFirst = !this.polling && (entry.redelivered || this.contested(entry));
+    entry.markFirst = !this.polling && (entry.redelivered || this.contested(entry, record));
     return entry;
   }
 
   /** Another container or bean may have a copy too, and the bean has no transaction to claim this one in. */
-  private contested({ id, source }: InboundMessage): boolean {
+  private contested({ id, source }: InboundMessage, record: SourceRecord): boolean {
     if (isTransacted(this.bean) || id === undefined) return false;
-    if (this.identities.isShared(source)) return true;
+    if (this.identities.isShared(record)) return true;
     return isQueue(source) ? this.services.presence.peers > 0 : this.bean.subscription.scope === 'module';
   }
 }

@@ -2,7 +2,7 @@ import type { Calls } from '../../components/calls';
 import type { Runtime } from '../../components/runtime';
 import type { Observer } from '../delivery/observer';
 import type { Availability } from '../../store/availability';
-import type { Presence } from '../../store/legacy/presence';
+import type { Presence } from '../cluster/presence';
 import type { Gate } from './gate';
 
 /** What a module shares among its consumers. */

@@ -11,11 +11,12 @@ import type { BeanCall, CallLog } from '../../transactions/call-log';
 import { classify } from '../../transactions/error-classes';
 import { ambient, Scope } from '../../transactions/scope';
 import type { Savepoint, Transaction } from '../../transactions/transaction';
-import type { Outgoing } from '../../store/legacy/outbox';
+import type { ConsumerRecord, Outgoing } from '../../store/records';
 import { hopHeaders } from './hops';
 import type { InboundMessage } from './inbound-message';
 import type { Facts } from './machine';
 import { headersToKeep } from './own-headers';
+import type { DeliveryParts } from './parts';
 
 export function attributeOf(bean: ListenerModel): BeanCall['attribute'] {
   return bean.transactionType === 'Bean' ? 'Bean' : bean.transactionAttribute;
@@ -42,19 +43,22 @@ export class Attempt implements Delivered {
   discardInstance = false;
   /** The commit failed through contention or a lost connection, and not through the bean's work. */
   commitContended = false;
+  readonly consumer: ConsumerRecord;
+  private readonly runtime: Runtime;
+  private readonly bean: ListenerModel;
   private readonly scope: Scope;
   private savepoint: Savepoint | undefined;
   private listenerReturned = false;
 
   constructor(
-    private readonly runtime: Runtime,
-    private readonly bean: ListenerModel,
+    { runtime, bean, consumer }: DeliveryParts,
     private readonly instance: Instance,
     private readonly entries: InboundMessage[],
     private readonly messages: Message[],
     readonly timeoutMs: number,
     private readonly callLog?: CallLog,
   ) {
+    [this.runtime, this.bean, this.consumer] = [runtime, bean, consumer];
     const transacted = isTransacted(bean);
     const subject = (): string => (entries.length > 1 ? `a batch of ${entries.length}` : `message ${entries[0]!.id}`);
     this.call = new Call(() => `bean ${bean.name}, ${subject()}`);

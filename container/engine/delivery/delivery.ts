@@ -132,10 +132,14 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   async marking(): Promise<DeliveryEvent> {
-    const { recorder, onMarked } = this.parts;
-    const won = await recorder.mark(this.entries);
-    for (const { key, marked } of this.entries) if (marked) onMarked(key);
-    return this.eventForAll(won.map((mine) => (mine ? 'DONE' : 'DUPLICATE')));
+    const { recorder, receipts, runtime, onMarked } = this.parts;
+    const unmarked = this.entries.filter(({ needsMark }) => needsMark);
+    await recorder.mark(unmarked);
+    for (const entry of unmarked.filter(({ marked }) => marked)) {
+      onMarked(entry.key);
+      if (entry.id === undefined) receipts.hold(entry, runtime.clock.now());
+    }
+    return this.eventForAll(this.entries.map(({ needsMark }) => (needsMark ? 'DUPLICATE' : 'DONE')));
   }
 
   async screening(): Promise<DeliveryEvent> {
@@ -168,8 +172,14 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   async parking(): Promise<DeliveryEvent> {
-    const parking = await this.parts.recorder.park(this.entry);
+    const { recorder, receipts, sequencer, log } = this.parts;
+    const parking = await recorder.park(this.entry);
+    if ('skipped' in parking && parking.skipped) {
+      const { from, to } = parking.skipped;
+      log.warn(`Skipped sequence numbers ${from} to ${to} of key ${sequencer!.nameOf(this.entry)}`);
+    }
     if (parking.result === 'parked') {
+      receipts.hold(this.entry, parking.dueAt);
       this.ending = 'early';
       this.dueAt = parking.skipped ? 0 : (parking.dueAt ?? undefined);
     }
@@ -177,14 +187,14 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   async claiming(): Promise<DeliveryEvent> {
-    const { bean, recorder, runtime } = this.parts;
+    const { bean, recorder } = this.parts;
     const timeouts = this.entries.reduce(
       (most, entry) => Math.max(most, entry.counts.timeouts + entry.batchTimeouts),
       0,
     );
     const timeoutMs = timeoutAfter(bean, timeouts);
     if (this.parts.observer.wantsCalls) this.callLog = new CallLog();
-    this.attempt = new Attempt(runtime, bean, this.instance!, this.entries, this.messages, timeoutMs, this.callLog);
+    this.attempt = new Attempt(this.parts, this.instance!, this.entries, this.messages, timeoutMs, this.callLog);
     if (this.abandoned) this.abandon();
     const { transaction } = this.attempt;
     const won = await (this.claims.own?.adopt(transaction!) ?? recorder.claim(this.entries, transaction));
@@ -290,9 +300,16 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   async returning(): Promise<DeliveryEvent> {
-    const { recorder, polling } = this.parts;
-    const stored = await recorder.leave(this.entry, polling!.leaveOnBroker(this.entry), this);
-    return { type: stored ? 'DONE' : 'DUPLICATE' };
+    const { recorder, receipts, polling } = this.parts;
+    const { entry } = this;
+    if (polling!.leaveOnBroker(entry)) {
+      entry.receipt?.unload?.();
+      return DONE;
+    }
+    if (!(await recorder.storeForRetry(entry, null, {}, this))) return { type: 'DUPLICATE' };
+    receipts.hold(entry, null);
+    receipts.release(entry.key);
+    return DONE;
   }
 
   /** A batch comes here only if one of the bean's statements has ended its transaction. */
@@ -304,6 +321,7 @@ export class Delivery implements Effects, DeliveryView {
     for (const entry of entries) entry.claimCommitted ||= attempt?.transaction?.endedBy === 'commit';
     const store = (): Promise<boolean> => this.parts.recorder.storeDeadLetters(entries, this);
     const stored = await (this.beanRan && !this.transacted ? storeWithRetries(this.parts, entries, store) : store());
+    if (stored) this.parts.receipts.reject(entries);
     if (this.entry.position) this.dueAt = 0;
     return { type: stored ? 'DONE' : 'DUPLICATE' };
   }
@@ -313,8 +331,15 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   async duplicate(): Promise<DeliveryEvent> {
+    const { entries, parts } = this;
+    const originals = await parts.recorder.findOriginals(entries);
+    const kinds = entries.map((entry) => (entry.differsFrom(originals.get(entry.key)) ? 'UNUSABLE' : 'DUPLICATE'));
+    if (kinds.includes('UNUSABLE')) {
+      if (entries.length === 1) this.entry.setApart();
+      return this.eventForAll(kinds);
+    }
     this.ending = 'duplicate';
-    if (await this.parts.recorder.holdRedelivered(this.entries)) this.dueAt = 0;
+    if (parts.receipts.settleDuplicates(entries, originals)) this.dueAt = 0;
     return DONE;
   }
 
@@ -332,7 +357,7 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   acknowledging(): DeliveryEvent {
-    this.parts.recorder.acknowledge(this.entries, this.outcome !== 'duplicate');
+    this.parts.receipts.acknowledge(this.entries, this.outcome !== 'duplicate');
     return { type: 'DONE', afterCommit: this.succeeded && this.instance!.target.afterCommit !== undefined };
   }
 
@@ -365,10 +390,11 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   private async storeForLater(): Promise<DeliveryEvent> {
-    const { recorder, runtime } = this.parts;
+    const { recorder, receipts, runtime } = this.parts;
     const { delayMs, counts } = this.recovery!;
     const dueAt = Math.ceil(runtime.clock.now() + delayMs);
     if (!(await recorder.storeForRetry(this.entry, dueAt, counts, this))) return { type: 'DUPLICATE' };
+    receipts.hold(this.entry, dueAt);
     this.dueAt = dueAt;
     return DONE;
   }

@@ -1,5 +1,5 @@
 import type { Connection, Result, Statement } from '../../store/database';
-import type { Inbox } from '../../store/legacy/inbox';
+import type { Inbox } from '../../store/contract';
 import type { Begun, Successor, Transaction } from '../../transactions/transaction';
 import type { Clock } from '../../util/clock';
 import type { InboundMessage } from './inbound-message';
@@ -25,8 +25,8 @@ export class EarlyClaim implements Successor {
   statements(): Statement[] | undefined {
     this.entry = this.takeNext();
     if (!this.entry) return undefined;
-    const { statements, won } = this.inbox.claim([this.entry], this.clock.now());
-    this.won = won;
+    const { statements, read } = this.inbox.claim([this.entry], this.clock.now());
+    this.won = read;
     return statements;
   }
 

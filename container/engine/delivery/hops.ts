@@ -1,6 +1,6 @@
 import type { ListenerModel } from '../../../descriptors/model';
 import { HOP_HEADER, LOOP_HEADER } from '../../transport/headers';
-import type { Outgoing } from '../../store/legacy/outbox';
+import type { Outgoing } from '../../store/records';
 import { identityOf, type InboundMessage } from './inbound-message';
 
 /**

@@ -1,13 +1,14 @@
 import { randomUUID } from 'node:crypto';
+import { crc32 } from 'node:zlib';
 import { parseJson } from '../../../beans/body';
 import { ReceivedMessage, type Message } from '../../../beans/message';
 import type { Field, ListenerModel } from '../../../descriptors/model';
 import { messageOf } from '../../util/failures';
 import { GROUP_HEADER, HOP_HEADER, ID_HEADER, ROUTE_HEADER } from '../../transport/headers';
 import type { Inbound, Receipt } from '../../transport/contract';
-import type { Content, DueRow, InboxRecord, SequencePosition, AttemptCounts } from '../../store/legacy/inbox';
-import { digest, inboxKey, type BeanKey } from '../../store/legacy/keys';
-import type { OrderingKey } from '../../store/legacy/sequences';
+import { keyForBody, keyForDestination, lineOf, messageKey } from '../../store/keys';
+import type { AttemptCounts, ConsumerRecord, Content, DueMessage, InboxRecord, KeySpace } from '../../store/records';
+import type { OrderingKey, SequencePosition, Sighting, SourceRecord, StoredMessage } from '../../store/records';
 
 const NOT_LOADED: Content = { destination: '', headers: {}, body: Buffer.alloc(0), binary: false };
 
@@ -53,12 +54,17 @@ function sequenceNumber(value: Scalar, field: Field): number {
   throw new Error(`The sequence number ${field} is not an integer: ${JSON.stringify(value).slice(0, 100)}`);
 }
 
+export function firstCounts(receivedAt: number): AttemptCounts {
+  return { attempts: 0, deferrals: 0, timeouts: 0, crashCount: 0, receivedAt };
+}
+
 /** One message on its way to one bean. */
 export class InboundMessage implements InboxRecord {
   key = '';
   /** Other keys that the inbox may have it under, until they have been looked up. */
   aliases: string[] | undefined;
   id: string | undefined;
+  digest: number | undefined;
   hop = 0;
   content = NOT_LOADED;
   orderingKey: OrderingKey | undefined;
@@ -73,11 +79,6 @@ export class InboundMessage implements InboxRecord {
   /** Its `turn` is its `JMSXGroupID`. */
   grouped = false;
   realDestination: string | undefined;
-  /**
-   * The inbox row that made it a duplicate may belong to a message from another destination, so its key must be looked
-   * up again.
-   */
-  needsLookup = false;
   /** Why no bean can be given this message. */
   defect: string | undefined;
   /** The error behind a dead letter that could not be stored at the first try. */
@@ -104,61 +105,64 @@ export class InboundMessage implements InboxRecord {
 
   private constructor(
     private readonly bean: ListenerModel,
-    private readonly owner: BeanKey,
+    private readonly consumer: ConsumerRecord,
+    readonly sourceId: number,
     readonly source: string,
     public counts: AttemptCounts,
   ) {}
 
-  /** `audience` tells apart the containers that must each handle their own copy of a topic message. */
+  /** It has no key until `takeKey`. */
   static received(
     bean: ListenerModel,
-    owner: BeanKey,
-    source: string,
-    audience: string,
+    consumer: ConsumerRecord,
+    source: Pick<SourceRecord, 'id' | 'destination'>,
     message: Content & Partial<Inbound>,
     now: number,
   ): InboundMessage {
-    const entry = new InboundMessage(bean, owner, source, {
-      attempts: 0,
-      deferrals: 0,
-      timeouts: 0,
-      crashCount: 0,
-      receivedAt: now,
-    });
+    const entry = new InboundMessage(bean, consumer, source.id, source.destination, firstCounts(now));
     entry.read(message);
     entry.receipt = message.receipt;
     entry.redelivered = message.redelivered ?? false;
-    entry.key = entry.keyFor(owner, audience);
-    const group = bean.ordering ? undefined : message.headers[GROUP_HEADER];
-    entry.grouped = Boolean(group);
-    entry.turn = entry.orderingKey?.key ?? (group ? `${message.destination}\n${group}` : entry.key);
+    entry.grouped = !bean.ordering && Boolean(message.headers[GROUP_HEADER]);
     return entry;
   }
 
-  static due(bean: ListenerModel, owner: BeanKey, row: DueRow): InboundMessage {
-    const { orphanings: crashCount } = row;
-    const entry = new InboundMessage(bean, owner, row.source, {
-      attempts: 0,
-      deferrals: 0,
-      timeouts: 0,
-      crashCount,
-      receivedAt: 0,
-    });
-    entry.key = row.key;
-    entry.id = row.message_id ?? undefined;
-    entry.turn = row.sequence_key ?? (bean.ordering ? UNKNOWN_KEY : row.key);
+  static due(bean: ListenerModel, consumer: ConsumerRecord, due: DueMessage): InboundMessage {
+    const counts = { ...firstCounts(0), crashCount: due.crashCount };
+    const entry = new InboundMessage(bean, consumer, due.sourceId, due.source, counts);
+    entry.key = due.key;
+    entry.id = due.id;
+    entry.turn = due.line ?? (bean.ordering ? UNKNOWN_KEY : due.key);
     entry.stored = true;
-    entry.storedBytes = row.bytes ?? 0;
+    entry.storedBytes = due.bytes;
     return entry;
   }
 
-  /** The key that a bean with the same `idempotencyKey` would give it. */
-  keyFor(owner: BeanKey, audience: string): string {
-    const { source, hop } = this;
-    // A message that lacks its idempotency key falls back on its id, which must not collide with a real key's value.
-    const space = this.defect && this.bean.idempotencyKey ? `${source}${audience}\n` : source + audience;
+  takeKey(space: KeySpace, audience: string | undefined): void {
+    const { destination, headers } = this.content;
+    this.key = this.keyIn(space, audience);
+    this.turn = this.orderingKey?.line ?? (this.grouped ? `${destination}\n${headers[GROUP_HEADER]}` : this.key);
+  }
+
+  /** The key that a source with the same `idempotencyKey` would give it. */
+  keyIn(space: KeySpace, audience: string | undefined, { anyDestination = false } = {}): string {
+    const { hop, realDestination } = this;
+    const keyless = Boolean(this.defect && this.bean.idempotencyKey);
     const route = hop > 0 ? this.content.headers[ROUTE_HEADER] : undefined;
-    return inboxKey(owner, route ? `${space}\0${route}` : space, this.id ?? randomUUID(), hop);
+    const key = messageKey(space, this.id ?? randomUUID(), { audience, keyless, hop, route });
+    return realDestination === undefined || anyDestination ? key : keyForDestination(key, realDestination);
+  }
+
+  /** Whether the message that is on record under its key had another body. */
+  differsFrom(original: Sighting | undefined): boolean {
+    return this.digest !== undefined && (original?.digest ?? this.digest) !== this.digest;
+  }
+
+  /** It is no duplicate, though it has another message's id. It becomes a dead letter under a key of its own. */
+  setApart(): void {
+    this.key = keyForBody(this.key, this.digest!);
+    this.defect =
+      'An earlier message had the same id and another body. Replay this one to run it too, and have its sender give each message an id of its own';
   }
 
   get needsMark(): boolean {
@@ -183,7 +187,9 @@ export class InboundMessage implements InboxRecord {
     this.givenUp = true;
   }
 
-  load({ content, counts, sequence }: { content: Content; counts: AttemptCounts; sequence: number | undefined }): void {
+  /** Takes the content of its stored form, which now carries this container's mark. */
+  load({ content, counts, sequence }: StoredMessage): void {
+    this.marked = true;
     this.read(content);
     this.counts = counts;
     this.redelivered = counts.attempts + counts.deferrals + counts.crashCount > 0;
@@ -213,6 +219,8 @@ export class InboundMessage implements InboxRecord {
     this.id = content.headers[ID_HEADER] || content.brokerId;
     this.hop = Number.isSafeInteger(hop) && hop > 0 ? hop : 0;
     this.defect = content.defect;
+    // Under an `idempotencyKey`, that alone decides what is a duplicate.
+    this.digest = idempotencyKey || content.defect ? undefined : crc32(content.body) | 0;
     if (this.defect || !(idempotencyKey || ordering)) return;
     try {
       const field = fieldsOf(content, this.bean.maxMessageBytes);
@@ -221,15 +229,10 @@ export class InboundMessage implements InboxRecord {
       const fields = ordering.key.map((name) => field(name, 'ordering key'));
       const { sequence: name } = ordering;
       const sequence = name === undefined ? undefined : sequenceNumber(field(name, 'sequence number'), name);
-      this.orderingKey = { key: orderingKeyHash(this.owner, fields), fields };
-      this.position = { key: this.orderingKey.key, sequence };
+      this.orderingKey = { line: lineOf(this.consumer, fields), fields };
+      this.position = { line: this.orderingKey.line, sequence };
     } catch (error) {
       this.defect = messageOf(error);
     }
   }
-}
-
-/** By the fields' text, so that `7` and `'7'` are one key, as they must be in a header or on a command line. */
-export function orderingKeyHash({ module, bean }: BeanKey, fields: unknown[]): string {
-  return digest([module, bean, ...fields.map(String)]);
 }

@@ -238,9 +238,9 @@ export const deliveryMachine = setup({
       on: { DONE: 'acknowledging', ...stored },
     },
     duplicate: {
-      description: 'The inbox already has this message, so the bean does not run.',
+      description: 'The inbox already has this id, so the bean does not run. Another body under it is a dead letter.',
       meta: { outcome: 'duplicate' },
-      on: { DONE: 'acknowledging' },
+      on: { DONE: 'acknowledging', UNUSABLE: 'deadLettering', MIXED: 'splitting', STORE_FAILED: 'suspended' },
     },
     splitting: {
       description: 'A batch is divided, with no attempt spent, and its parts go first in line.',

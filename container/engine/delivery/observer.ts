@@ -1,5 +1,5 @@
 import type { Message } from '../../../beans/message';
-import type { Outgoing } from '../../store/legacy/outbox';
+import type { Outgoing } from '../../store/records';
 import type { MetricDefinition } from '../../components/metrics';
 import type { CallLog } from '../../transactions/call-log';
 import type { Ending } from './ending';

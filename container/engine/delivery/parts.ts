@@ -8,6 +8,8 @@ import type { InboundMessage } from './inbound-message';
 import type { Observer } from './observer';
 import type { Recorder } from './recorder';
 import type { Sequencer } from './sequencer';
+import type { Receipts } from './receipts';
+import type { ConsumerRecord } from '../../store/records';
 
 /** Set when the deliveries belong to a `forEachMessage` call. */
 export interface Polling {
@@ -18,12 +20,14 @@ export interface Polling {
 /** What the deliveries of one bean need. */
 export interface DeliveryParts {
   bean: ListenerModel;
+  consumer: ConsumerRecord;
   runtime: Runtime;
   calls: Calls;
   availability: Availability;
   observer: Observer;
   log: Log;
   recorder: Recorder;
+  receipts: Receipts;
   sequencer: Sequencer | undefined;
   polling: Polling | undefined;
   instances: { take(): Promise<Instance>; giveBack(instance: Instance): void };

@@ -1,7 +1,7 @@
 import { worded } from '../../../beans/duration';
 import type { ListenerModel } from '../../../descriptors/model';
 import type { FailureKind } from '../../store/errors';
-import type { AttemptCounts } from '../../store/legacy/inbox';
+import type { AttemptCounts } from '../../store/records';
 import type { Ending } from './ending';
 import { deferralDelay, outOfTime, redeliveryDelay } from './policies';
 

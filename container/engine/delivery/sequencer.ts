@@ -1,25 +1,19 @@
 import { worded } from '../../../beans/duration';
 import type { OrderingModel } from '../../../descriptors/model';
 import type { Clock } from '../../util/clock';
-import type { Statement } from '../../store/database';
 import { failureKind } from '../../store/errors';
-import type { Inbox } from '../../store/legacy/inbox';
-import { headOf, moveCursor, wake, type Sequences } from '../../store/legacy/sequences';
 import type { Transaction } from '../../transactions/transaction';
 import type { InboundMessage } from './inbound-message';
+import type { Inbox, Sequences, Writes } from '../../store/contract';
+import type { NumberRange } from '../../store/records';
 
 export type Parking =
-  | { result: 'parked'; dueAt: number | null; skipped?: { from: number; to: number } }
-  | { result: 'in-turn'; skipped?: { from: number; to: number } }
+  | { result: 'parked'; dueAt: number | null; skipped?: NumberRange }
+  | { result: 'in-turn'; skipped?: NumberRange }
   | { result: 'duplicate' }
   | { result: 'expired' };
 
 const MAX_CATCH_UP_MS = 10_000;
-
-/** In one order everywhere, so that two batches cannot deadlock on their cursors. */
-function byKey(entries: InboundMessage[]): InboundMessage[] {
-  return entries.toSorted((a, b) => (a.orderingKey!.key < b.orderingKey!.key ? -1 : 1));
-}
 
 /** Releases each key's messages in order. Without a sequence field, it numbers them itself as they arrive. */
 export class Sequencer {
@@ -41,7 +35,7 @@ export class Sequencer {
   /** Compares the entry's number with its key's cursor. A number that is already past sets the entry's `defect`. */
   async judge(entry: InboundMessage): Promise<'DONE' | 'EARLY' | 'UNUSABLE'> {
     const position = entry.position!;
-    const { next = this.ordering.first, last } = await this.sequences.cursor(position.key);
+    const { next = this.ordering.first, last } = await this.sequences.cursor(position.line);
     const byArrival = this.ordering.sequence === undefined;
     // A dead letter that was skipped and then replayed joins the end of the line.
     if (byArrival && (position.sequence ?? -Infinity) < next) position.sequence = Math.max(next, last + 1);
@@ -53,36 +47,37 @@ export class Sequencer {
   /** Stores an early entry, or applies the gap policy if it has waited too long. The caller commits. */
   async park(entry: InboundMessage, transaction: Transaction): Promise<Parking> {
     const { first, gapPolicy, gapTimeoutMs = Infinity } = this.ordering;
-    const { key } = entry.position!;
+    const { line } = entry.position!;
     const sequence = entry.position!.sequence!;
     const now = this.clock.now();
-    const next = (await transaction.run([this.sequences.lock(entry.orderingKey!, first, now)]))[0]!.rows[0]!
-      .next as number;
+    const lock = this.sequences.lock(entry.orderingKey!, first, now);
+    const next = lock.read(await transaction.run(lock.statements));
     if (sequence <= next) return { result: 'in-turn' };
 
     const expiresAt =
       gapPolicy === 'wait' ? Infinity : Math.max(entry.counts.receivedAt + gapTimeoutMs, this.caughtUpAt);
-    let skipped: { from: number; to: number } | undefined;
+    let skipped: NumberRange | undefined;
     if (expiresAt <= now) {
-      const head = Math.min(
-        ((await transaction.run([headOf(key, next)]))[0]!.rows[0]!.head as number | null) ?? sequence,
-        sequence,
-      );
+      const head = Math.min((await this.sequences.head(transaction, line, next)) ?? sequence, sequence);
       if (head > next && gapPolicy === 'deadLetter') {
         entry.defect = `Sequence number ${next} of key ${this.nameOf(entry)} did not arrive within the gapTimeout of ${worded(gapTimeoutMs)}`;
         return { result: 'expired' };
       }
       if (head > next) {
         skipped = { from: next, to: head - 1 };
-        await transaction.run([moveCursor(key, head, now), wake(key, head, head)]);
+        await this.sequences.skipTo(transaction, line, head, now);
         if (head === sequence) return { result: 'in-turn', skipped };
       }
     }
     // An overdue entry gets no due time. It is woken when it becomes the lowest waiting number of its key.
     const dueAt = expiresAt > now && expiresAt < Infinity ? expiresAt : null;
     const counts = { ...entry.counts, crashCount: 0 };
-    const [stored] = await transaction.run([this.inbox.store(entry, { state: 'waiting', dueAt, counts }, now)]);
-    return stored!.count === 1 ? { result: 'parked', dueAt, skipped } : { result: 'duplicate' };
+    const [stored] = await this.inbox.put(
+      transaction,
+      [{ record: entry, verdict: { state: 'waiting', dueAt, counts } }],
+      now,
+    );
+    return stored ? { result: 'parked', dueAt, skipped } : { result: 'duplicate' };
   }
 
   /**
@@ -90,46 +85,39 @@ export class Sequencer {
    * level is the default, or once that has happened, cursors are locked with the claim. The peer then waits, and the bean
    * need not run again.
    */
-  locksForClaim(entries: InboundMessage[]): Statement[] {
+  locksForClaim(entries: InboundMessage[]): Writes {
     if (!this.contended && !this.sequences.mayConflict) return [];
-    return byKey(entries).map(({ orderingKey }) =>
-      this.sequences.lock(orderingKey!, this.ordering.first, this.clock.now()),
-    );
+    // In one order everywhere, so that two batches cannot deadlock on their cursors.
+    const keys = entries.map(({ orderingKey }) => orderingKey!).sort((a, b) => (a.line < b.line ? -1 : 1));
+    return keys.flatMap((key) => this.sequences.lock(key, this.ordering.first, this.clock.now()).statements);
   }
 
-  /** Moves the entries' cursors on, and wakes their successors. */
+  /** Moves the entries' cursors on, and wakes the messages that come next. */
   async advance(entries: InboundMessage[], transaction: Transaction): Promise<{ inTurn: boolean; woke: boolean }> {
-    const sorted = byKey(entries);
-    const now = this.clock.now();
-    const advances = sorted.map(({ orderingKey, position }) =>
-      this.sequences.advance(orderingKey!, position!.sequence!, now),
-    );
-    const wakes = sorted.flatMap((entry) => {
-      const { key, sequence } = entry.position!;
-      return [wake(key, sequence!, sequence! + 1), ...this.afterLeaving(entry)];
-    });
-    const results = await transaction.run([...advances, ...wakes]).catch((error: unknown) => {
+    const finished = entries.map(({ orderingKey, position }) => ({ key: orderingKey!, sequence: position!.sequence! }));
+    try {
+      const { inTurn, woke } = await this.sequences.advance(transaction, finished, this.clock.now());
+      return { inTurn, woke: (await this.wakeOverdue(entries, transaction)) || woke };
+    } catch (error) {
       this.contended ||= failureKind(error) === 'contention';
       throw error;
-    });
-    return {
-      inTurn: results.slice(0, advances.length).every(({ count }) => count === 1),
-      woke: results.slice(advances.length).some(({ count }) => count > 0),
-    };
+    }
   }
 
-  /**
-   * Creates the cursor, so that the dead letter can be skipped later, and locks it so that nothing is parked meanwhile.
-   */
-  afterDeadLetter(entry: InboundMessage): Statement[] {
-    if (!entry.orderingKey) return [];
-    return [this.sequences.lock(entry.orderingKey, this.ordering.first, this.clock.now()), ...this.afterLeaving(entry)];
+  /** Creates the cursor, so that the dead letter can be skipped later, and locks it so that nothing is parked meanwhile. */
+  async afterDeadLetter(entry: InboundMessage, transaction: Transaction): Promise<void> {
+    if (!entry.orderingKey) return;
+    await transaction.run(this.sequences.lock(entry.orderingKey, this.ordering.first, this.clock.now()).statements);
+    await this.wakeOverdue([entry], transaction);
   }
 
-  /** What must follow when an entry leaves the line, whether done or dead. */
-  private afterLeaving({ position }: InboundMessage): Statement[] {
-    const timed = this.ordering.gapPolicy !== 'wait' && position?.sequence !== undefined;
-    return timed ? [this.sequences.wakeOverdueHead(position.key, position.sequence!)] : [];
+  /** A message whose gap has timed out waits only for those before it to leave the line, whether done or dead. */
+  private async wakeOverdue(left: InboundMessage[], transaction: Transaction): Promise<boolean> {
+    if (this.ordering.gapPolicy === 'wait') return false;
+    const lines = left.flatMap(({ position }) =>
+      position?.sequence === undefined ? [] : { line: position.line, from: position.sequence },
+    );
+    return lines.length > 0 && this.sequences.wakeOverdue(transaction, lines);
   }
 
   nameOf(entry: InboundMessage): string {

@@ -3,13 +3,13 @@ import { Alarm } from '../../util/alarm';
 import { CoalescingTask } from '../../util/coalescing-task';
 import type { Cancel, Clock } from '../../util/clock';
 import type { Availability } from '../../store/availability';
-import type { Statement } from '../../store/database';
 import { hasCode, messageOf } from '../../util/failures';
 import type { Envelope, Transport } from '../../transport/contract';
-import type { Outbox, Outgoing } from '../../store/legacy/outbox';
-import type { Presence } from '../../store/legacy/presence';
 import type { Participant } from '../../transactions/participants';
 import { SendSlots, type SendSlot } from './send-slots';
+import type { Outbox, Writes } from '../../store/contract';
+import type { Outgoing } from '../../store/records';
+import type { Presence } from '../cluster/presence';
 
 /** A send that has had no answer for this long shows in health. */
 const STALLED_MS = 2000;
@@ -77,8 +77,8 @@ export class Relay implements Participant<Outgoing> {
     return [...this.routes.values()].flatMap(({ destination, error }) => (error ? [{ destination, error }] : []));
   }
 
-  statements(sends: Outgoing[]): Statement[] {
-    return sends.map((message) => this.parts.outbox.insert(message, this.parts.clock.now()));
+  statements(sends: Outgoing[]): Writes {
+    return sends.flatMap((message) => this.parts.outbox.add(message, this.parts.clock.now()));
   }
 
   committed(sends: Outgoing[]): void {
@@ -114,7 +114,7 @@ export class Relay implements Participant<Outgoing> {
     const { outbox, availability, clock } = this.parts;
     if (this.stopped || !availability.up) return;
     try {
-      for (const { destination, due } of await outbox.survey()) {
+      for (const { destination, due } of await outbox.destinations()) {
         if (due > clock.now()) this.delayed.setBy(due);
         else this.wake(destination).hidesDelayed = true;
       }
@@ -170,7 +170,7 @@ export class Relay implements Participant<Outgoing> {
   private async relayPage(route: Route, slot: SendSlot): Promise<void> {
     const { outbox, presence, clock } = this.parts;
     const lease = `relay ${route.destination}`;
-    if (!(await presence.acquire(lease))) {
+    if (!(await presence.leases.acquire(lease))) {
       route.error = route.refusedId = undefined;
       return this.retry(route, LEASE_RETRY);
     }
@@ -190,7 +190,7 @@ export class Relay implements Participant<Outgoing> {
     }
     // Release the lease when idle, so that another container can relay its next send without waiting for our poll.
     if ((presence.peers > 0 || route.idleSurveys > IDLE_SURVEYS) && !route.task.pending) {
-      await presence.release(lease);
+      await presence.leases.release(lease);
       if (!route.task.pending) this.routes.delete(route.destination);
     }
   }
@@ -219,7 +219,7 @@ export class Relay implements Participant<Outgoing> {
       route.stalls = 0;
       this.retry(route, OUTAGE_RETRY);
       // A peer may still be able to reach the broker.
-      if (presence.peers > 0) await presence.release(`relay ${route.destination}`);
+      if (presence.peers > 0) await presence.leases.release(`relay ${route.destination}`);
       return;
     }
     if (!route.refusedId) {

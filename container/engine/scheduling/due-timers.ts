@@ -1,11 +1,11 @@
 import type { Consumer, DeliveryServices } from '../consumer/consumer';
-import type { Inbox } from '../../store/legacy/inbox';
-import type { TimerKind, TimerStore } from '../../store/legacy/timers';
 import { Alarm } from '../../util/alarm';
 import { CoalescingTask } from '../../util/coalescing-task';
 import type { TimerChange } from './bean-timers';
-import { fireDue } from './firing';
+import { stepOf } from './firing';
 import type { TimedMethod } from './methods';
+import type { Inbox } from '../../store/contract';
+import type { TimerKind } from '../../store/records';
 
 /** The most runs of a method that wait in the inbox. The rest stay timers, however many are due. */
 const PAGE = 100;
@@ -13,7 +13,7 @@ const PAGE = 100;
 const GRACE_MS = 60_000;
 
 /** The timers of one kind that call one method, and what delivers them. */
-export interface Source {
+export interface TimerFeed {
   method: TimedMethod;
   kind: TimerKind;
   consumer: Consumer;
@@ -32,8 +32,7 @@ export class DueTimers {
 
   constructor(
     private readonly services: DeliveryServices,
-    private readonly store: TimerStore,
-    private readonly sources: Source[],
+    private readonly feeds: TimerFeed[],
   ) {
     const { clock } = services.runtime;
     const look = (): void => this.look();
@@ -52,12 +51,12 @@ export class DueTimers {
   /** With `sweep`, it also deletes the rows of timers that have finished. */
   look(sweep = false): void {
     this.sweeping ||= sweep;
-    if (this.startedAt !== undefined && !this.stopped && this.sources.length > 0) this.task.request();
+    if (this.startedAt !== undefined && !this.stopped && this.feeds.length > 0) this.task.request();
   }
 
   committed(changes: TimerChange[]): void {
     const { once, repeating } = this.alarms;
-    if (this.sources.length === 0) return;
+    if (this.feeds.length === 0) return;
     for (const { dueAt, action } of changes) {
       if (action !== 'cancelled') (action === 'set' ? once : repeating).setBy(dueAt);
       // Reset the alarm, or the test kit's `drain` would move the clock on to the cancelled time.
@@ -76,26 +75,26 @@ export class DueTimers {
     const { clock } = runtime;
     const { sweeping } = this;
     this.sweeping = false;
-    const sources = this.sources
+    const feeds = this.feeds
       .filter(({ kind, consumer }) => (kind === 'fired' ? sweeping : !consumer.paused))
-      .map((source) => ({ ...source, now: Math.floor(((repeats(source.kind) && clock.recurring) || clock).now()) }));
-    const survey = (overdueToo: boolean): Promise<(number | null)[]> =>
-      this.store.firstDue(
-        sources.map(({ inbox, kind, now }) => ({
-          bean: inbox.owner.bean,
+      .map((feed) => ({ ...feed, now: Math.floor(((repeats(feed.kind) && clock.recurring) || clock).now()) }));
+    const firstDue = (overdueToo: boolean): Promise<(number | null)[]> =>
+      runtime.store.timers.firstDue(
+        feeds.map(({ consumer, kind, now }) => ({
+          consumer: consumer.binding.consumer.id,
           kind,
           after: overdueToo ? Number.MIN_SAFE_INTEGER : now,
         })),
       );
     // Before the query, so that an alarm for a timer that is set meanwhile stands.
     for (const alarm of Object.values(this.alarms)) alarm.clear();
-    if (this.stopped || !availability.up || sources.length === 0) return;
+    if (this.stopped || !availability.up || feeds.length === 0) return;
     try {
-      let times = await survey(true);
-      const due = sources.filter(({ now }, index) => (times[index] ?? Infinity) <= now);
-      for (const source of due) await this.fireFrom(source, source.now).catch((error) => availability.report(error));
-      if (due.length > 0 && !this.stopped) times = await survey(false);
-      sources.forEach(({ kind }, index) =>
+      let times = await firstDue(true);
+      const due = feeds.filter(({ now }, index) => (times[index] ?? Infinity) <= now);
+      for (const feed of due) await this.fireFrom(feed, feed.now).catch((error) => availability.report(error));
+      if (due.length > 0 && !this.stopped) times = await firstDue(false);
+      feeds.forEach(({ kind }, index) =>
         this.alarms[repeats(kind) ? 'repeating' : 'once'].setBy(times[index] ?? Infinity),
       );
     } catch (error) {
@@ -103,14 +102,17 @@ export class DueTimers {
     }
   }
 
-  private async fireFrom({ method, kind, consumer, inbox }: Source, now: number): Promise<void> {
+  private async fireFrom({ method, kind, consumer, inbox }: TimerFeed, now: number): Promise<void> {
     const { presence, runtime } = this.services;
-    const limit = kind === 'fired' ? PAGE : PAGE - (await this.store.ready(inbox.owner.bean, now, PAGE));
+    const limit = kind === 'fired' ? PAGE : PAGE - (await inbox.countDue(now, PAGE));
     if (limit === 0 || this.stopped) return;
     // With no other container running, whatever was due before this one started was missed during downtime.
     const missedBefore = Math.max(now - GRACE_MS, presence.peers > 0 ? 0 : this.startedAt!);
-    const batch = { method, kind, inbox, now, missedBefore, limit };
-    const { moved, fired } = await fireDue(runtime.datasource.database, this.store, batch);
+    const { binding } = consumer;
+    const { moved, fired } = await runtime.store.timers.fire(
+      { consumer: binding.consumer.id, kind, now, limit },
+      (timer) => stepOf(timer, { method, binding, now, missedBefore }),
+    );
     if (fired > 0) consumer.wake();
     // The end of a run triggers the next check. If no run was started, check again here.
     if (kind === 'fired' ? moved === limit : moved > fired) this.look(kind === 'fired');

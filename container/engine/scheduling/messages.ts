@@ -1,17 +1,18 @@
 import type { Message } from '../../../beans/message';
 import type { Timer } from '../../../beans/timers';
 import { ID_HEADER } from '../../transport/headers';
-import type { Statement } from '../../store/database';
-import type { Inbox } from '../../store/legacy/inbox';
+import { messageKey } from '../../store/keys';
+import type { LocalMessage } from '../../store/records';
+import type { Binding } from '../catalog/catalog';
+import { CALL_PREFIX, TIMER_PREFIX } from '../catalog/plans';
+import { firstCounts } from '../delivery/inbound-message';
 
 // A firing and an asynchronous call are messages that never meet a broker. These are their stored forms.
 
-const FIRING = '/timer/';
-const CALL = '/call/';
-
-export interface StoredMessage {
-  key: string;
+interface Draft {
   id: string;
+  /** What makes its key. Two with the same are one message. */
+  identity: string;
   destination: string;
   headers: Record<string, string>;
   /** JSON. */
@@ -19,40 +20,46 @@ export interface StoredMessage {
   dueAt: number;
 }
 
-type Addressed = Pick<StoredMessage, 'destination' | 'body'>;
+type Addressed = Pick<Draft, 'destination' | 'body'>;
 
 /** `info` is JSON already. */
 export function firingOf(method: string, key: string, at: number, info: string | null | undefined): Addressed {
   const rest = typeof info === 'string' ? `,"info":${info}` : '';
   return {
-    destination: FIRING + method,
+    destination: TIMER_PREFIX + method,
     body: `{"key":${JSON.stringify(key)},"at":${JSON.stringify(new Date(at))}${rest}}`,
   };
 }
 
 export function callOf(method: string, args: string): Addressed {
-  return { destination: CALL + method, body: args };
+  return { destination: CALL_PREFIX + method, body: args };
 }
 
 /** What the method is given, apart from `ctx`. */
 export function argumentsOf(message: Message): unknown[] {
-  if (message.destination.startsWith(CALL)) return message.json<unknown[]>();
+  if (message.destination.startsWith(CALL_PREFIX)) return message.json<unknown[]>();
   const { key, at, info } = message.json<{ key: string; at: string; info: unknown }>();
   return [{ key, info, at: new Date(at), deliveryCount: message.deliveryCount } satisfies Timer];
 }
 
-export function insertInto(
-  inbox: Inbox,
-  { key, id, destination, headers, body, dueAt }: StoredMessage,
-  now: number,
-): Statement {
+export function localMessage({ sources }: Binding, draft: Draft, now: number): LocalMessage {
+  const { id, identity, destination, headers, body, dueAt } = draft;
+  const source = sources.get(destination)!;
   const content = {
     destination,
     headers: { ...headers, [ID_HEADER]: id, 'content-type': 'application/json' },
     body: Buffer.from(body),
     binary: false,
   };
-  const counts = { attempts: 0, deferrals: 0, timeouts: 0, crashCount: 0, receivedAt: now };
-  const record = { key, id, source: destination, content, counts, position: undefined, marked: false };
-  return inbox.store(record, { state: 'waiting', dueAt, counts }, now);
+  const key = messageKey(source.keySpace, identity);
+  const record = {
+    key,
+    id,
+    sourceId: source.id,
+    source: destination,
+    content,
+    counts: firstCounts(now),
+    marked: false,
+  };
+  return { record, dueAt };
 }

@@ -1,6 +1,5 @@
 import type { BeanModel, ListenerModel, TransactionAttribute } from '../../../descriptors/model';
-import { methodId } from '../../store/legacy/keys';
-import type { TimerKind } from '../../store/legacy/timers';
+import type { TimerKind } from '../../store/records';
 
 /** A method that the container calls by itself. Each has its own rows in the inbox, and its own consumer. */
 export interface TimedMethod {
@@ -43,7 +42,7 @@ export function timedMethod(bean: BeanModel, name: string): TimedMethod {
       ...{ concurrency, redelivery, maxTimeoutMs, deadLetterTo, startPaused },
       kind: 'message-driven',
       name: bean.name,
-      id: methodId(bean.id, name),
+      id: bean.id,
       method: name,
       transactionAttribute: attribute,
       timerAttribute: attribute,

@@ -5,35 +5,35 @@ import type { BeanCode } from '../../components/instance';
 import type { Scheduling } from '../../components/runtime';
 import { Consumer, type DeliveryServices } from '../consumer/consumer';
 import { combineObservers } from '../delivery/observer';
-import type { Inbox } from '../../store/legacy/inbox';
-import { inboxKey } from '../../store/legacy/keys';
-import { TimerStore } from '../../store/legacy/timers';
 import { ambient, type Scope } from '../../transactions/scope';
 import type { Participant } from '../../transactions/participants';
 import { CoalescingTask } from '../../util/coalescing-task';
 import { beanTimers, type TimerChange } from './bean-timers';
 import { DueTimers } from './due-timers';
 import { invokerOf, type Host } from './invoker';
-import { exactJson } from './json';
+import { exactJson } from '../../../beans/json';
 import { inheritedHeaders } from './lineage';
-import { callOf, insertInto, type StoredMessage } from './messages';
+import { callOf, localMessage } from './messages';
 import { timedMethod, TIMEOUT_METHOD, type TimedMethod } from './methods';
 import { Schedules } from './schedules';
+import type { Inbox } from '../../store/contract';
+import type { LocalMessage } from '../../store/records';
+import type { Binding, Catalog } from '../catalog/catalog';
 
-interface Route {
+interface Target {
   method: TimedMethod;
+  binding: Binding;
   inbox: Inbox;
   /** Absent in a process that consumes nothing. */
   consumer: Consumer | undefined;
 }
 
-type Call = { route: Route; message: StoredMessage };
+type Call = { target: Target; message: LocalMessage };
 
 /** One module's schedules, timers and asynchronous calls. It stores them, and their consumers deliver them. */
 export class Scheduler implements Scheduling {
   readonly consumers: Consumer[];
-  private readonly routes: Route[];
-  private readonly store: TimerStore;
+  private readonly targets: Target[];
   private readonly due: DueTimers;
   private readonly schedules: Schedules;
   private readonly reconciling: CoalescingTask;
@@ -46,25 +46,24 @@ export class Scheduler implements Scheduling {
   constructor(
     private readonly services: DeliveryServices,
     beans: Map<BeanModel, BeanCode>,
+    catalog: Catalog,
     hostOf: ((bean: BeanModel) => Host) | undefined,
   ) {
     const { runtime, presence, availability } = services;
     const methods = [...beans].flatMap(([bean, { timed = [] }]) => timed.map((name) => timedMethod(bean, name)));
-    this.store = new TimerStore(runtime.datasource.database, runtime.model.name);
-    this.routes = methods.map((method) => ({
-      method,
-      inbox: runtime.store.inbox(method.listener.id, presence.id),
-      consumer: hostOf && this.consumerOf(method, hostOf(method.bean)),
-    }));
-    this.consumers = this.routes.flatMap(({ consumer }) => consumer ?? []);
+    this.targets = methods.map((method) => {
+      const binding = catalog.bindingOf(method.bean.id, method.name);
+      const inbox = runtime.store.inbox(binding.consumer.id, presence.id);
+      return { method, binding, inbox, consumer: hostOf && this.consumerOf(method, binding, hostOf(method.bean)) };
+    });
+    this.consumers = this.targets.flatMap(({ consumer }) => consumer ?? []);
     this.due = new DueTimers(
       services,
-      this.store,
-      this.routes.flatMap(({ method, inbox, consumer }) =>
+      this.targets.flatMap(({ method, inbox, consumer }) =>
         consumer ? method.kinds.map((kind) => ({ method, kind, inbox, consumer })) : [],
       ),
     );
-    this.schedules = new Schedules(runtime, this.store, methods);
+    this.schedules = new Schedules(runtime, this.targets);
     this.reconciling = new CoalescingTask(() =>
       this.schedules.reconcile().then(
         () => this.due.look(true),
@@ -74,9 +73,9 @@ export class Scheduler implements Scheduling {
     // What follows a commit must not inherit the scope of the bean that made it.
     this.changes = { statements: () => [], committed: (changes) => ambient.exit(() => this.due.committed(changes)) };
     this.calls = {
-      statements: (calls) => calls.map(({ route, message }) => insertInto(route.inbox, message, message.dueAt)),
+      statements: (calls) => calls.flatMap(({ target, message }) => target.inbox.putNew(message, message.dueAt)),
       committed: (calls) =>
-        ambient.exit(() => new Set(calls.map(({ route }) => route.consumer)).forEach((each) => each?.wake())),
+        ambient.exit(() => new Set(calls.map(({ target }) => target.consumer)).forEach((each) => each?.wake())),
     };
   }
 
@@ -106,13 +105,15 @@ export class Scheduler implements Scheduling {
   }
 
   timersOf(bean: string, scopeOf: () => Scope): Timers | undefined {
-    const route = this.routeOf(bean, TIMEOUT_METHOD);
-    return route && beanTimers(this.services.runtime, this.store, route.method, scopeOf, this.changes);
+    const target = this.targetOf(bean, TIMEOUT_METHOD);
+    return (
+      target && beanTimers(this.services.runtime, target.binding.consumer.id, target.method, scopeOf, this.changes)
+    );
   }
 
   callLater(caller: Scope, bean: string, method: string, args: unknown[]): Promise<void> | undefined {
-    const route = this.routeOf(bean, method);
-    if (!route?.method.asynchronous) return undefined;
+    const target = this.targetOf(bean, method);
+    if (!target?.method.asynchronous) return undefined;
     const { clock, model } = this.services.runtime;
     // An optional argument that is left undefined at the end arrives the same without being stored.
     const given = args.slice(0, args.findLastIndex((value) => value !== undefined) + 1);
@@ -121,16 +122,20 @@ export class Scheduler implements Scheduling {
       exactJson(given, `In the call of ${bean}.${method}, arguments`, model.broker.maxMessageBytes),
     );
     const id = randomUUID();
-    const key = inboxKey(route.inbox.owner, call.destination, id, 0);
-    const message = { ...call, key, id, headers: inheritedHeaders(caller), dueAt: Math.floor(clock.now()) };
-    return caller.enlist(this.calls, { route, message });
+    const dueAt = Math.floor(clock.now());
+    const message = localMessage(
+      target.binding,
+      { ...call, id, identity: id, headers: inheritedHeaders(caller), dueAt },
+      dueAt,
+    );
+    return caller.enlist(this.calls, { target, message });
   }
 
-  private routeOf(bean: string, name: string): Route | undefined {
-    return this.routes.find(({ method }) => method.bean.name === bean && method.name === name);
+  private targetOf(bean: string, name: string): Target | undefined {
+    return this.targets.find(({ method }) => method.bean.name === bean && method.name === name);
   }
 
-  private consumerOf(method: TimedMethod, host: Host): Consumer {
+  private consumerOf(method: TimedMethod, binding: Binding, host: Host): Consumer {
     const { services } = this;
     // A timer's next run waits for this one, and so does the next page of a backlog.
     const finished = (): void => {
@@ -141,6 +146,7 @@ export class Scheduler implements Scheduling {
       { ...services, observer },
       method.listener,
       invokerOf(host, method.name, services.runtime.model),
+      binding,
     );
     return consumer;
   }

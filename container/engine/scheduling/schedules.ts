@@ -1,10 +1,16 @@
-import { write } from '../../store/database';
 import type { Runtime } from '../../components/runtime';
-import { beanIdOf, digest } from '../../store/legacy/keys';
-import { ScheduleVersions } from '../../store/legacy/schedule-versions';
-import type { TimerStore } from '../../store/legacy/timers';
+import { digest } from '../../store/keys';
+import type { Binding } from '../catalog/catalog';
 import type { TimedMethod } from './methods';
 import { nextTime } from './recurrence';
+
+/** For this long after new schedules appear, a container that starts with earlier ones is taken to be restarting. */
+const ROLLOUT_MS = 10 * 60_000;
+
+interface Scheduled {
+  method: TimedMethod;
+  binding: Binding;
+}
 
 /**
  * Keeps the stored schedules as the newest running descriptor has them. Every container fires what is stored, so
@@ -13,66 +19,77 @@ import { nextTime } from './recurrence';
 export class Schedules {
   /** The module has, or has had, schedules. Even with none of its own, this container may then have some to remove. */
   registered = false;
-  private readonly versions: ScheduleVersions;
-  private readonly methods: TimedMethod[];
+  private readonly scheduled: Scheduled[];
   private readonly digest: string;
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly store: TimerStore,
-    methods: TimedMethod[],
+    methods: Scheduled[],
   ) {
-    this.versions = new ScheduleVersions(runtime.datasource.database, runtime.model.name);
-    this.methods = methods.filter(({ kinds }) => kinds.includes('schedule'));
-    this.digest = digest(
-      [
-        ...this.methods.map((method) => `${method.listener.id} ${rulesOf(method)}`),
-        ...runtime.model.disabledIds,
-      ].sort(),
-    );
+    this.scheduled = methods.filter(({ method }) => method.kinds.includes('schedule'));
+    const lines = this.scheduled.map(({ method }) => `${method.bean.id}\t${method.name} ${rulesOf(method)}`);
+    this.digest = digest([...lines, ...runtime.model.disabledIds].sort());
   }
 
   async start(container: string): Promise<void> {
-    const { model, clock } = this.runtime;
-    if (this.methods.length === 0 && !(await this.versions.used())) return;
-    await this.versions.register(container, this.digest, model.disabledIds, Math.floor(clock.now()));
+    const { model, clock, store } = this.runtime;
+    const versions = await store.scheduleVersions.list();
+    if (this.scheduled.length === 0 && versions.length === 0) return;
+    const now = Math.floor(clock.now());
+    const newest = versions[0]?.since ?? -Infinity;
+    const rollingOut = now - newest < ROLLOUT_MS;
+    const known = versions.find(
+      (each) => each.digest === this.digest && (each.live || rollingOut || each === versions[0]),
+    );
+    const forgotten = versions.filter((each) => !each.live && (each.digest === this.digest || !rollingOut));
+    const since = known?.since ?? Math.max(now, newest + 1);
+    await store.scheduleVersions.add(
+      { container, digest: this.digest, disabled: model.disabledIds, since },
+      forgotten.map((each) => each.container),
+    );
     this.registered = true;
     await this.reconcile();
   }
 
   async reconcile(): Promise<void> {
-    const { store, methods } = this;
-    const { clock, datasource, log, model } = this.runtime;
-    const stored = new Map((await store.schedules()).map((row) => [row.bean, row]));
-    const changed = methods.filter((method) => stored.get(method.listener.id)?.rules !== rulesOf(method));
-    const removed = [...stored.values()].filter(
-      ({ bean }) =>
-        !methods.some(({ listener }) => listener.id === bean) && !model.disabledIds.includes(beanIdOf(bean)),
+    const { clock, store, log, model } = this.runtime;
+    const stored = new Map((await store.timers.schedules()).map((timer) => [timer.consumer, timer]));
+    const changed = this.scheduled.filter(
+      ({ method, binding }) => stored.get(binding.consumer.id)?.rules !== rulesOf(method),
     );
-    if (changed.length + removed.length === 0) return;
+    const others = [...stored.values()].filter(
+      ({ consumer }) => !this.scheduled.some(({ binding }) => binding.consumer.id === consumer),
+    );
+    if (changed.length + others.length === 0) return;
     // Read after the schedules: a newer container registers before it writes, so if we saw its changes we also see it.
-    const inForce = await this.versions.inForce();
-    const decides = (id: string): boolean => inForce(beanIdOf(id)) === this.digest;
+    const live = (await store.scheduleVersions.list()).filter((version) => version.live);
+    // A container that has a bean disabled has no say in its schedules.
+    const decides = (bean: string): boolean =>
+      live.find(({ disabled }) => !disabled.includes(bean))?.digest === this.digest;
 
     const now = Math.floor(clock.now());
-    for (const method of changed.filter(({ listener }) => decides(listener.id))) {
-      const { bean, name, listener } = method;
+    for (const { method, binding } of changed.filter(({ method }) => decides(method.bean.id))) {
+      const { bean, name } = method;
+      const consumer = binding.consumer.id;
       // If the deploy came with downtime, the new schedule has missed the runs since the old one was due.
-      const since = Math.min(now, (stored.get(listener.id)?.due_at ?? Infinity) - 1);
-      const timer = {
+      const dueAt = nextTime(bean.schedules[name]!, Math.min(now, (stored.get(consumer)?.dueAt ?? Infinity) - 1));
+      await store.timers.set(undefined, {
+        consumer,
+        kind: 'schedule',
         name,
-        due_at: nextTime(bean.schedules[name]!, since),
+        dueAt,
         rules: rulesOf(method),
         info: null,
         headers: null,
-      };
-      await write(datasource.database, 'upkeep', [store.set({ ...timer, bean: listener.id, kind: 'schedule' })]);
-      log.info(`Scheduled ${name}, next at ${new Date(timer.due_at).toISOString()}`, { bean: bean.name });
+      });
+      log.info(`Scheduled ${name}, next at ${new Date(dueAt).toISOString()}`, { bean: bean.name });
     }
-    for (const { key, bean, name } of removed.filter(({ bean }) => decides(bean))) {
-      // A run that has started may finish.
-      await write(datasource.database, 'upkeep', store.cancel(key, false));
-      log.info(`Removed the schedule of ${name}, which the descriptor does not have`, { bean: beanIdOf(bean) });
+    const consumers = others.length > 0 ? await store.consumers.list() : [];
+    for (const { consumer, name } of others) {
+      const { bean } = consumers.find(({ id }) => id === consumer)!;
+      if (model.disabledIds.includes(bean) || !decides(bean)) continue;
+      await store.timers.cancel(undefined, { consumer, name, schedule: true }, { started: true });
+      log.info(`Removed the schedule of ${name}, which the descriptor does not have`, { bean });
     }
   }
 }

@@ -5,7 +5,6 @@ import type { DatasourceModel, ModuleModel } from '../../../descriptors/model';
 import {
   otherDatabaseError,
   read,
-  write,
   type Connection,
   type Database,
   type Lane,
@@ -13,9 +12,9 @@ import {
   type TransactionModes,
 } from '../database';
 import { ServerPools } from '../server-pools';
-import { digest } from '../legacy/keys';
+import { digest } from '../keys';
 import { MysqlConnection, type ConnectionOwner } from './connection';
-import { isRecord, MYSQL } from './dialect';
+import { MYSQL } from './dialect';
 import { autocommits, exchange, inTransaction, type MysqlDriver } from './driver';
 import { review, type Server } from './review';
 import { SCRATCH_DATABASE } from './scratch';
@@ -69,6 +68,10 @@ export class MysqlDatabase implements Database, ConnectionOwner {
   ) {
     this.pools = new ServerPools(model.knex, borrowed, log, poolSize, withSockets);
     this.knex = this.pools.main;
+  }
+
+  get schema(): string | undefined {
+    return this.server?.name;
   }
 
   async open(): Promise<void> {
@@ -128,19 +131,14 @@ export class MysqlDatabase implements Database, ConnectionOwner {
     return (await read(this, 0, { sql, values: [schema, table] })).length > 0;
   }
 
-  /** DDL commits at once. So every step can be run again, and the records are written when all are complete. */
+  /** DDL commits at once. So a step that an interrupted run has done is passed over. */
   alterOwnTables(statements: string[]): Promise<void> {
     return this.exclusively('tables', async (connection) => {
-      for (const sql of statements.filter((sql) => !isRecord(sql))) {
+      for (const sql of statements) {
         await connection.run([{ sql }]).catch((error: { errno: number }) => {
           if (!ALREADY_DONE.has(error.errno)) throw error;
         });
       }
-      await write(
-        this,
-        0,
-        statements.filter(isRecord).map((sql) => ({ sql })),
-      );
     });
   }
 

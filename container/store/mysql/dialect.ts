@@ -1,24 +1,29 @@
-import type { Statement } from '../database';
-import type { Dialect } from '../dialect';
-import { distinctValues } from './distinct';
-import { MAX_NAME_LENGTH, spell } from './spelling';
+import type { Row, Statement } from '../database';
+import { LINEAGE_COLUMNS, SEEN_COLUMNS, type Dialect } from '../dialect';
 
-/** What MySQL needs more than one statement for. */
+/** The most characters in a column of the type `name`. Three of them, a word and a number fill an InnoDB index's key. */
+export const MAX_NAME_LENGTH = 250;
+
+/** An insert that fails on a duplicate, which leaves the transaction open. INSERT IGNORE would hide other errors too. */
 export interface MysqlStatement extends Statement {
-  /** Runs before this one. */
-  first?: Statement;
-  /** Gives the rows to return, if this statement changed one. */
-  readBack?: Statement;
+  /** A duplicate counts as 0 rows. */
+  ifAbsent?: boolean;
   /** An insert of several rows: what it returns for each, and each on its own, for when one of them exists. */
-  batch?: { returned: Record<string, unknown>[]; oneByOne(): Statement[] };
+  batch?: { returned: Row[]; oneByOne(): Statement[] };
 }
 
 // The usual collations ignore case or trailing spaces. Each server reads only its own comment.
 const EXACT = 'character set utf8mb4 /*!80017 collate utf8mb4_0900_bin */ /*M! collate utf8mb4_nopad_bin */';
 
-export function isRecord(sql: string): boolean {
-  return /^insert into mdb_(migrations|additions)\b/.test(sql);
+export function quoted(identifier: string): string {
+  return `\`${identifier.replaceAll('`', '``')}\``;
 }
+
+function table(name: string, database: string | undefined): string {
+  return database === undefined ? name : `${quoted(database)}.${name}`;
+}
+
+const ifAbsent = (insert: Statement): MysqlStatement => ({ ...insert, ifAbsent: true });
 
 export const MYSQL: Dialect = {
   types: {
@@ -26,57 +31,54 @@ export const MYSQL: Dialect = {
     word: `varchar(16) ${EXACT}`,
     text: `longtext ${EXACT}`,
     bytes: 'longblob',
+    key: 'varbinary(24)',
     serial: 'bigint not null auto_increment primary key',
+    smallSerial: 'integer not null auto_increment primary key',
   },
+  tableOptions: ' engine = InnoDB row_format = dynamic',
   now: "(timestampdiff(microsecond, '1970-01-01', utc_timestamp(6)) div 1000)",
+  forUpdate: 'for update',
   skipLocked: 'for update skip locked',
+  latest: 'for update',
+  firstRows: (count) => `limit ${count}`,
   planHints: { inIndexOrder: [], byIndex: [] },
   streamsRows: true,
+  table,
+  useIndex: (name) => `force index (${name})`,
+  // Only the form for several tables takes a hint. Without one, a small table is scanned, and each row waited for.
+  deleteByIndex: (name, index) => `delete ${name} from ${name} force index (${index})`,
+  ifAbsent,
+  orUpdate: () => 'on duplicate key update',
 
-  insertAbsent({ table, shared, columns, rows }): MysqlStatement {
-    const names = [...Object.keys(shared), ...columns];
-    const [insert, tuple] = [`insert into ${table} (${names.join(', ')}) values`, `(${names.fill('?').join(', ')})`];
-    const values = rows.map((row) => [...Object.values(shared), ...row]);
+  insertSeen(name, rows): MysqlStatement {
+    const [insert, tuple] = [`insert into ${name} (${SEEN_COLUMNS}, ${LINEAGE_COLUMNS})`, '(?, ?, ?, ?, ?, ?, ?, ?)'];
+    const values = rows.map(([key, source, stamp, digest, id, cause = null, conversation = null, found = null]) => {
+      return [Buffer.from(key, 'hex'), source, stamp, digest, id, cause, conversation, found];
+    });
     return {
-      sql: `${insert} ${rows.map(() => tuple).join(', ')}`,
+      sql: `${insert} values ${rows.map(() => tuple).join(', ')}`,
       values: values.flat(),
       batch: {
-        returned: rows.map(([first]) => ({ [columns[0]!]: first })),
-        oneByOne: () => values.map((one) => ({ sql: `${insert} ${tuple} on conflict do nothing`, values: one })),
+        returned: rows.map(([key]) => ({ message_key: key })),
+        oneByOne: () => values.map((one) => ifAbsent({ sql: `${insert} values ${tuple}`, values: one })),
       },
     };
   },
 
-  // A plain read might give the row as it was when the transaction began.
-  returning: (change, columns, row): MysqlStatement => ({
-    ...change,
-    readBack: { sql: `select ${columns} from ${row.sql} for update`, values: row.values },
-  }),
+  // The count of an upsert cannot tell an insert from a row that stayed as it was.
+  advanceCursor({ table: name, line, insert }, sequence, now) {
+    const { sql, values = [] } = insert(sequence);
+    return [
+      { sql: `${sql} on duplicate key update moved_at = ?`, values: [...values, now] },
+      { sql: `update ${name} set next = ? where line = ? and next = ?`, values: [sequence + 1, line, sequence] },
+    ];
+  },
 
-  distinct: (table, column, module) => ({
-    sql: distinctValues(table, column),
-    values: [module],
-  }),
-
-  whereEquals: (change, column, query): MysqlStatement => ({
-    first: { sql: `set @mdb_value = (${query.sql})`, values: query.values },
-    sql: `${change.sql} and ${column} = @mdb_value`,
-    values: change.values,
-  }),
-
-  updateSelected: (table, column, select, set) => `update ${joined(table, column, select)} set ${set}`,
-  deleteSelected: (table, column, select) => `delete ${table} from ${joined(table, column, select)}`,
   selectBytes: (column) => column,
+  selectKey: (column) => `lower(hex(${column}))`,
   createIndex: ({ name, table, columns }) => `create index ${name} on ${table} (${columns})`,
-
-  // DDL commits at once, so a step is recorded only when it is complete.
-  script: (statements) =>
-    [...statements.filter((sql) => !isRecord(sql)), ...statements.filter(isRecord), 'commit'].map((sql) =>
-      spell(sql).parts.join(''),
-    ),
+  renameTables: (names, database) => [
+    `rename table ${names.map(([from, to]) => `${table(from, database)} to ${table(to, database)}`).join(', ')}`,
+  ],
+  script: (statements) => [...statements, 'commit'],
 };
-
-/** With IN, the server would refuse the query, or scan and lock the whole table. */
-function joined(table: string, column: string, select: string): string {
-  return `(${select}) as selected straight_join ${table} on ${table}.${column} = selected.${column}`;
-}

@@ -3,7 +3,7 @@ import type { Log } from '../../../beans/log';
 import { locate } from '../../../descriptors';
 import type { ModuleModel } from '../../../descriptors/model';
 import { read, type Database } from '../database';
-import { MAX_NAME_LENGTH } from './spelling';
+import { MAX_NAME_LENGTH } from './dialect';
 
 export interface Server {
   /** The database that holds the `mdb_` tables. */

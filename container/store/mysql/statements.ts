@@ -1,12 +1,8 @@
 import { MdbError } from '../../../beans/errors';
 import { hasCode } from '../../util/failures';
-import type { Result, Statement } from '../database';
-import type { MysqlStatement } from './dialect';
-import { needsDistinctValues, runWithDistinctValues } from './distinct';
+import type { Result, Statement, Value } from '../database';
+import { MAX_NAME_LENGTH, type MysqlStatement } from './dialect';
 import { exchange, type MysqlDriver, type Reply } from './driver';
-import { MAX_NAME_LENGTH, spell, UPSERTED, type Spelling } from './spelling';
-
-type Value = NonNullable<Statement['values']>[number];
 
 /** What is sent for one statement, and how its replies are read. */
 interface Step {
@@ -36,7 +32,10 @@ const RESTORE_SETTINGS = settings((name) => `${name} = @mdb_${name}`);
 const PLAIN_TEXT = /^[ -&(-[\]-~]+$/;
 /** Below the size at which the protocol splits one. */
 const MAX_PACKET_BYTES = 15 * 1024 * 1024;
-const MAX_SPELLINGS = 1000;
+const CONTROL = /^(start transaction|set transaction|commit|rollback|savepoint|release)\b/;
+/** A `?` in a quoted name is no value's place. */
+const PLACES = /`[^`]*`|\?/g;
+const SHORT_BYTES = 64;
 const NOTHING: Result = { rows: [], count: 0 };
 
 const packetLimits = new WeakMap<MysqlDriver, number>();
@@ -45,9 +44,10 @@ function literal(value: Value): string {
   if (typeof value === 'string')
     return PLAIN_TEXT.test(value) ? `'${value}'` : `_utf8mb4 x'${Buffer.from(value).toString('hex')}'`;
   if (!Buffer.isBuffer(value)) return String(value ?? null);
+  if (value.length <= SHORT_BYTES) return `x'${value.toString('hex')}'`;
   const text = value.toString('latin1');
   if (PLAIN_TEXT.test(text)) return `_binary'${text}'`;
-  return value.length === 0 ? "x''" : `from_base64('${value.toString('base64')}')`;
+  return `from_base64('${value.toString('base64')}')`;
 }
 
 function sizeOf(value: Value): number {
@@ -63,17 +63,14 @@ function tooLarge(bytes: number, limit: number): MdbError {
 
 /** Runs the container's statements on any mysql2 connection, whatever its session has set. */
 export class StatementRunner {
-  private readonly spellings = new Map<string, Spelling>();
   private readonly plainName: boolean;
 
-  constructor(private readonly database?: string) {
+  constructor(database?: string) {
     this.plainName = database === undefined || PLAIN_TEXT.test(database);
   }
 
   /** As `Connection.run`. `broken` is told if the session's settings could not be put back. */
   async run(driver: MysqlDriver, statements: MysqlStatement[], broken: () => void): Promise<Result[]> {
-    if (statements.some(needsDistinctValues))
-      return runWithDistinctValues(statements, (some) => this.run(driver, some, broken));
     if (statements.every((statement) => this.needsNoSettings(statement))) return this.runSteps(driver, statements, []);
     let restored = false;
     const restore = { texts: [RESTORE_SETTINGS], result: () => ((restored = true), NOTHING) };
@@ -88,18 +85,17 @@ export class StatementRunner {
 
   /** Runs a statement such as ROLLBACK, which has no values, for the server's own reply. */
   async runControl(driver: MysqlDriver, { sql }: Statement): Promise<Reply> {
-    const { replies, error } = await exchange(driver, [this.spelling(sql).parts.join('')]);
+    const { replies, error } = await exchange(driver, [textOf(sql)]);
     if (error) throw error;
     return replies[0]!;
   }
 
   /** True for a delivery's usual statements, which can be sent without changing the session's settings first. */
-  private needsNoSettings({ sql, values = [], readBack }: MysqlStatement): boolean {
-    const { kind } = this.spelling(sql);
-    if (kind === 'control') return true;
+  private needsNoSettings({ sql, values = [], prepare }: Statement): boolean {
+    if (values.length === 0) return CONTROL.test(sql);
     // Outside strict mode, a name that is too long would be cut short.
     const fit = values.every((value) => typeof value !== 'string' || value.length <= MAX_NAME_LENGTH);
-    return (kind === 'insert' || kind === 'insertIfAbsent') && fit && !readBack && this.plainName;
+    return prepare === true && sql.startsWith('insert') && fit && this.plainName;
   }
 
   private async runSteps(driver: MysqlDriver, statements: Statement[], before: Step[], after: Step[] = []) {
@@ -126,13 +122,10 @@ export class StatementRunner {
     return results.slice(before.length, before.length + statements.length);
   }
 
-  private step(driver: MysqlDriver, { sql, values = [], first, readBack, batch }: MysqlStatement, limit: number): Step {
-    const { kind, parts } = this.spelling(sql);
+  private step(driver: MysqlDriver, { sql, values = [], ifAbsent, batch }: MysqlStatement, limit: number): Step {
     const pieces = new Pieces(limit);
-    const text = parts.reduce<string>(
-      (start, part) => start + (typeof part === 'string' ? part : pieces.expression(values[part]!)),
-      '',
-    );
+    let at = 0;
+    const text = textOf(sql).replace(PLACES, (token) => (token === '?' ? pieces.expression(values[at++]!) : token));
     if (batch) {
       const oneByOne = async (): Promise<Result> => {
         const results = await this.runSteps(driver, batch.oneByOne(), []);
@@ -145,34 +138,25 @@ export class StatementRunner {
         onDuplicate: oneByOne,
       };
     }
-    const own = kind === 'upsertIf' ? [`set ${UPSERTED} = 1`, text, `select ${UPSERTED} as count`] : [text];
-    const before = [...(first ? this.step(driver, first, limit).texts : []), ...pieces.sending];
-    const reading = readBack ? this.step(driver, readBack, limit).texts : [];
     return {
-      texts: [...before, ...own, ...pieces.freeing, ...reading],
+      texts: [...pieces.sending, text, ...pieces.freeing],
       result(replies) {
-        const reply = replies[before.length + own.length - 1]!;
-        const count = countOf(kind, reply);
-        return { count, rows: readBack && count > 0 ? replies.at(-1)!.rows : kind === 'upsertIf' ? [] : reply.rows };
+        const reply = replies[pieces.sending.length]!;
+        return { rows: reply.rows, count: sql.startsWith('update') ? matchedRows(reply) : reply.count };
       },
-      onDuplicate: kind === 'insertIfAbsent' ? () => NOTHING : undefined,
+      onDuplicate: ifAbsent ? () => NOTHING : undefined,
     };
-  }
-
-  private spelling(sql: string): Spelling {
-    let spelling = this.spellings.get(sql);
-    if (spelling) return spelling;
-    if (this.spellings.size === MAX_SPELLINGS) this.spellings.clear();
-    this.spellings.set(sql, (spelling = spell(sql, this.database)));
-    return spelling;
   }
 }
 
-function countOf(kind: Spelling['kind'], { rows, count, info }: Reply): number {
-  if (kind === 'upsertIf') return Number(rows[0]!.count);
-  if (kind === 'upsert') return 1;
-  // Without the client flag FOUND_ROWS, the count leaves out rows that already had their new values.
-  return kind === 'update' ? Number(/\D(\d+)/.exec(String(info))?.[1] ?? count) : count;
+/** The setting `completion_type` can make a plain COMMIT or ROLLBACK open another transaction, or hang up. */
+function textOf(sql: string): string {
+  return sql === 'commit' || sql === 'rollback' ? `${sql} and no chain no release` : sql;
+}
+
+/** Without the client flag FOUND_ROWS, the count leaves out rows that already had their new values. */
+function matchedRows({ count, info }: Reply): number {
+  return Number(/\D(\d+)/.exec(String(info))?.[1] ?? count);
 }
 
 async function learnPacketLimit(driver: MysqlDriver): Promise<number> {

@@ -111,13 +111,17 @@ export class PostgresDatabase implements Database, ConnectionOwner {
     this.beginInner = [...BEGIN, { sql: `set local lock_timeout = ${Math.ceil(model.lockTimeoutMs)}`, prepare: true }];
   }
 
+  get schema(): string | undefined {
+    return this.server.schema;
+  }
+
   async open(): Promise<void> {
     const { server, model, log } = this;
     const connection = await this.connect(0);
     try {
       refusePipelineMode(connection.driver);
       const settings = (await connection.run([ASK_SETTINGS]))[0]!.rows[0] as unknown as Settings;
-      server.useSchema(model.schema ?? settings.schema ?? undefined);
+      server.schema = model.schema ?? settings.schema ?? undefined;
       this.snapshotWrites = ['repeatable read', 'serializable'].includes(settings.isolation);
       server.user = settings.user;
       this.name = settings.name;

@@ -5,7 +5,7 @@ import { read, type Database } from '../database';
 import { quoted } from './dialect';
 
 async function hasMessages(database: Database, schema: string, module: string): Promise<boolean> {
-  for (const table of ['mdb_inbox', 'mdb_outbox']) {
+  for (const table of ['mdb_consumers', 'mdb_outbox', 'mdb_inbox']) {
     const name = `${quoted(schema)}.${table}`;
     const readable = { sql: "select 1 where has_table_privilege(to_regclass(?), 'select')", values: [name] };
     if ((await read(database, 'upkeep', readable)).length === 0) continue;

@@ -1,5 +1,4 @@
 import { returnsRows, type Statement } from '../database';
-import { inSchema } from './dialect';
 import type { Repertoire } from './repertoire';
 import { statementName } from './statement-names';
 
@@ -33,20 +32,12 @@ export class Server {
   distrustsRole = false;
   private readonly wordings = new Map<string, Wording>();
 
-  useSchema(schema: string | undefined): void {
-    this.schema = schema;
-    this.wordings.clear();
-  }
-
   word({ sql }: Statement): Wording {
     let wording = this.wordings.get(sql);
     if (wording) return wording;
     let position = 0;
-    const text = inSchema(
-      sql.replace(/"[^"]*"|\?/g, (token) => (token === '?' ? `$${++position}` : token)),
-      this.schema,
-    );
-    const usesOwnTables = inSchema(sql, '') !== sql;
+    const text = sql.replace(/"[^"]*"|\?/g, (token) => (token === '?' ? `$${++position}` : token));
+    const usesOwnTables = sql.includes('".mdb_');
     wording = { text, name: statementName('mdb', text), returnsRows: returnsRows(sql), usesOwnTables };
     if (this.wordings.size >= MAX_WORDINGS) this.wordings.clear();
     this.wordings.set(sql, wording);

@@ -51,6 +51,7 @@ export class SqliteDatabase implements Database {
   static readonly dialect = SQLITE;
   static readonly scratch = SCRATCH_FILE;
   readonly dialect = SQLITE;
+  readonly schema = undefined;
   readonly knex: Knex;
   readonly writeLock: Semaphore;
   /** An in-memory database exists on one connection only. */

@@ -3,13 +3,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { write, type Database } from '../database';
 import type { ScratchMaker } from '../scratch';
-import { migrateContainerTables } from '../legacy/schema';
+import { migrateTables } from '../migrate';
 
 /** A database file with the container's tables, which is quicker to copy than to make again. */
 let blank: Buffer | undefined;
 
 async function blankOf(database: Database, filename: string): Promise<Buffer> {
-  await migrateContainerTables(database);
+  await migrateTables(database);
   await write(database, 0, [{ sql: 'pragma wal_checkpoint(truncate)' }]);
   return readFileSync(filename);
 }

@@ -5,7 +5,7 @@ import { toMilliseconds } from '../../../beans/duration';
 import { MdbError } from '../../../beans/errors';
 import type { Operations } from '../../app/administration/operations';
 import { printable } from '../../../beans/log';
-import type { DeadLetter, DeadLetterFilter } from '../../store/legacy/dead-letters';
+import type { DeadLetter, DeadLetterFilter } from '../../store/records';
 import { splitDescriptor, splitOperands } from './descriptor-argument';
 import { withDescriptor, withOperations, type DescriptorFlag } from './module';
 import { counted, print, printJson, printTable, shortened } from './output';
@@ -186,9 +186,9 @@ export function registerDead(program: Command): void {
     .option('--json', 'print JSON')
     .action(show);
   changer('replay [id...]', 'deliver dead letters again from the first attempt, by key, message id or filter').action(
-    changing('Replayed', (operations, filter) => operations.replayDead(filter)),
+    changing('Replayed', (operations, filter) => operations.dead.replay(filter)),
   );
   changer('purge [id...]', 'delete dead letters for good, by key, message id or filter').action(
-    changing('Purged', (operations, filter) => operations.purgeDead(filter)),
+    changing('Purged', (operations, filter) => operations.dead.purge(filter)),
   );
 }

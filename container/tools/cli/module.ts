@@ -10,7 +10,7 @@ import { readModule } from '../../app/blueprint';
 import { verifyContainerTables } from '../../app/migrations';
 import { Operations } from '../../app/administration/operations';
 import { createLog, type ScopedLog } from '../../util/logging';
-import { migrateContainerTables } from '../../store/legacy/schema';
+import { migrateTables, stateOfTables } from '../../store/migrate';
 import { DEFAULT_DESCRIPTOR, locateDescriptor } from './descriptor-argument';
 import { printNote, printWarning } from './output';
 
@@ -66,8 +66,10 @@ export async function withDatabase<T>(model: ModuleModel, work: (database: Datab
 
 /** A module that has never run has nothing stored, which is an answer and not an error, so `auto` makes the tables. */
 export async function ensureContainerTables(database: Database, model: ModuleModel): Promise<void> {
-  if (model.migrate !== 'auto') await verifyContainerTables(database, model);
-  else if ((await migrateContainerTables(database)) && onlyLooks) nameDatabase(model);
+  // An upgrade cannot be undone, so it is no side effect of looking.
+  if (model.migrate !== 'auto' || (await stateOfTables(database)) === 'earlier')
+    await verifyContainerTables(database, model);
+  else if ((await migrateTables(database)) && onlyLooks) nameDatabase(model);
 }
 
 export function withOperations<T>(descriptor: string, work: (operations: Operations) => Promise<T>): Promise<T> {

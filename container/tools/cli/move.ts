@@ -24,12 +24,10 @@ async function move(given: string[], flags: MoveFlags): Promise<void> {
 
   await withOperations(descriptor, async (operations) => {
     if (skipGaps) return print(`Skipped ${counted(await operations.skipFirstGaps(from), 'gap')}.`);
-    const { model, database, clock } = operations;
+    const { clock } = operations;
     let link: BrokerLink | undefined;
-    const mover = await Mover.open(
-      model,
-      database,
-      clock,
+    const mover = new Mover(
+      operations,
       async () => (link ??= await linkBroker(readSettings(descriptor), clock, commandLog())).transport,
     );
     try {

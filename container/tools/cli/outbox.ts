@@ -1,7 +1,9 @@
 import type { Command } from 'commander';
 import { MdbError } from '../../../beans/errors';
 import { printable } from '../../../beans/log';
-import type { WaitingSend, WaitingSends } from '../../store/legacy/waiting-sends';
+import type { Operations } from '../../app/administration/operations';
+import type { Outbox } from '../../store/contract';
+import type { WaitingSend } from '../../store/records';
 import { chooseDescriptor, splitDescriptor } from './descriptor-argument';
 import { withDescriptor, withOperations, type DescriptorFlag } from './module';
 import { counted, print, printJson, printTable, shortened } from './output';
@@ -23,7 +25,7 @@ function isDelayed(dueAt: Date | null): boolean {
 
 async function list(argument: string | undefined, flags: OutboxFlags): Promise<void> {
   const descriptor = chooseDescriptor(argument, flags.descriptor);
-  const sends = await withOperations(descriptor, ({ sends }) => sends.list(flags.destination));
+  const sends = await withOperations(descriptor, (operations) => waitingSends(operations, flags.destination));
   if (flags.json) return printJson(sends);
   if (sends.length === 0) return print('No sends are waiting.');
   printTable(
@@ -39,6 +41,10 @@ async function list(argument: string | undefined, flags: OutboxFlags): Promise<v
 }
 
 /** A word must name exactly one send, because a message's id can be another's key, or be used twice. */
+function waitingSends(operations: Operations, destination: string | undefined): Promise<WaitingSend[]> {
+  return operations.store.outbox.list(destination && operations.destination(destination));
+}
+
 function named(word: string, sends: WaitingSend[]): WaitingSend {
   const [send, another] = sends.filter(({ key, messageId }) => word === key || word === messageId);
   if (send && !another) return send;
@@ -53,20 +59,26 @@ function named(word: string, sends: WaitingSend[]): WaitingSend {
       );
 }
 
-function changing(change: (outbox: WaitingSends, chosen: WaitingSend[], all: boolean) => Promise<string>) {
+function changing(change: (outbox: Outbox, chosen: WaitingSend[], all: boolean) => Promise<string>) {
   return async (given: string[], { descriptor: flag, destination, all = false }: OutboxFlags): Promise<void> => {
     const { descriptor, words } = splitDescriptor(given, flag);
     if (words.length > 0 === all) {
       throw new MdbError('MDB_BAD_ARGUMENT', 'Name the sends by key or message id, or else give --all');
     }
-    await withOperations(descriptor, async ({ sends }) => {
-      const waiting = await sends.list(destination);
-      print(await change(sends, all ? waiting : [...new Set(words.map((word) => named(word, waiting)))], all));
+    await withOperations(descriptor, async (operations) => {
+      const waiting = await waitingSends(operations, destination);
+      print(
+        await change(
+          operations.store.outbox,
+          all ? waiting : [...new Set(words.map((word) => named(word, waiting)))],
+          all,
+        ),
+      );
     });
   };
 }
 
-async function retry(outbox: WaitingSends, chosen: WaitingSend[], all: boolean): Promise<string> {
+async function retry(outbox: Outbox, chosen: WaitingSend[], all: boolean): Promise<string> {
   const delayed = chosen.find(({ dueAt }) => isDelayed(dueAt));
   if (delayed && !all) {
     throw new MdbError(
@@ -79,7 +91,7 @@ async function retry(outbox: WaitingSends, chosen: WaitingSend[], all: boolean):
   return `A running container will now try ${counted(due.length, 'send')} again.`;
 }
 
-async function discard(outbox: WaitingSends, chosen: WaitingSend[]): Promise<string> {
+async function discard(outbox: Outbox, chosen: WaitingSend[]): Promise<string> {
   return `Discarded ${counted(await outbox.discard(chosen), 'send')}.`;
 }
 

@@ -12,7 +12,8 @@ import { messageOf } from '../../util/failures';
 import { ID_HEADER } from '../../transport/headers';
 import { Composer } from '../../components/sending/composer';
 import { SharedClock } from '../../store/shared-clock';
-import { Outbox, type Outgoing } from '../../store/legacy/outbox';
+import type { Outgoing } from '../../store/records';
+import { openStore } from '../../store/tables';
 import { splitDescriptor, splitOperands } from './descriptor-argument';
 import {
   commandLog,
@@ -80,7 +81,7 @@ async function send(
         await ensureContainerTables(database, model);
         const clock = await SharedClock.of(database);
         const delayed = compose(clock);
-        await write(database, 0, [new Outbox(database, model.name).insert(delayed, clock.now())]);
+        await write(database, 0, openStore(database, model.name).outbox.add(delayed, clock.now()));
         return delayed;
       });
     }

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Operations } from '../../app/administration/operations';
 import type { Scheduled } from '../../app/administration/scheduled';
-import { StrandedSearch, survey, type Stranded } from '../../app/administration/stranded';
+import type { Stranded } from '../../app/administration/stranded';
 import { printable } from '../../../beans/log';
 import { chooseDescriptor } from './descriptor-argument';
 import { readDatabaseSettings, withDescriptor, withOperations, type DescriptorFlag } from './module';
@@ -45,14 +45,12 @@ async function statusOf(module: string, operations: Operations): Promise<Status>
     count,
     lagMs: Math.max(operations.clock.now() - readySince, 0),
   }));
-  const { database, model, clock } = operations;
   const listed = await Promise.all(beans);
-  const search = new StrandedSearch(database, model, await survey(database, model, clock.now(), true));
   return {
     module,
     beans: listed,
     outbox,
-    stranded: await search.all(),
+    stranded: await operations.stranded(),
     scheduled: await operations.scheduled.list(SCHEDULED_SHOWN),
   };
 }

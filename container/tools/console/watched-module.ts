@@ -2,8 +2,7 @@ import type { ListenerModel } from '../../../descriptors/model';
 import type { Container } from '../../app/container';
 import { healthOf } from '../../app/health';
 import type { DeliveryView } from '../../engine/delivery/observer';
-import type { Gap } from '../../store/legacy/gaps';
-import { listWaiting } from '../../store/legacy/waiting';
+import type { Gap } from '../../store/records';
 import { LISTED } from './api/route';
 import type { BeanStatus, GapRow, ModuleStatus } from './contract';
 import { clip, clipError } from './excerpt';
@@ -43,14 +42,8 @@ async function readCounts({ operations }: Container) {
   };
 }
 
-async function readWaiting(container: Container) {
-  const { operations, runtime } = container;
-  const waiting = [];
-  for (const bean of receiversOf(container)) {
-    const rows = await listWaiting(runtime.datasource.database, operations.keyOf(bean), LISTED);
-    waiting.push(...rows.map((row) => ({ ...brief(row), bean: bean.name, key: row.key && clip(row.key.join(', ')) })));
-  }
-  return waiting;
+async function readWaiting({ operations }: Container) {
+  return (await operations.waiting(LISTED)).map((row) => ({ ...brief(row), key: row.key && clip(row.key.join(', ')) }));
 }
 
 async function readDead({ operations }: Container) {

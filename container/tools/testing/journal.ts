@@ -7,7 +7,7 @@ import type { DeliveryState, Outcome } from '../../engine/delivery/machine';
 import type { DeliveryView, Observer } from '../../engine/delivery/observer';
 import { printable } from '../../../beans/log';
 import { ID_HEADER } from '../../transport/headers';
-import type { Outgoing } from '../../store/legacy/outbox';
+import type { Outgoing } from '../../store/records';
 
 /** One message's passage through the machine. A batch leaves one for each of its messages. */
 export interface DeliveryRecord {

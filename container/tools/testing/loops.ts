@@ -4,7 +4,7 @@ import type { DeliveryState } from '../../engine/delivery/machine';
 import type { DeliveryView, Observer } from '../../engine/delivery/observer';
 import { CAUSE_HEADER } from '../../transport/conversation';
 import { ID_HEADER } from '../../transport/headers';
-import type { Outgoing } from '../../store/legacy/outbox';
+import type { Outgoing } from '../../store/records';
 
 const STEPS_SHOWN = 4;
 /** A loop in which each message causes several grows wide long before it grows deep. */

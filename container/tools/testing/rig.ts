@@ -16,7 +16,7 @@ import { ScopedLog, type Logger } from '../../util/logging';
 import { connectTransport } from '../../transport/stomp';
 import { ID_HEADER } from '../../transport/headers';
 import type { Envelope, Transport } from '../../transport/contract';
-import type { Outgoing } from '../../store/legacy/outbox';
+import type { Outgoing } from '../../store/records';
 import { Call } from '../../transactions/call';
 import { Scope } from '../../transactions/scope';
 import { ScopedKnex } from '../../transactions/data-layers/scoped-knex';

@@ -3,7 +3,7 @@ import type { Knex } from 'knex';
 import type { SendOptions } from '../../../beans/context';
 import { IllegalStateError, MdbError } from '../../../beans/errors';
 import { clientOf, targetOf } from '../../store/knex-internals';
-import type { Outgoing } from '../../store/legacy/outbox';
+import type { Outgoing } from '../../store/records';
 import { ambient, type Datasource, type Scope } from '../scope';
 import { checkouts, enlistIn, insertThrough } from './checkout';
 

@@ -1,7 +1,7 @@
 import type { EventEmitter } from 'node:events';
 import { IllegalStateError, MdbError } from '../../../beans/errors';
 import type { Connection } from '../../store/database';
-import type { Outgoing } from '../../store/legacy/outbox';
+import type { Outgoing } from '../../store/records';
 import { ambient, type Datasource, type Scope } from '../scope';
 
 /** One statement, as the driver's pool was given it. */

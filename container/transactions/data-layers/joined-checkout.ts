@@ -1,6 +1,6 @@
 import { IllegalStateError } from '../../../beans/errors';
 import type { TransactionModes } from '../../store/database';
-import type { Outgoing } from '../../store/legacy/outbox';
+import type { Outgoing } from '../../store/records';
 import { openNested, refuseModesOfSavepoint, type Nested } from '../nested';
 import type { Datasource, Scope } from '../scope';
 import type { Savepoint } from '../transaction';

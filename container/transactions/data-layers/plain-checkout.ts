@@ -1,6 +1,6 @@
 import { IllegalStateError } from '../../../beans/errors';
 import type { Connection } from '../../store/database';
-import type { Outgoing } from '../../store/legacy/outbox';
+import type { Outgoing } from '../../store/records';
 import type { Datasource } from '../scope';
 import { Mutex } from '../../util/mutex';
 import { insertThrough, releasedError, type Checkout, type DriverStatement } from './checkout';

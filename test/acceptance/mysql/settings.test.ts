@@ -2,12 +2,13 @@ import { randomBytes } from 'node:crypto';
 import { knex } from 'knex';
 import { write } from '../../../container/store/database';
 import { MYSQL } from '../../../container/store/mysql/dialect';
-import { migrateContainerTables, migrationSql, pendingSql } from '../../../container/store/legacy/schema';
 import { Transaction } from '../../../container/transactions/transaction';
 import { deliver, failureOf, queueTooLongForMysql, stateless } from '../../support/beans';
 import { effect, onMysql, stage } from '../../support/stage';
 import { openStageDatabase, openStore, outgoing } from '../../support/store';
 import { until } from '../../support/until';
+import { TABLES } from '../../support/tampering';
+import { creationScript, migrateTables, stateOfTables } from '../../../container/store/migrate';
 
 const TEXT = `Ł 😀 it's \\ "quoted"`;
 const SETTINGS = [
@@ -85,28 +86,30 @@ async function expectWholeJourney({ first = async (_) => {}, module = {}, overri
 
   test("a table of the container's that was converted to a collation which ignores case is refused", async () => {
     await (await stage.deploy({})).stop();
-    await stage.db.raw('alter table mdb_outbox convert to character set utf8mb4 collate utf8mb4_unicode_ci');
-    expect((await failureOf(stage.deploy({}))).message).toMatch(/mdb_outbox \(utf8mb4_unicode_ci\).*CONVERT TO/);
+    await stage.db.raw(`alter table ${TABLES.outbox} convert to character set utf8mb4 collate utf8mb4_unicode_ci`);
+    expect((await failureOf(stage.deploy({}))).message).toMatch(/outbox \(utf8mb4_unicode_ci\).*CONVERT TO/);
   });
 
-  test("the outbox's survey finds every destination, and does not wait for a send that is not yet committed", async () => {
-    const { database, outbox } = await openStore();
+  test('the outbox finds every destination, and does not wait for a send that is not yet committed', async () => {
+    const { database, store } = await openStore();
+    const { outbox } = store;
     const names = ['1', 'Q', 'a?', 'q', 'q ', 'r', 's', TEXT];
-    const insert = (name) => outbox.insert(outgoing(name, Buffer.from('x')), 0);
+    const insert = (name) => outbox.add(outgoing(name, Buffer.from('x')), 0)[0];
     await write(database, 0, names.map(insert));
     const open = new Transaction(database);
     await open.run([insert('b')]);
-    const found = await outbox.survey().finally(() => open.rollback());
+    const found = await outbox.destinations().finally(() => open.rollback());
     expect(found).toEqual(names.map((destination) => ({ destination, due: 0 })));
   });
 
   test('a body of max_allowed_packet is stored, and a larger one is refused with no loss of connection', async () => {
-    const { database, outbox } = await openStore();
+    const { database, store } = await openStore();
+    const { outbox } = store;
     const [[{ limit }]] = await stage.db.raw('select @@max_allowed_packet as `limit`');
     const body = randomBytes(Math.min(limit, 16 * 2 ** 20));
-    await write(database, 0, [outbox.insert(outgoing('q', body), 0)]);
+    await write(database, 0, outbox.add(outgoing('q', body), 0));
     expect((await outbox.page('q', 0)).messages[0].body.equals(body)).toBe(true);
-    const failure = await failureOf(write(database, 0, [outbox.insert(outgoing('q', Buffer.alloc(limit + 1)), 0)]));
+    const failure = await failureOf(write(database, 0, outbox.add(outgoing('q', Buffer.alloc(limit + 1)), 0)));
     expect(failure).toMatchObject({ code: 'MDB_TOO_LARGE', message: expect.stringContaining('max_allowed_packet') });
   });
 
@@ -120,10 +123,10 @@ async function expectWholeJourney({ first = async (_) => {}, module = {}, overri
   });
 
   test.each([0.3, 0.9])('a migration that was cut off %d of the way is finished by the next', async (share) => {
-    const script = MYSQL.script(migrationSql(MYSQL), undefined);
+    const script = creationScript(MYSQL, {});
     for (const sql of script.slice(0, script.length * share)) await stage.db.raw(sql);
     const database = await openStageDatabase();
-    expect([await migrateContainerTables(database), await pendingSql(database)]).toEqual([true, []]);
+    expect([await migrateTables(database), await stateOfTables(database)]).toEqual([true, 'current']);
     await expectWholeJourney({ module: { migrate: 'verify' } });
   });
 });

@@ -42,7 +42,7 @@ test('mdb dead counts by cause, filters, and changes nothing in a dry run', asyn
   );
   expect(await complaint('dead', 'purge', '--since', '2030-02-31')).toMatch(/Write a time such as/);
   expect(await output('dead', 'purge', '--cause', 'Gateway down')).toBe('Purged 2 dead letters.\n');
-  expect(await stage.db('mdb_inbox').pluck('reason')).toEqual(['No stock']);
+  expect(JSON.parse(await output('dead', 'list', '--json'))).toMatchObject([{ reason: 'No stock' }]);
 });
 
 describe('mdb run', () => {
@@ -96,7 +96,7 @@ describe('mdb send', () => {
   test('leaves a delayed message in the outbox for a container to send', async () => {
     writeDescriptor({});
     await output('send', stage.queue(), 'a', '--delay', '10ms', 'mdb.yaml');
-    expect(await stage.db('mdb_outbox')).toHaveLength(1);
+    expect(await stage.stored.sends()).toHaveLength(1);
     await stage.deploy({ Orders: scripted() });
     expect(await stage.untilEffects(1)).toEqual(['a']);
   });
@@ -134,7 +134,7 @@ test('mdb dead lists, shows, replays and purges, though the bean does not load a
   expect(await output('dead', 'replay', 'fails')).toBe('Replayed 1 dead letter.\n');
   expect(await stage.untilEffects(1)).toEqual(['fails']);
   expect(await output('dead', 'purge', '--all', 'mdb.yaml')).toBe('Purged 1 dead letter.\n');
-  expect(await stage.db('mdb_inbox').pluck('state')).toEqual(['done']);
+  expect(await Promise.all(['done', 'waiting', 'dead'].map((state) => stage.stored.count(state)))).toEqual([1, 0, 0]);
 });
 
 test('mdb gaps lists what is missing, and skip releases what waits behind it', async () => {
@@ -142,7 +142,7 @@ test('mdb gaps lists what is missing, and skip releases what waits behind it', a
   writeDescriptor(beans);
   await stage.deploy(beans);
   await enqueue(['third', { headers: { name: 'Serge', land: 'Canada', n: '3' } }]);
-  await until(async () => (await stage.db('mdb_inbox')).length);
+  await until(() => stage.stored.count('waiting'));
   expect(JSON.parse(await output('gaps', '--json'))).toMatchObject([
     { bean: 'Orders', key: ['Serge', 'Canada'], missing: [{ from: 1, to: 2 }] },
   ]);

@@ -77,7 +77,7 @@ describe('a process killed by SIGKILL', () => {
     await enqueue('a');
     writeDescriptor({ Orders: scripted() });
     expect((await startNode(DYING, 'sent').ended).signal).toBe('SIGKILL');
-    expect(await stage.db('mdb_outbox')).toHaveLength(1);
+    expect(await stage.stored.sends()).toHaveLength(1);
 
     const downstream = scripted({ destination: stage.queue('out'), env: { out: stage.queue('end') } });
     const app = await stage.deploy({ Orders: scripted(), Shipping: downstream }, {}, { trace: true });

@@ -4,6 +4,7 @@ import { cutAtCommit, deployImpatiently, proxyTo } from '../../support/resilienc
 import { enqueue, moduleOf, scripted, startNode, writeDescriptor } from '../../support/resilience/processes';
 import { effect, latch, onPostgres, onSqlite, stage } from '../../support/stage';
 import { until } from '../../support/until';
+import { TABLES } from '../../support/tampering';
 
 const LEAVING = join(__dirname, '../../support/resilience/leaving.js');
 const ONE_ATTEMPT = { redelivery: { maxDeliveries: 1 } };
@@ -21,12 +22,12 @@ function heldBean(keys = {}) {
 
 test("a database that fails the container's own statements shows in health, costs no attempt, and heals", async () => {
   const app = await stage.deploy({ Orders: scripted(ONE_ATTEMPT) });
-  await stage.db.raw('alter table mdb_inbox rename to elsewhere');
+  await stage.db.raw(`alter table ${TABLES.seen} rename to elsewhere`);
   await enqueue('a');
   await until(() => !app.health().database.connected);
-  expect(app.health()).toMatchObject({ status: 'down', database: { error: expect.stringContaining('mdb_inbox') } });
+  expect(app.health()).toMatchObject({ status: 'down', database: { error: expect.stringContaining(TABLES.seen) } });
 
-  await stage.db.raw('alter table elsewhere rename to mdb_inbox');
+  await stage.db.raw(`alter table elsewhere rename to ${TABLES.seen}`);
   await stage.untilSettled(app);
   expect(await stage.effects()).toEqual(['a']);
 });

@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { mdb, writeDescriptor } from '../../support/resilience/processes';
 import { onSqlite, stage } from '../../support/stage';
+import { TABLES } from '../../support/tampering';
 
 function migrationsIn(name, files) {
   const folder = join(stage.directory, name);
@@ -47,7 +48,7 @@ test('a process that is killed while it migrates leaves no lock and no half of t
 test('migrate: verify changes nothing, and deploys once mdb migrate has run', async () => {
   const module = { migrate: 'verify', migrations: migrationsIn('migrations', { '1.js': noting('one') }) } as const;
   await expect(stage.deploy({}, module)).rejects.toMatchObject({ code: 'MDB_NOT_MIGRATED' });
-  expect(await stage.db.schema.hasTable('mdb_migrations')).toBe(false);
+  expect(await stage.db.schema.hasTable(TABLES.formats)).toBe(false);
 
   writeDescriptor({}, module);
   expect((await mdb('migrate')).stdout).toBe("Migrated the container's tables.\nMigrated 1.js.\n");
@@ -59,7 +60,7 @@ test('migrate: verify changes nothing, and deploys once mdb migrate has run', as
 test('mdb migrate --sql prints, without running it, all that migrate: verify needs', async () => {
   writeDescriptor({});
   const { stdout } = await mdb('migrate', '--sql');
-  expect(await stage.db.schema.hasTable('mdb_migrations')).toBe(false);
+  expect(await stage.db.schema.hasTable(TABLES.formats)).toBe(false);
   const connection = await stage.db.client.acquireConnection();
   for (const statement of stdout.split(';\n').slice(0, -1)) await stage.db.raw(statement).connection(connection);
   await stage.db.client.releaseConnection(connection);
@@ -89,7 +90,7 @@ test('two modules each run their own 001_init.js, and a third that shares one do
 
 test.each(['auto', 'verify'] as const)('tables in a newer format are refused under migrate: %s', async (migrate) => {
   await (await stage.deploy({})).stop();
-  await stage.db('mdb_migrations').insert({ version: 999 });
+  await stage.db(TABLES.formats).insert({ version: 999 });
   await expect(stage.deploy({}, { migrate })).rejects.toMatchObject({
     code: 'MDB_SCHEMA_TOO_NEW',
     message: expect.stringMatching(/format 999.*upgrade/),

@@ -17,7 +17,7 @@ describe('SIGTERM', () => {
     run.child.kill('SIGTERM');
     expect(await run.ended).toMatchObject({ code: 0, stderr: '' });
     expect((await stage.effects()).sort()).toEqual(running);
-    expect([await stage.db('mdb_outbox'), await stage.db('mdb_containers')]).toEqual([[], []]);
+    expect([await stage.stored.sends(), await stage.stored.containers()]).toEqual([[], []]);
 
     const seen = [];
     const module = (message) => void seen.push([message.text(), message.deliveryCount]);

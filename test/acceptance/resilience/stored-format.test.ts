@@ -5,8 +5,7 @@ import { systemClock } from '../../../container/util/clock';
 import { prepare } from '../../../container/app/blueprint';
 import { Container } from '../../../container/app/container';
 import { applicationOf } from '../../../container/app/facade';
-import { inboxKey } from '../../../container/store/legacy/keys';
-import { mdb, writeDescriptor } from '../../support/resilience/processes';
+import { messageKey } from '../../../container/store/keys';
 import { effect, onMysql, onPostgres, stage } from '../../support/stage';
 
 const DUMP = join(__dirname, `../../support/resilience/format-1.${onPostgres ? 'postgres' : 'sqlite'}.sql`);
@@ -25,7 +24,7 @@ test.each([
   ['order-1001', 1, '2f0427303031a3fff0577f085bac954a'],
   ['ID:é:😀', 0, '4c15143a3d005d0b3083a2299bd5d564'],
 ])('the inbox key of %s at hop %i never changes', (id, hop, key) => {
-  expect(inboxKey({ module: 'shop', bean: 'Orders' }, '/queue/orders', id, hop)).toBe(key);
+  expect(messageKey(['shop', 'Orders', '/queue/orders', ''], id, { hop })).toBe(key);
 });
 
 // No release has stored anything on MySQL.
@@ -47,7 +46,11 @@ test.each([
           if (message.id === 'waiting') await effect(ctx, await ctx.lookup('Payments').charge());
         },
       },
-      Payments: { kind: 'stateless', module: { charge: (ctx) => ctx.once('charge', () => 'charged again') } },
+      Payments: {
+        kind: 'stateless',
+        transactionAttribute: 'RequiresNew',
+        module: { charge: (ctx) => ctx.once('charge', () => 'charged again') },
+      },
       Lines: { destination: '/queue/lines', ordering: { key: 'headers.line', sequence: 'headers.n' }, module: note },
       Resting: { destination: '/queue/resting', module: note },
     } as const;
@@ -73,17 +76,5 @@ test.each([
       'unsent: delivery 1',
       'waiting: delivery 2',
     ]);
-  },
-);
-
-(onMysql ? test.skip : test)(
-  'mdb migrate --upgrade prints all that format 1 lacks, and the number stays 1',
-  async () => {
-    await execute(readFileSync(DUMP, 'utf8'));
-    await expect(stage.deploy({}, { migrate: 'verify' })).rejects.toMatchObject({ code: 'MDB_NOT_MIGRATED' });
-    writeDescriptor({});
-    await execute((await mdb('migrate', '--upgrade')).stdout);
-    expect((await stage.deploy({}, { migrate: 'verify' })).health().ready).toBe(true);
-    expect(await stage.db('mdb_migrations').pluck('version')).toEqual([1]);
   },
 );

@@ -1,6 +1,7 @@
 import { claimed, IDS, withBacklog } from '../../support/backlog';
 import { effect, stage } from '../../support/stage';
 import { until } from '../../support/until';
+import { TABLES } from '../../support/tampering';
 
 // With a backlog, a message's COMMIT travels with the BEGIN and the claim of the next. Their fates must stay apart.
 
@@ -11,7 +12,7 @@ const refuse = (table, when, condition) =>
 
 test.each([
   ['the COMMIT', 'effects', 'deferred', "new.id = 'm13'"],
-  ['a statement before the COMMIT', 'mdb_outbox', 'immediate', "new.destination like '%m13'"],
+  ['a statement before the COMMIT', TABLES.outbox, 'immediate', "new.destination like '%m13'"],
 ])('when %s fails, the next message keeps its place and its attempt', async (_, ...trigger) => {
   await (await stage.deploy({})).stop();
   await refuse(...trigger);
@@ -26,7 +27,7 @@ test.each([
 
 test("when the next message's claim fails, the commit before it stands", async () => {
   await (await stage.deploy({})).stop();
-  await refuse('mdb_inbox', 'immediate', "new.message_id = 'm13' and new.state = 'done'");
+  await refuse(TABLES.seen, 'immediate', `new.message_id = 'm13' and new.stamp < ${Number.MAX_SAFE_INTEGER}`);
   const app = await withBacklog((message, ctx) => effect(ctx, message));
   await stage.untilSettled(app, IDS.length);
   expect(await stage.effects()).toEqual(IDS.filter((id) => id !== 'm13'));

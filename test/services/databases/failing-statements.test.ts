@@ -89,9 +89,13 @@ async function playRound(producer, round) {
   });
   return until(async () => {
     const done = await stage.db('effects').where('id', 'like', `${round}.%`).pluck('id');
-    const rows = await stage.db('mdb_inbox').where('message_id', 'like', `${round}.%`).select('message_id', 'state');
+    const dead = await (await stage.stored.of(stage.name)).deadLetters.list({ search: `${round}.` });
+    const finished = await stage.stored.finished();
     const expected = [...ids, ...ids.slice(0, 4).flatMap((id) => (done.includes(id) ? [`${id} sent`] : []))];
-    const states = new Map(rows.map((row) => [row.message_id, row.state]));
+    const states = new Map([
+      ...finished.map((id) => [id, 'done']),
+      ...dead.map(({ messageId }) => [messageId, 'dead']),
+    ]);
     if (!expected.every((id) => ['done', 'dead'].includes(states.get(id)))) return undefined;
     const effects = await stage.db('effects').where('id', 'like', `${round}.%`).pluck('id');
     if (effects.length !== done.length) return undefined;

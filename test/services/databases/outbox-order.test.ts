@@ -1,5 +1,6 @@
 import { stage } from '../../support/stage';
 import { until } from '../../support/until';
+import { tamper } from '../../support/tampering';
 
 test('a send that commits long after sends with higher ids leaves before those that follow it', async () => {
   const arrived = await stage.watch(stage.queue());
@@ -25,7 +26,7 @@ test('a row that appears below every id sent so far is still sent', async () => 
     await app.send(stage.queue(), 'new');
     await until(() => arrived.length === count);
   }
-  await stage.db('mdb_outbox').update({ due_at: 0 });
+  await tamper.makeSendsDue();
   expect((await until(() => arrived[8])).text()).toBe('old');
 });
 

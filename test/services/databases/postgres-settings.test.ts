@@ -1,6 +1,7 @@
 import { effect, stage } from '../../support/stage';
 import { until } from '../../support/until';
 import { createDatabase, throughPgBouncer } from './postgres';
+import { TABLES } from '../../support/tampering';
 
 const ONE_ATTEMPT = { redelivery: { maxDeliveries: 1 } };
 const complaints = () =>
@@ -50,7 +51,7 @@ describe("the server's defaults", () => {
       });
       expect(new Set(recalled)).toEqual(new Set([text]));
       // What the encoding has is stored as before, so that older rows still match.
-      expect((await db('mdb_inbox').first()).source).toMatch(/é$/);
+      expect((await db(TABLES.messages).first()).source).toMatch(/é$/);
     },
   );
 

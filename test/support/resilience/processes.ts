@@ -57,7 +57,7 @@ export async function enqueue(...messages) {
     const [text, options] = [message].flat();
     await app.send(stage.queue(), text, { id: text, ...options });
   }
-  await until(async () => (await app.db('mdb_outbox')).length === 0);
+  // A container that stops relays what it has first.
   await app.stop();
 }
 

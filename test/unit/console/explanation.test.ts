@@ -22,6 +22,6 @@ test('a due time is the stored one, and is not given where pauseAfter decides', 
   for (const id of ['a', 'b']) await app.send(stage.queue(), id, { id });
   await until(async () => (await admin.history()).length === 2);
   const [retried, excused] = await admin.history();
-  const [stored] = await stage.db('mdb_inbox').where({ message_id: retried.messageId }).pluck('due_at');
-  expect([retried.dueAt, excused.dueAt]).toEqual([Number(stored), undefined]);
+  const stored = (await stage.stored.waiting()).find(({ messageId }) => messageId === retried.messageId);
+  expect([retried.dueAt, excused.dueAt]).toEqual([stored.dueAt, undefined]);
 });

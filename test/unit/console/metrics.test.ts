@@ -1,6 +1,7 @@
 import { latch, stage } from '../../support/stage';
 import { until } from '../../support/until';
 import { breakDatabase, startConsole } from './support';
+import { tamper } from '../../support/tampering';
 
 const outcome = (name) => `mdb_deliveries_total{bean="Orders",outcome="${name}"}`;
 
@@ -60,10 +61,10 @@ test('metrics show gaps, and the lag of an outbox that is not being emptied', as
   const app = await admin.deploy({ module() {}, ordering: { key: 'body.key', sequence: 'body.n' } });
   for (const n of [3, 5]) await app.send(stage.queue(), { key: 'a', n });
   await until(async () => (await app.gaps('Orders'))[0]?.missing.length === 2);
-  await until(async () => (await stage.db('mdb_outbox')).length === 0);
+  await until(async () => (await stage.stored.sends()).length === 0);
   admin.containers[0].relay.stop();
   await app.send(stage.queue('out'), 'stuck');
-  await stage.db('mdb_outbox').update({ created_at: Date.now() - 60_000 });
+  await tamper.backdateSends(60_000);
   const samples = await admin.scrape();
   expect(samples).toMatchObject({ 'mdb_gaps{bean="Orders"}': 2, mdb_outbox_messages: 1 });
   expect(samples.mdb_outbox_lag_seconds).toBeGreaterThan(59);
@@ -127,7 +128,7 @@ describe('ctx.metrics', () => {
     const app = await stage.deploy({ Orders: { module: onMessage } });
     await app.send(stage.queue(), { currency: 'EUR', total: 5 });
     await stage.untilSettled(app);
-    expect(await stage.db('mdb_inbox').pluck('state')).toEqual(['done']);
+    expect(await stage.stored.finished()).toHaveLength(1);
   });
 
   test('a wrong definition throws with its remedy', async () => {

@@ -9,7 +9,7 @@ test('a page that the broker refuses in part leaves in growing steps', async () 
     clock: systemClock,
     log: { info() {}, error() {} },
     availability: { up: true },
-    presence: { acquire: async () => true, peers: 0 },
+    presence: { leases: { acquire: async () => true }, peers: 0 },
     onCommitted() {},
     outbox: {
       page: async () => ({ ids: rows, messages: rows, full: false }),
@@ -35,9 +35,9 @@ test('the wait after a refusal ends when an operator has cleared it', async () =
     clock: { ...systemClock, upkeep: () => () => {} },
     log: { error() {} },
     availability: { up: true },
-    presence: { acquire: async () => true, peers: 0 },
+    presence: { leases: { acquire: async () => true }, peers: 0 },
     outbox: {
-      survey: async () => [{ destination: '/queue/q', due: 0 }],
+      destinations: async () => [{ destination: '/queue/q', due: 0 }],
       page: async () => ({ ids: [7], messages: [{}], full: false }),
       noteRefusal: async (id) => refused.add(id),
       stillRefused: async () => refused,

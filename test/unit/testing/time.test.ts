@@ -1,5 +1,6 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { effects, fail, hang, IN, moduleOf, start, store } from './kit';
+import { TABLES } from '../../support/tables';
 
 const times = (app) => app.deliveries('Bean').map(({ at }) => at);
 
@@ -203,8 +204,8 @@ test('a request that nobody answers times out, whether or not the clock is moved
 
 test('a wait that nothing can end fails, and says why', async () => {
   const app = await start(moduleOf(store), { patience: 100 });
-  await app.db.schema.dropTable('mdb_containers');
-  await expect(app.drain()).rejects.toThrow(/cannot finish, because the database is unavailable.*mdb_containers/);
+  await app.db.schema.dropTable(TABLES.containers);
+  await expect(app.drain()).rejects.toThrow(/cannot finish, because the database is unavailable.*containers/);
 });
 
 describe("under jest's fake timers", () => {

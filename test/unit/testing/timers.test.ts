@@ -1,4 +1,5 @@
 import { effects, fail, IN, latch, start } from './kit';
+import { TABLES } from '../../support/tables';
 
 const T0 = new Date('2030-01-01T00:00:00Z');
 const migrations = `${__dirname}/shop/migrations`;
@@ -57,7 +58,7 @@ describe('timers', () => {
       { key: '8', at: minutes(10), now: minutes(10), deliveryCount: 1 },
       { key: 'a', info: { order: 7 }, at: minutes(30), now: minutes(30), deliveryCount: 1 },
     ]);
-    expect(await app.db('mdb_timers')).toEqual([]);
+    expect(await app.db(TABLES.timers)).toEqual([]);
   });
 
   test('are replaced and cancelled by key, and only if the transaction commits', async () => {
@@ -244,7 +245,7 @@ describe('schedules', () => {
     await app.advance('1s');
     await app.drain();
     expect(runs.length).toBeGreaterThan(50);
-    expect(await app.db('mdb_outbox')).toEqual([]);
+    expect(await app.db(TABLES.outbox)).toEqual([]);
   });
 });
 

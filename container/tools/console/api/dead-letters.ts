@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Container } from '../../../app/container';
-import type { DeadLetterDetail, DeadLetterQuery } from '../../../store/legacy/dead-letters';
+import type { DeadLetterDetail, DeadLetterQuery } from '../../../store/records';
 import type { Changed, DeadDetail, DeadPage, Fate } from '../contract';
 import { clip, clipError, excerptOf, WHOLE } from '../excerpt';
 import { json, Refusal } from '../http';
@@ -78,14 +78,14 @@ async function agreed(container: Container, input: z.infer<typeof ofChange>): Pr
 
 async function replay(container: Container, query: DeadLetterQuery): Promise<Changed> {
   const letters = await container.operations.dead.list(query, { limit: FOLLOWED });
-  const count = await container.operations.replayDead(query);
+  const count = await container.operations.dead.replay(query);
   if (count === 0) throw gone();
   container.wake();
   return { count, keys: letters.map(({ key }) => key) };
 }
 
 async function discard(container: Container, query: DeadLetterQuery): Promise<Changed> {
-  const count = await container.operations.purgeDead(query);
+  const count = await container.operations.dead.purge(query);
   container.wake();
   return { count, keys: [] };
 }

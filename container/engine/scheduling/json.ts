@@ -1,1 +1,0 @@
-export { exactJson } from '../../../beans/json';

@@ -1,0 +1,121 @@
+import type { Containers } from '../contract';
+import { hasEnded } from '../processes';
+import type { Beat, ContainerCard, ContainerRecord } from '../records';
+import { KEYS_AT_ONCE, rowsOf, type Sql } from './sql';
+import { storedKey } from './values';
+
+/** For those who have not watched a container's beats, such as a command or another module. */
+export const SILENT_MS = 15_000;
+
+interface ContainerRow extends Pick<ContainerRecord, 'id' | 'module' | 'host' | 'pid'> {
+  process_space: string;
+  started_at: number;
+  beats: number;
+  serves: string;
+}
+
+export class ContainerTable implements Containers {
+  private readonly byMark: string;
+  private readonly orphans: string;
+
+  constructor(
+    private readonly sql: Sql,
+    private readonly module: string,
+  ) {
+    const { tables, dialect } = sql;
+    this.byMark = `${tables.messages} ${dialect.useIndex('mdb_messages_by_mark')}`;
+    this.orphans = `${this.byMark} where marked_by is not null and marked_by not in (select id from ${tables.containers})`;
+  }
+
+  async beat({ id, host, processSpace, pid, startedAt, serves }: ContainerCard): Promise<Beat> {
+    const { tables, dialect } = this.sql;
+    const { module } = this;
+    const [, containers, leases, state] = await this.sql.alone('upkeep').run([
+      {
+        sql: `insert into ${tables.containers} (id, module, host, process_space, pid, started_at, serves, beats, beat_at)
+          values (?, ?, ?, ?, ?, ?, ?, 0, ${dialect.now})
+          ${dialect.orUpdate('id')} beats = mdb_containers.beats + 1, beat_at = ${dialect.now}`,
+        values: [id, module, host, processSpace, pid, startedAt, JSON.stringify(serves)],
+      },
+      {
+        sql: `select id, process_space, pid, beats from ${tables.containers} where module = ? order by id`,
+        values: [module],
+      },
+      { sql: `select name, holder from ${tables.leases} where module = ?`, values: [module] },
+      {
+        sql: `select ${dialect.now} as time, (select marked_by from ${this.orphans} order by marked_by limit 1) as orphan`,
+      },
+    ]);
+    const { time, orphan } = state!.rows[0]!;
+    return {
+      time: time as number,
+      containers: (containers!.rows as unknown as ContainerRow[]).map((row) => ({
+        ...row,
+        processSpace: row.process_space,
+      })),
+      holders: new Map(leases!.rows.map(({ name, holder }) => [name as string, holder as string])),
+      hasOrphans: orphan !== null,
+    };
+  }
+
+  async running(): Promise<ContainerRecord[]> {
+    const { tables, dialect } = this.sql;
+    const rows = await this.sql.read<Omit<ContainerRow, 'beats'>>('upkeep', {
+      sql: `select id, module, host, process_space, pid, started_at, serves from ${tables.containers}
+        where beat_at > ${dialect.now} - ${SILENT_MS} order by started_at, id`,
+    });
+    return rows
+      .map(({ process_space: processSpace, started_at: startedAt, serves, ...row }) => ({
+        ...row,
+        processSpace,
+        startedAt,
+        serves: JSON.parse(serves) as ContainerRecord['serves'],
+      }))
+      .filter((container) => !hasEnded(container));
+  }
+
+  async remove(id: string): Promise<void> {
+    const { leases, containers } = this.sql.tables;
+    await this.sql.write(
+      'upkeep',
+      { sql: `delete from ${leases} where holder = ?`, values: [id] },
+      { sql: `delete from ${containers} where id = ?`, values: [id] },
+    );
+  }
+
+  async unmark(id: string): Promise<void> {
+    await this.sql.write('upkeep', {
+      sql: `update ${this.byMark} set marked_by = null where marked_by = ?`,
+      values: [id],
+    });
+  }
+
+  async freeOrphans(): Promise<void> {
+    const { dialect, tables } = this.sql;
+    const free = `update ${tables.messages} set marked_by = null, crashes = crashes + 1 where message_key = ?`;
+    // A frozen container may still hold its locks, and a heartbeat must not wait for them.
+    const find = `select ${dialect.selectKey('message_key')} as message_key from ${this.orphans}
+      order by marked_by limit ${KEYS_AT_ONCE} ${dialect.skipLocked}`;
+    for (let count = KEYS_AT_ONCE; count === KEYS_AT_ONCE;) {
+      count = await this.sql.transact('upkeep', async (runner) => {
+        const rows = await rowsOf<{ message_key: string }>(runner, { sql: find });
+        if (rows.length > 0) await runner.run(rows.map((row) => ({ sql: free, values: [storedKey(row.message_key)] })));
+        return rows.length;
+      });
+    }
+  }
+
+  async acquire(name: string, holder: string): Promise<boolean> {
+    const { leases, containers } = this.sql.tables;
+    const { module } = this;
+    const take = `update ${leases} set holder = ? where module = ? and name = ?
+      and (holder = ? or holder not in (select id from ${containers}))`;
+    const lock = this.sql.upsert(leases, 'module, name', { module, name, holder }, { name });
+    return (await this.sql.write('upkeep', lock, { sql: take, values: [holder, module, name, holder] })) === 1;
+  }
+
+  async release(name: string, holder: string): Promise<void> {
+    const sql = `delete from ${this.sql.tables.leases} where module = ? and name = ? and holder = ?`;
+    await this.sql.write('upkeep', { sql, values: [this.module, name, holder] });
+  }
+}

@@ -1,0 +1,149 @@
+import { setTimeout as pause } from 'node:timers/promises';
+import { MdbError } from '../../../beans/errors';
+import type { Database } from '../database';
+import { hasEnded } from '../processes';
+import { SILENT_MS } from '../tables/containers';
+import { createTables, FORMAT, type TableName } from '../tables/schema';
+import { insertInto, rowsOf, Sql } from '../tables/sql';
+import { Copier, STEPS } from './copier';
+
+/** The tables of formats 1 and 2 that are set aside as `mdb_old_NAME`, copied, and dropped. Format 1 has the first six. */
+const REPLACED = `inbox once sequences pauses containers leases
+  additions history timers rate_limits listeners orderings`.split(/\s+/);
+const KEPT: TableName[] = ['migrations', 'migration_names', 'outbox'];
+/** A container of an earlier release beats once a second, and its peers take it for dead after this many. */
+const WATCHED_BEATS = 8;
+const REPORT_EVERY_MS = 2000;
+
+interface OldContainer {
+  id: string;
+  module: string;
+  host: string;
+  pid: number;
+  beats: number;
+  beat_at?: number | null;
+}
+
+/**
+ * Takes the tables of every module from format 1 or 2 to the present one. Each step is a transaction of bounded size
+ * that records how far it got in `mdb_upgrade`, so the upgrade goes on from there after a kill.
+ */
+class Upgrade {
+  private readonly sql: Sql;
+  private readonly progress: string;
+
+  constructor(
+    private readonly database: Database,
+    private readonly report: (line: string) => void,
+  ) {
+    this.sql = new Sql(database);
+    this.progress = this.named('mdb_upgrade');
+  }
+
+  async run(): Promise<void> {
+    const { database } = this;
+    if (await database.hasOwnTable('mdb_inbox')) await this.setOldTablesAside();
+    if (!(await database.hasOwnTable('mdb_upgrade'))) return;
+    const old = await this.existing('mdb_old_');
+    if ((await this.sql.read(0, { sql: `select step from ${this.progress}` })).length === 0)
+      await this.createTables(old);
+    const copier = new Copier(this.sql, old);
+    for (const step of STEPS) await this.copy(copier, step);
+    await database.alterOwnTables([
+      ...old.map((name) => `drop table ${this.named(`mdb_old_${name}`)}`),
+      `drop table ${this.progress}`,
+    ]);
+  }
+
+  private named(table: string): string {
+    return this.database.dialect.table(table, this.database.schema);
+  }
+
+  private async existing(prefix: string): Promise<string[]> {
+    const names: string[] = [];
+    for (const name of REPLACED) if (await this.database.hasOwnTable(prefix + name)) names.push(name);
+    return names;
+  }
+
+  /** From here on, an earlier release refuses to start, and one that was only frozen finds no table to write in. */
+  private async setOldTablesAside(): Promise<void> {
+    const { database, sql } = this;
+    const { types, tableOptions, ifAbsent, renameTables } = database.dialect;
+    await this.refuseWhileRunning();
+    this.report(`Upgrading the container's tables to format ${FORMAT}`);
+    await database.alterOwnTables([
+      `create table if not exists ${this.progress} (step ${types.name} not null primary key, after_key ${types.text},
+        copied bigint not null)${tableOptions}`,
+    ]);
+    await sql.write(0, ifAbsent(insertInto(sql.tables.migrations, { version: FORMAT })));
+    const names = (await this.existing('mdb_')).map((name): [string, string] => [`mdb_${name}`, `mdb_old_${name}`]);
+    await database.alterOwnTables(renameTables(names, database.schema));
+  }
+
+  private async refuseWhileRunning(): Promise<void> {
+    const query = {
+      sql: `select old.*, ${this.database.dialect.now} as time from ${this.named('mdb_containers')} as old`,
+    };
+    const look = async (): Promise<OldContainer[]> =>
+      (await this.sql.read<OldContainer & { time: number }>(0, query)).filter(
+        ({ host, pid, time, beat_at: beatAt }) =>
+          !hasEnded({ processSpace: host, pid }) && (beatAt ?? time) > time - SILENT_MS,
+      );
+    const before = new Map((await look()).map(({ id, beats }) => [id, beats]));
+    if (before.size > 0) this.report('Watching for the heartbeat of a container of an earlier release');
+    for (let seconds = 0, left = before.size; left > 0 && seconds < WATCHED_BEATS; seconds++) {
+      await pause(1000);
+      const containers = await look();
+      const running = containers.find(({ id, beats }) => before.get(id) !== beats);
+      left = containers.length;
+      if (!running) continue;
+      throw new MdbError(
+        'MDB_OLD_CONTAINER_RUNNING',
+        `The mdb_ tables must be upgraded, but a container of an earlier release is running: the module ${running.module}, ` +
+          `process ${running.pid} on ${running.host.split(' ', 1)[0]}; stop every container that uses this database, and try again`,
+      );
+    }
+  }
+
+  private async createTables(old: string[]): Promise<void> {
+    const { dialect, schema } = this.database;
+    const isFormat2 = old.includes('additions');
+    const steps = STEPS.map(({ table }) => `('${table}', '-', 0)`);
+    await this.database.alterOwnTables([
+      ...createTables(dialect, schema, isFormat2 ? [...KEPT, 'schedule_versions'] : KEPT),
+      ...(isFormat2 ? ['alias'] : ['refusal', 'alias']).map(
+        (column) => `alter table ${this.sql.tables.outbox} add column ${column} ${dialect.types.text}`,
+      ),
+      `insert into ${this.progress} (step, after_key, copied) values ${steps.join(', ')}`,
+    ]);
+  }
+
+  private async copy(copier: Copier, step: (typeof STEPS)[number]): Promise<void> {
+    const { sql, progress } = this;
+    const values = [step.table];
+    let reportedAt = performance.now();
+    for (let done = false; !done;) {
+      const copied = await sql.transact(0, async (runner) => {
+        const [place] = await rowsOf<{ after_key: string | null; copied: number }>(runner, {
+          sql: `select after_key, copied from ${progress} where step = ? ${sql.dialect.forUpdate}`,
+          values,
+        });
+        done = place!.after_key === null;
+        if (done) return 0;
+        // Every key is hex, and so sorts after the dash that a step starts from.
+        const { count, last = null } = await copier.copyPage(runner, step, place!.after_key!);
+        const update = `update ${progress} set after_key = ?, copied = ? where step = ?`;
+        await runner.run([{ sql: update, values: [last, place!.copied + count, ...values] }]);
+        done = last === null;
+        return place!.copied + count;
+      });
+      if (copied === 0 || (!done && performance.now() - reportedAt < REPORT_EVERY_MS)) continue;
+      reportedAt = performance.now();
+      this.report(`Upgraded ${step.noun}: ${copied}${done ? '' : ' so far'}`);
+    }
+  }
+}
+
+export function upgrade(database: Database, report: (line: string) => void): Promise<void> {
+  return database.migrateExclusively(() => new Upgrade(database, report).run(), 'mdb_upgrade_lock');
+}
