@@ -42,8 +42,8 @@ test.each([
       Orders: {
         destination: '/queue/orders',
         async module(message, ctx) {
-          await note(message, ctx);
           if (message.id === 'waiting') await effect(ctx, await ctx.lookup('Payments').charge());
+          await note(message, ctx);
         },
       },
       Payments: {
