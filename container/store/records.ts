@@ -32,7 +32,7 @@ export interface SourceSettings {
   idempotencyKey?: Field | undefined;
   selector?: string | undefined;
   /** `module` is the module's name as the broker knows it. */
-  subscription?: { module: string; name: string; durable: boolean; scope: 'module' | 'instance' };
+  subscription?: { module: string; name: string; durable: boolean; scope: 'module' | 'instance'; clientId?: string };
   ordering?: string;
 }
 

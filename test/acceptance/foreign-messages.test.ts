@@ -50,6 +50,18 @@ describe('a message group', () => {
     expect((await stage.untilEffects(6)).slice(2)).toEqual(['a1', 'a2', 'a3', 'a4']);
   });
 
+  test('keeps its order through a restart, however long a retry waits', async () => {
+    const module = (message, ctx) => (message.text() === 'a1' ? ctx.setRollbackOnly() : record(message, ctx));
+    const Orders = { redelivery: { delay: '1h', maxDelay: '1h' }, module };
+    const first = await stage.deploy({ Orders });
+    await sendGroup(first, 'a', 2);
+    await sendGroup(first, 'b', 1);
+    await stage.untilEffects(1);
+    await first.stop();
+    await sendGroup(await stage.deploy({ Orders }), 'c', 1);
+    expect(await stage.untilEffects(2)).toEqual(['b1', 'c1']);
+  });
+
   test('goes on after a dead letter', async () => {
     const module = (message, ctx) => (message.text() === 'a1' ? ctx.setRollbackOnly() : record(message, ctx));
     await sendGroup(await stage.deploy({ Orders: { redelivery: { maxDeliveries: 2 }, module } }), 'a', 2);
@@ -89,7 +101,8 @@ describe('under a wildcard', () => {
     const Stock = { destination: '/queue/stock.*', module };
     const { peer } = await onScriptedActiveMq(Stock);
     await stage.deploy({ Stock }, { broker: peer.url });
-    peer.subscribers.forEach((session, at) => from(session, ['north', 'south'][at]));
+    const ungrouped = peer.subscribers.filter(({ frames }) => frames[1].headers.selector === 'JMSXGroupID IS NULL');
+    ungrouped.forEach((session, at) => from(session, ['north', 'south'][at]));
     await until(() => peer.received('ACK').length === 2);
     expect((await stage.effects()).sort()).toEqual(['/queue/stock.north', '/queue/stock.south']);
   });
@@ -110,6 +123,8 @@ describe('under a wildcard', () => {
 test.each([
   ['is handled', () => {}, {}, 'ACK'],
   ['is a dead letter at once', (message) => void message.json(), {}, 'NACK'],
+  ['is read as text', (message) => void message.text(), {}, 'NACK'],
+  ['is forwarded', (_, ctx) => ctx.forward('/queue/out'), {}, 'NACK'],
   ['is a dead letter after a retry', (_, ctx) => ctx.setRollbackOnly(), { maxDeliveries: 2 }, 'NACK'],
   ['is handled after a retry', (message, ctx) => message.redelivered || ctx.setRollbackOnly(), {}, 'ACK'],
   ['must wait too long to stay unacknowledged', (_, ctx) => ctx.defer('1m'), {}, 'NACK'],

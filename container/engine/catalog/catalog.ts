@@ -131,5 +131,6 @@ function isSameSubscription(
   one: NonNullable<SourceSettings['subscription']>,
   other: SourceSettings['subscription'],
 ): boolean {
-  return one.module === other?.module && one.name === other.name;
+  if (one.name !== other?.name || one.clientId !== other.clientId) return false;
+  return one.clientId !== undefined || one.module === other.module;
 }

@@ -3,6 +3,7 @@ import { locate } from '../../../descriptors';
 import { isQueue } from '../../../descriptors/predicates';
 import type { ListenerModel } from '../../../descriptors/model';
 import { digest } from '../../store/keys';
+import type { SourceSettings } from '../../store/records';
 import { messageOf } from '../../util/failures';
 import type { Inbound, Subscription, SubscriptionRequest, Transport } from '../../transport/contract';
 
@@ -22,13 +23,13 @@ export function prefetchOf({ prefetch, concurrency, batch, rateLimit }: Listener
 /** A subscription belongs to one topic, and to one module: another module's bean of the same name gets its own. */
 export function topicOf(
   module: string,
-  { name, durable, scope }: Required<ListenerModel['subscription']>,
+  { name, durable, scope, clientId }: Omit<NonNullable<SourceSettings['subscription']>, 'module'>,
   destination: string,
   containerId: string,
 ): SubscriptionRequest['topic'] {
   const shared = scope === 'module';
   const parts = [module, name, destination.replace(/^\/topic\//, ''), ...(shared || durable ? [] : [containerId])];
-  return { name: parts.join('.'), durable, shared };
+  return { name: parts.join('.'), durable, shared, jms: clientId === undefined ? undefined : { clientId, name } };
 }
 
 /** One bean's subscriptions. */
@@ -111,6 +112,7 @@ export class Intake {
       // In a smaller window, finished messages behind slow batches would leave instances with nothing to do.
       cumulative: bean.batch && !bean.ordering && prefetchOf(bean) >= 2 * bean.batch.size * bean.concurrency,
       topic: topicOf(module, { ...bean.subscription, name }, destination, this.containerId),
+      groups: !bean.ordering,
       exclusive: this.exclusive(destination),
       onMessage: (message) => events.onMessage(destination, message),
       onInterrupted: () => events.onInterrupted(destination),

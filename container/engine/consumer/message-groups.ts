@@ -19,7 +19,9 @@ export class MessageGroups {
   /** Passes on the turn of a message whose delivery has ended, unless its group must wait for it. */
   finished({ key, turn, grouped }: InboundMessage, { outcome, dueAt }: Delivery): void {
     const retried = outcome === 'rolled-back' && dueAt !== undefined;
-    if (retried && grouped) return void this.kept.set(key, turn);
+    // After a restart, the broker's copy shows which group a stored message belongs to.
+    const stillWaits = outcome === 'duplicate' && dueAt !== undefined;
+    if (grouped && (retried || stillWaits)) return void this.kept.set(key, turn);
     this.backlog.passTurn({ turn });
     if (!retried && outcome !== 'duplicate') this.release(key);
   }

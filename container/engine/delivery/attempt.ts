@@ -12,6 +12,7 @@ import { classify } from '../../transactions/error-classes';
 import { ambient, Scope } from '../../transactions/scope';
 import type { Savepoint, Transaction } from '../../transactions/transaction';
 import type { ConsumerRecord, Outgoing } from '../../store/records';
+import { correlationOf } from '../../transport/conversation';
 import { hopHeaders } from './hops';
 import type { InboundMessage } from './inbound-message';
 import type { Facts } from './machine';
@@ -191,7 +192,7 @@ export class Attempt implements Delivered {
     this.listenerReturned = true;
     const { sendTo } = this.bean;
     if (!sendTo || result === undefined || result === null || !this.canContinue) return undefined;
-    const correlationId = this.current?.content.headers['correlation-id'] ?? this.current?.id;
+    const correlationId = this.current && correlationOf(this.current);
     if (!this.bean.destinations.includes(sendTo)) return ctx.send(sendTo, result, { correlationId });
     return ctx.send(sendTo, result, { correlationId, headers: headersToKeep(sources ?? [this.current!]) });
   }

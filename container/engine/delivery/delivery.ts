@@ -394,7 +394,7 @@ export class Delivery implements Effects, DeliveryView {
     const { delayMs, counts } = this.recovery!;
     const dueAt = Math.ceil(runtime.clock.now() + delayMs);
     if (!(await recorder.storeForRetry(this.entry, dueAt, counts, this))) return { type: 'DUPLICATE' };
-    receipts.hold(this.entry, dueAt);
+    receipts.hold(this.entry, dueAt, this.outcome === 'deferred');
     this.dueAt = dueAt;
     return DONE;
   }

@@ -76,8 +76,8 @@ export class InboundMessage implements InboxRecord {
    * group.
    */
   turn = '';
-  /** Its `turn` is its `JMSXGroupID`. */
-  grouped = false;
+  /** Only a message from the broker has one. */
+  private group: string | undefined;
   realDestination: string | undefined;
   /** Why no bean can be given this message. */
   defect: string | undefined;
@@ -123,7 +123,7 @@ export class InboundMessage implements InboxRecord {
     entry.read(message);
     entry.receipt = message.receipt;
     entry.redelivered = message.redelivered ?? false;
-    entry.grouped = !bean.ordering && Boolean(message.headers[GROUP_HEADER]);
+    if (!bean.ordering) entry.group = message.group ?? message.headers[GROUP_HEADER];
     return entry;
   }
 
@@ -139,9 +139,8 @@ export class InboundMessage implements InboxRecord {
   }
 
   takeKey(space: KeySpace, audience: string | undefined): void {
-    const { destination, headers } = this.content;
     this.key = this.keyIn(space, audience);
-    this.turn = this.orderingKey?.line ?? (this.grouped ? `${destination}\n${headers[GROUP_HEADER]}` : this.key);
+    this.turn = this.orderingKey?.line ?? (this.grouped ? `${this.content.destination}\n${this.group}` : this.key);
   }
 
   /** The key that a source with the same `idempotencyKey` would give it. */
@@ -163,6 +162,11 @@ export class InboundMessage implements InboxRecord {
     this.key = keyForBody(this.key, this.digest!);
     this.defect =
       'An earlier message had the same id and another body. Replay this one to run it too, and have its sender give each message an id of its own';
+  }
+
+  /** Its `turn` is its group. */
+  get grouped(): boolean {
+    return Boolean(this.group);
   }
 
   get needsMark(): boolean {

@@ -10,12 +10,24 @@ const MAX_HOLD_MS = 30_000;
 /** Their rows are looked up every second. */
 const MAX_HELD = 2000;
 
+interface Held {
+  receipt: Receipt;
+  since: number;
+  grouped: boolean;
+  /** The rest of its group waits at the broker too, and would overtake it after a restart if this copy were gone. */
+  keepsPlace?: boolean;
+}
+
+function isOverdue({ since, keepsPlace }: Held, at: number): boolean {
+  return !keepsPlace && at - since > MAX_HOLD_MS;
+}
+
 /**
  * Settles one bean's messages with the broker. As in JMS, the copy of a message that waits for a retry stays
  * unacknowledged for a while. The retry reads the inbox, so acknowledging a copy early loses nothing.
  */
 export class Receipts {
-  private readonly held = new Map<string, { receipt: Receipt; since: number }>();
+  private readonly held = new Map<string, Held>();
 
   constructor(
     private readonly inbox: Inbox,
@@ -40,18 +52,20 @@ export class Receipts {
   }
 
   /** Takes over the entry's receipt, now that it is stored. */
-  hold(entry: InboundMessage, dueAt: number | null): void {
-    const { key, receipt } = entry;
+  hold(entry: InboundMessage, dueAt: number | null, deferred = false): void {
+    const { key, receipt, grouped } = entry;
     const now = this.clock.now();
     entry.receipt = undefined;
     if (receipt) {
       this.release(key);
-      this.held.set(key, { receipt, since: now });
+      this.held.set(key, { receipt, since: now, grouped });
       receipt.unload?.(true);
     }
-    const since = this.held.get(key)?.since ?? now;
+    const copy = this.held.get(key);
+    if (!copy) return;
+    copy.keepsPlace = copy.grouped && !deferred;
     // With no id, a redelivered copy could not be matched with the stored message.
-    if (entry.id === undefined || (dueAt ?? now) - since > MAX_HOLD_MS) this.release(key);
+    if (entry.id === undefined || isOverdue(copy, dueAt ?? now)) this.release(key);
     if (this.held.size > Math.min(this.capacity, MAX_HELD)) this.release(this.held.keys().next().value!);
   }
 
@@ -90,8 +104,8 @@ export class Receipts {
     const now = this.clock.now();
     for (const key of keys) {
       const state = found.get(key)?.state;
-      if (state !== 'waiting' || now - (this.held.get(key)?.since ?? now) > MAX_HOLD_MS)
-        this.release(key, state === 'done');
+      const copy = this.held.get(key);
+      if (copy && (state !== 'waiting' || isOverdue(copy, now))) this.release(key, state === 'done');
     }
   }
 }

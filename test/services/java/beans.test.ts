@@ -57,6 +57,13 @@ describe('replies', () => {
     expect(reply).toMatchObject({ text: '12.50', JMSCorrelationID: reply.askedAs });
   });
 
+  test('so is the result for sendTo', async () => {
+    const Quotes = { idempotencyKey: 'headers.quote', sendTo: stage.queue('java'), module: () => '12.50' };
+    await stage.deploy({ Quotes });
+    const [{ askedAs }] = await jmsPeer('send', stage.queue(), { text: 'price?', quote: 'Q-17' });
+    expect(await jmsPeer('answer', stage.queue('java'), 'TRUE', '1')).toMatchObject([{ JMSCorrelationID: askedAs }]);
+  });
+
   test('so is a request that a bean has forwarded to Java', async () => {
     const module = (_, ctx) => ctx.forward(stage.queue('java'));
     await stage.deploy({ Router: { idempotencyKey: 'headers.quote', module } });
@@ -153,6 +160,17 @@ describe('a property whose name STOMP uses', () => {
     await until(() => seen.includes('last'));
     expect(seen).toEqual([...wanted, 'last']);
   });
+});
+
+test('messages onto which Java has copied a bean’s id each run, the later ones once they are replayed', async () => {
+  const lines = [];
+  const app = await stage.deploy({ Lines: { module: (message) => void lines.push(message.text()) } });
+  await jmsPeer('send', stage.queue(), ...['bolt', 'nut', 'washer'].map((text) => ({ text, 'mdb-id': 'order-1' })));
+  const reason = expect.stringMatching(/same id and another body/);
+  expect(await stage.untilDead(app, 2)).toMatchObject([{ reason }, { reason }]);
+  await app.deadLetters.replay({ bean: 'Lines' });
+  await until(() => lines.length === 3);
+  expect(lines.sort()).toEqual(['bolt', 'nut', 'washer']);
 });
 
 test('a message is persistent unless its sender says otherwise', async () => {
