@@ -1,10 +1,10 @@
 import type { Log } from '../../beans/log';
 import type { Cancel, Clock } from '../util/clock';
 import { messageOf } from '../util/failures';
+import { backoff } from '../util/backoff';
 import { failureKind, type FailureKind } from './errors';
 
-const FIRST_PROBE_MS = 50;
-const MAX_PROBE_MS = 2000;
+const PROBE_WAITS = { firstMs: 50, slowestMs: 2000 };
 const STEADY_MS = 5000;
 const REPEAT_WARNING_MS = 10_000;
 
@@ -13,7 +13,7 @@ export class Availability {
   /** Why the database counts as down, while it does. */
   error: string | undefined;
   private waiters: (() => void)[] = [];
-  private probeAfterMs = FIRST_PROBE_MS;
+  private probes = 0;
   private recoveredAt = -Infinity;
   private quietUntil = 0;
   private cancelProbe: Cancel | undefined;
@@ -64,7 +64,7 @@ export class Availability {
     this.error = messageOf(error);
     this.log.error(`The database is unavailable, so delivery waits: ${this.error}`);
     // A database that passes the probe and fails the work must not be retried at full speed.
-    if (performance.now() - this.recoveredAt > STEADY_MS) this.probeAfterMs = FIRST_PROBE_MS;
+    if (performance.now() - this.recoveredAt > STEADY_MS) this.probes = 0;
     this.probeLater();
   }
 
@@ -81,7 +81,7 @@ export class Availability {
 
   private probeLater(): void {
     if (this.stopped) return;
-    this.cancelProbe = this.clock.upkeep(this.probeAfterMs, () => {
+    this.cancelProbe = this.clock.upkeep(backoff(PROBE_WAITS, this.probes++), () => {
       this.tests
         .check()
         .then(() => this.tests.probe())
@@ -90,7 +90,6 @@ export class Availability {
           () => this.probeLater(),
         );
     });
-    this.probeAfterMs = Math.min(this.probeAfterMs * 2, MAX_PROBE_MS);
   }
 
   private recover(): void {

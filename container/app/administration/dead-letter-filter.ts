@@ -1,24 +1,27 @@
 import { types } from 'node:util';
+import { z } from 'zod';
 import { MdbError } from '../../../beans/errors';
-import { nearest } from '../../../descriptors/suggest';
 import type { DeadLetterFilter, Paging } from '../../store/records';
+import { optionCheck, type OptionCheck, type OptionRules } from '../../util/options';
 
-type Rule = [valid: (value: unknown) => boolean, expected: string];
+const TEXT = z.string('give text');
+const DATE = z.custom((value) => types.isDate(value) && !Number.isNaN(+value), 'give a valid Date');
+const COUNT = z.custom((value) => Number.isSafeInteger(value) && (value as number) >= 0, 'give a whole number');
 
-const TEXT: Rule = [(value) => typeof value === 'string', 'text'];
-const DATE: Rule = [(value) => types.isDate(value) && !Number.isNaN(+value), 'a Date'];
-const COUNT: Rule = [(value) => Number.isSafeInteger(value) && (value as number) >= 0, 'a whole number'];
-
-const FILTERS: Record<keyof DeadLetterFilter, Rule> = {
+const FILTERS: OptionRules<DeadLetterFilter> = {
   bean: TEXT,
   id: TEXT,
-  ids: [(value) => Array.isArray(value) && value.every(TEXT[0]), 'a list of keys or message ids'],
+  ids: z.custom(
+    (value) => Array.isArray(value) && value.every((id) => typeof id === 'string'),
+    'give a list of keys or message ids',
+  ),
   reason: TEXT,
   cause: TEXT,
   since: DATE,
   until: DATE,
 };
-const PAGING = { limit: COUNT, offset: COUNT };
+const checkFilter = optionCheck(FILTERS);
+const checkPage = optionCheck({ ...FILTERS, limit: COUNT, offset: COUNT });
 
 /** The other fields of a listed dead letter. They are ignored when a whole dead letter is passed as a filter. */
 const DESCRIPTIONS = new Set(
@@ -41,28 +44,19 @@ function entriesOf(which: unknown): [string, unknown][] {
   return [...Object.entries(rest).filter(([name]) => !DESCRIPTIONS.has(name)), ['id', key]];
 }
 
-function checked(entries: [string, unknown][], rules: Record<string, Rule>): object {
-  for (const [name, value] of entries) {
-    if (!Object.hasOwn(rules, name)) {
-      const known = Object.keys(rules);
-      const meant = nearest(name, known);
-      throw refusal(
-        `Dead letters have no filter ${name}; ${meant ? `did you mean ${meant}?` : `use ${known.join(', ')}`}`,
-      );
-    }
-    const [valid, expected] = rules[name]!;
-    if (value !== undefined && !valid(value)) throw refusal(`The dead letters' filter ${name} must be ${expected}`);
-  }
-  return Object.fromEntries(entries);
+function checked(entries: [string, unknown][], check: OptionCheck): object {
+  const filter = Object.fromEntries(entries);
+  check('A filter of dead letters', filter);
+  return filter;
 }
 
 /** For a call that only reads, in which a filter that is undefined is left out. */
 export function filterToRead(which: unknown): DeadLetterFilter {
-  return checked(entriesOf(which ?? {}), FILTERS);
+  return checked(entriesOf(which ?? {}), checkFilter);
 }
 
 export function filterToList(which: unknown): DeadLetterFilter & Paging {
-  return checked(entriesOf(which ?? {}), { ...FILTERS, ...PAGING });
+  return checked(entriesOf(which ?? {}), checkPage);
 }
 
 /** A mistake must not widen a replay or a purge, so a filter that would select everything by accident is refused. */
@@ -71,5 +65,5 @@ export function filterToChange(which: unknown): DeadLetterFilter {
   const named = entries.some(([name, value]) => name === 'id' && value !== undefined);
   const blank = entries.find(([name, value]) => value === undefined || (name === 'reason' && value === ''));
   if (blank && !named) throw refusal(`The dead letters' filter ${blank[0]} is empty; give it a value, or {} for all`);
-  return checked(entries, FILTERS);
+  return checked(entries, checkFilter);
 }

@@ -103,7 +103,6 @@ export class Composer {
     private readonly aliases: Record<string, string>,
     private readonly broker: Pick<Transport, 'checkSendable'>,
     private readonly clock: Clock,
-    _log?: unknown,
   ) {}
 
   resolve(destination: string): string {

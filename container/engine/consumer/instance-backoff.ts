@@ -1,8 +1,8 @@
 import type { Cancel, Clock } from '../../util/clock';
 import { messageOf } from '../../util/failures';
+import { backoff } from '../../util/backoff';
 
-const FIRST_WAIT_MS = 100;
-const MAX_WAIT_MS = 10_000;
+const WAITS = { firstMs: 100, slowestMs: 10_000 };
 
 /** Slows a bean whose constructor or `postConstruct` fails. Its messages are not at fault, so they spend no attempt. */
 export class InstanceBackoff {
@@ -24,7 +24,7 @@ export class InstanceBackoff {
   failed(error: unknown): void {
     if (this.waiting || this.stopped) return;
     this.error = messageOf(error);
-    this.cancel = this.clock.after(Math.min(FIRST_WAIT_MS * 2 ** this.failures++, MAX_WAIT_MS), () => {
+    this.cancel = this.clock.after(backoff(WAITS, this.failures++), () => {
       this.cancel = undefined;
       this.onRetry();
     });

@@ -2,6 +2,7 @@ import { worded } from '../../../beans/duration';
 import type { ListenerModel } from '../../../descriptors/model';
 import type { FailureKind } from '../../store/errors';
 import type { AttemptCounts } from '../../store/records';
+import { backoff } from '../../util/backoff';
 import type { Ending } from './ending';
 import { deferralDelay, outOfTime, redeliveryDelay } from './policies';
 
@@ -104,7 +105,7 @@ export interface StoreRecovery {
 export function recoverStore(kind: FailureKind, earlier: number): StoreRecovery {
   if (kind === 'outage') return { ending: 'databaseDown', delayMs: 0, giveUp: false };
   if (kind === 'contention') return { ending: 'contention', delayMs: contentionDelay(earlier), giveUp: false };
-  const delayMs = Math.min(100 * 2 ** earlier, 30_000);
+  const delayMs = backoff({ firstMs: 100, slowestMs: 30_000 }, earlier);
   return { ending: 'storeFailed', delayMs, giveUp: earlier + 1 >= MAX_STORE_FAILURES };
 }
 
@@ -118,5 +119,5 @@ export function staysDeadLetter({ action, ending }: Recovery, kind: FailureKind,
 }
 
 function contentionDelay(earlier: number): number {
-  return Math.min(2 ** earlier - 1, 1000);
+  return earlier === 0 ? 0 : backoff({ firstMs: 1, slowestMs: 1000 }, earlier);
 }

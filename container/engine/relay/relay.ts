@@ -6,6 +6,7 @@ import type { Availability } from '../../store/availability';
 import { hasCode, messageOf } from '../../util/failures';
 import type { Envelope, Transport } from '../../transport/contract';
 import type { Participant } from '../../transactions/participants';
+import { backoff, type Backoff } from '../../util/backoff';
 import { SendSlots, type SendSlot } from './send-slots';
 import type { Outbox, Writes } from '../../store/contract';
 import type { Outgoing } from '../../store/records';
@@ -231,9 +232,9 @@ export class Relay implements Participant<Outgoing> {
     await outbox.noteRefusal(firstId, route.error).finally(() => this.retry(route, REFUSAL_RETRY));
   }
 
-  private retry(route: Route, { firstMs, slowestMs }: typeof LEASE_RETRY): void {
+  private retry(route: Route, waits: Backoff): void {
     if (this.stopped) return;
-    route.cancelRetry = this.parts.clock.upkeep(Math.min(firstMs * 2 ** route.failures++, slowestMs), () => {
+    route.cancelRetry = this.parts.clock.upkeep(backoff(waits, route.failures++), () => {
       route.cancelRetry = undefined;
       route.task.request();
     });

@@ -1,3 +1,4 @@
+import { createLRU } from 'lru.min';
 import { cronTimes, type NextTime } from '../../../descriptors/cron';
 import type { ScheduleModel } from '../../../descriptors/model';
 
@@ -16,7 +17,7 @@ export interface Run {
 }
 
 const MAX_CACHED = 1000;
-const parsed = new Map<string, NextTime>();
+const parsed = createLRU<string, NextTime>({ max: MAX_CACHED });
 
 function timesOf(rule: Rule): NextTime {
   if ('everyMs' in rule) {
@@ -24,10 +25,7 @@ function timesOf(rule: Rule): NextTime {
     return (after) => start + Math.max(Math.floor((after - start) / everyMs) + 1, 0) * everyMs;
   }
   const key = `${rule.zone} ${rule.cron}`;
-  if (!parsed.has(key)) {
-    if (parsed.size === MAX_CACHED) parsed.clear();
-    parsed.set(key, cronTimes(rule.cron, rule.zone));
-  }
+  if (!parsed.has(key)) parsed.set(key, cronTimes(rule.cron, rule.zone));
   return parsed.get(key)!;
 }
 

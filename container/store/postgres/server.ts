@@ -1,3 +1,4 @@
+import { createLRU } from 'lru.min';
 import { returnsRows, type Statement } from '../database';
 import type { Repertoire } from './repertoire';
 import { statementName } from './statement-names';
@@ -30,7 +31,7 @@ export class Server {
    * A connection was found with a changed role, so from now on the container's statements always set the role first.
    */
   distrustsRole = false;
-  private readonly wordings = new Map<string, Wording>();
+  private readonly wordings = createLRU<string, Wording>({ max: MAX_WORDINGS });
 
   word({ sql }: Statement): Wording {
     let wording = this.wordings.get(sql);
@@ -39,7 +40,6 @@ export class Server {
     const text = sql.replace(/"[^"]*"|\?/g, (token) => (token === '?' ? `$${++position}` : token));
     const usesOwnTables = sql.includes('".mdb_');
     wording = { text, name: statementName('mdb', text), returnsRows: returnsRows(sql), usesOwnTables };
-    if (this.wordings.size >= MAX_WORDINGS) this.wordings.clear();
     this.wordings.set(sql, wording);
     return wording;
   }

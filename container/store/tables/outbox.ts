@@ -1,3 +1,4 @@
+import { createLRU } from 'lru.min';
 import type { Envelope } from '../../transport/contract';
 import { ID_HEADER } from '../../transport/headers';
 import type { Outbox, Writes } from '../contract';
@@ -43,7 +44,7 @@ export class OutboxTable implements Outbox {
   private readonly byDue: string;
   private readonly insert: string;
   private readonly pageQuery: string;
-  private readonly floors = new Map<string, OutboxFloor>();
+  private readonly floors = createLRU<string, OutboxFloor>({ max: MAX_FLOORS });
   /** The same for the whole table, delayed rows included. */
   private readonly tableFloor = new OutboxFloor();
   private searches = 0;
@@ -102,7 +103,6 @@ export class OutboxTable implements Outbox {
     const [first] = await this.sql.alone('upkeep').run([...transactionIds, removal]);
     if (transactionIds.length === 0) return;
     const { own, oldest } = first!.rows[0] as { own: number; oldest: number };
-    if (this.floors.size >= MAX_FLOORS) this.floors.clear();
     if (!this.floors.has(destination)) this.floors.set(destination, new OutboxFloor());
     for (const floor of [this.floors.get(destination)!, this.tableFloor]) floor.removed(Math.max(...ids), own, oldest);
   }

@@ -1,7 +1,6 @@
-const FIRST_MS = 100;
-const MAX_MS = 3000;
+import { backoff } from '../../util/backoff';
 
 /** Jittered, so that containers do not all return to a broker in the same instant. */
 export function backoffMs(failures: number): number {
-  return Math.min(FIRST_MS * 2 ** failures, MAX_MS) * (1 + Math.random() / 3);
+  return backoff({ firstMs: 100, slowestMs: 3000 }, failures) * (1 + Math.random() / 3);
 }

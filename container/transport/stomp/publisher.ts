@@ -1,3 +1,4 @@
+import { createLRU } from 'lru.min';
 import { MdbError } from '../../../beans/errors';
 import { type Connection, ConnectionEnded, describe, type OutgoingFrame } from './connection';
 import type { Link } from './link';
@@ -27,7 +28,7 @@ interface Call {
 export class Publisher {
   private readonly pool: SendingPool;
   /** Destinations where a transaction failed, perhaps for its own size. They get none again. */
-  private readonly withoutTransactions = new Set<string>();
+  private readonly withoutTransactions = createLRU<string, true>({ max: MAX_WITHOUT_TRANSACTIONS });
   private readonly waiting = new Map<string, Call[]>();
 
   constructor(
@@ -127,10 +128,7 @@ export class Publisher {
       await connection.roundTrip();
       await connection.confirm([{ command: 'COMMIT', headers: transaction }]);
     } catch (error) {
-      if (connection.ended?.how !== 'lost') {
-        if (this.withoutTransactions.size >= MAX_WITHOUT_TRANSACTIONS) this.withoutTransactions.clear();
-        this.withoutTransactions.add(destination);
-      }
+      if (connection.ended?.how !== 'lost') this.withoutTransactions.set(destination, true);
       throw error;
     }
   }

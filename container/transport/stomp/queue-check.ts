@@ -1,3 +1,4 @@
+import { createLRU } from 'lru.min';
 import { MdbError } from '../../../beans/errors';
 import { type Connection, ConnectionEnded, describe, type OutgoingFrame } from './connection';
 import type { Link } from './link';
@@ -19,7 +20,7 @@ interface Known {
 
 /** Makes sure that a queue is there while messages go to it, on a broker that would otherwise confirm and drop them. */
 export class QueueCheck {
-  private readonly known = new Map<string, Known>();
+  private readonly known = createLRU<string, Known>({ max: MAX_REMEMBERED });
   private serial = 0;
 
   constructor(private readonly link: Link) {}
@@ -86,7 +87,6 @@ export class QueueCheck {
 
   private knownOf(destination: string): Known {
     const known = this.known.get(destination) ?? { mismatches: 0, probedAt: -Infinity };
-    if (this.known.size >= MAX_REMEMBERED) this.known.clear();
     this.known.set(destination, known);
     return known;
   }
