@@ -9,8 +9,7 @@ function load(folder) {
 
 /**
  * A workload is some beans and the messages for them. All but `beans` may be left out.
- *   beans({ destination, changed, released })  its part of the descriptor: `changed` is flipped by the fault
- *                                              change-descriptor, and `released` asks for what 23cbce5 can run
+ *   beans({ destination, changed })  its part of the descriptor: `changed` is flipped by the fault change-descriptor
  *   share        its part of the messages, which go to `destination` and must each have one effect
  *   keys         how many ordering keys its messages have
  *   shuffled     whether a key's messages are sent out of order
@@ -39,7 +38,6 @@ exports.FAULTS = load('faults');
  *   isCommit(chunk)    whether these bytes from a client hold a COMMIT
  *   alter(db, count)   changes the table `effects`, for the `count`th time
  *   forgetInbox(db)    makes the inbox forget each message as it finishes
- *   released           whether 23cbce5 runs on it
  */
 exports.DATABASES = load('databases');
 

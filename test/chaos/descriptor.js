@@ -8,8 +8,8 @@ exports.batch = bean('Batch');
 exports.destinationOf = ({ name }) => `/queue/chaos.${name}`;
 
 /** Writes the module's descriptor, and returns its path. */
-exports.writeDescriptor = ({ directory, workloads, retentionMs, changed }, released = false) => {
-  const beans = workloads.map((each) => each.beans({ destination: exports.destinationOf(each), changed, released }));
+exports.writeDescriptor = ({ directory, workloads, retentionMs, changed }) => {
+  const beans = workloads.map((each) => each.beans({ destination: exports.destinationOf(each), changed }));
   const descriptor = {
     name: 'chaos',
     broker: '${BROKER_URL}',
@@ -17,7 +17,7 @@ exports.writeDescriptor = ({ directory, workloads, retentionMs, changed }, relea
     retention: `${retentionMs}ms`,
     beans: Object.assign({}, ...beans),
   };
-  const file = join(directory, `mdb${changed ? '-changed' : ''}${released ? '-released' : ''}.json`);
+  const file = join(directory, `mdb${changed ? '-changed' : ''}.json`);
   writeFileSync(file, JSON.stringify(descriptor));
   return file;
 };

@@ -1,8 +1,9 @@
 const { setTimeout: pause } = require('node:timers/promises');
-const { audit, countRows, createTables } = require('./audit');
+const { audit, createTables } = require('./audit');
 const { Levels } = require('./levels');
 const { planFaults, planMessages } = require('./plan');
 const { Replica } = require('./replica');
+const { countMessages, countSends } = require('./stored');
 const { Striker } = require('./striker');
 const { Traffic } = require('./traffic');
 const { countdown } = require('./waiting');
@@ -49,8 +50,7 @@ async function exercise(rig, options) {
   const faults = planFaults(options.seed, rig.faults, options.faults);
   await createTables(db);
   for (const workload of workloads) await workload.prepare?.(rig);
-  for (let number = 1; number <= CONTAINERS; number++)
-    replicas.push(await Replica.start(rig, `container-${number}`, faults[0].name === 'upgrade'));
+  for (let number = 1; number <= CONTAINERS; number++) replicas.push(await Replica.start(rig, `container-${number}`));
   await Promise.all(replicas.map((replica) => replica.untilDeployed()));
   if (!options.inbox) await rig.database.forgetInbox(db);
 
@@ -61,8 +61,7 @@ async function exercise(rig, options) {
   const level = levels.judge();
 
   for (const workload of workloads) await workload.finish?.(rig);
-  const unfinished = async () =>
-    (await countRows(db, 'mdb_inbox', { state: 'waiting' })) + (await countRows(db, 'mdb_outbox'));
+  const unfinished = async () => (await countMessages(db, 'waiting')) + (await countSends(db));
   await countdown(async () => traffic.outstanding.size + (options.inbox ? await unfinished() : 0), 250);
   // Copies that the broker is still redelivering could yet double an effect.
   await pause(4000);
@@ -77,7 +76,7 @@ async function exercise(rig, options) {
   );
   return {
     ...findings,
-    'dead letters': await countRows(db, 'mdb_inbox', { state: 'dead' }),
+    'dead letters': await countMessages(db, 'dead'),
     stranded: await unfinished(),
     'bad exits': replicas.reduce((sum, { badExits }) => sum + badExits, 0),
     'faults that missed': striker.missed.length,

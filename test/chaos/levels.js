@@ -1,7 +1,6 @@
-const { countRows } = require('./audit');
+const { countAllRows } = require('./stored');
 
 const SAMPLE_EVERY_MS = 5000;
-const TABLES = ['mdb_inbox', 'mdb_outbox', 'mdb_once', 'mdb_sequences', 'mdb_containers', 'mdb_leases'];
 const MB = 2 ** 20;
 /** A row goes at the first pruning after its retention, and containers prune once in each retention. */
 const RETENTIONS_KEPT = 2.5;
@@ -25,8 +24,7 @@ class Levels {
     const { rig, traffic, late } = this;
     const [watched] = rig.replicas;
     watched.measure();
-    let rows = 0;
-    for (const table of TABLES) rows += await countRows(rig.db, table);
+    const rows = await countAllRows(rig.db);
     this.samples.push({ at: Date.now(), rows, finished: traffic.finished, bytes: watched.retained, late });
     rig.note(`${traffic.finished} finished, ${rows} rows, ${Math.round(watched.retained / MB)} MB`);
   }

@@ -1,8 +1,9 @@
 const { knex } = require('knex');
+const { FINISHED, SEEN } = require('./stored');
 
 // No trigger may change its own table, so the row gets a key that no redelivery will look for.
-const FORGETFUL_INBOX = (event) => `create trigger forget_${event} before ${event} on mdb_inbox for each row
-  set new.key = if(new.state = 'done', uuid(), new.key)`;
+const FORGETFUL_INBOX = (event) => `create trigger forget_${event} before ${event} on ${SEEN} for each row
+  set new.message_key = if(${FINISHED}, unhex(md5(uuid())), new.message_key)`;
 
 /** A database for `catalogue.js`, on one of the servers of `.ci/services` that speak MySQL's protocol. */
 exports.mysqlOn =
@@ -19,7 +20,6 @@ exports.mysqlOn =
         await db.raw('create database if not exists chaos').finally(() => db.destroy());
       },
       kill,
-      released: false,
       isCommit: (chunk) => chunk.includes(';commit'),
       alter: (db, count) =>
         db.raw(`alter table effects modify line varchar(${100 + count}),

@@ -52,9 +52,6 @@ function planFaults(seed, kinds, count) {
     random,
   );
   const early = shuffle([...ending, ...others.splice(0, Math.floor(all.length / 2) - ending.length)], random);
-  // A run with upgrades begins on the released commit, which makes the tables.
-  const upgrade = early.findIndex(({ name }) => name === 'upgrade');
-  if (upgrade > 0) early.unshift(...early.splice(upgrade, 1));
   return [...early, ...others].map((fault, index) => ({ ...fault, victim: random(), late: index >= early.length }));
 }
 

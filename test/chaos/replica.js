@@ -18,9 +18,8 @@ class Replica {
   /** The bytes that it held when `measure` last reached it. */
   retained = 0;
 
-  /** `released` says whether its next process runs the released commit. */
-  static async start(rig, name, released) {
-    const replica = Object.assign(new Replica(), { released });
+  static async start(rig, name) {
+    const replica = new Replica();
     replica.broker = await TcpProxy.start(rig.broker.url);
     if (rig.database.kill) replica.database = await TcpProxy.start(rig.database.url);
     replica.supervision = replica.supervise(rig, createWriteStream(join(rig.directory, `${name}.log`)));
@@ -30,12 +29,10 @@ class Replica {
   async supervise(rig, log) {
     const urls = { BROKER_URL: this.broker.url, DATABASE_URL: (this.database ?? rig.database).url };
     while (!this.retired) {
-      const { released } = this;
-      const main = join(released ? rig.release : join(__dirname, '../..'), MDB);
-      const child = (this.child = fork(main, ['run', writeDescriptor(rig, released)], {
+      const main = join(__dirname, '../..', MDB);
+      const child = (this.child = fork(main, ['run', writeDescriptor(rig)], {
         cwd: rig.directory,
-        // The released commit trusts its own clock.
-        env: { ...process.env, ...urls, SKEW_MS: released ? 0 : this.skewMs },
+        env: { ...process.env, ...urls, SKEW_MS: this.skewMs },
         execArgv: ['--expose-gc', '--require', join(__dirname, 'preload.js')],
         silent: true,
       }));

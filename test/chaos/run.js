@@ -3,7 +3,7 @@
 const { execFile } = require('node:child_process');
 const { appendFileSync, chmodSync, mkdtempSync, rmSync } = require('node:fs');
 const { tmpdir } = require('node:os');
-const { join, resolve } = require('node:path');
+const { join } = require('node:path');
 const { promisify } = require('node:util');
 const { InvalidArgumentError, Option, program } = require('commander');
 const { knex } = require('knex');
@@ -13,7 +13,6 @@ const { linkBroker } = require('../../dist/container/app/broker-link');
 const { BROKERS, DATABASES, FAULTS, WORKLOADS } = require('./catalogue');
 const { writeDescriptor } = require('./descriptor');
 const { exercise } = require('./exercise');
-const { buildRelease } = require('./release');
 const { MDB } = require('./replica');
 
 const ROOT = join(__dirname, '../..');
@@ -63,7 +62,6 @@ async function runOn(brokerKind, options) {
   let link;
   let passed = false;
   try {
-    if (names(rig.faults).includes('upgrade')) rig.release = options.release ?? buildRelease(directory);
     await database.start?.();
     await broker.start();
     link = await linkBroker(readModule(writeDescriptor(rig), { env: rig.env }), systemClock, SILENT);
@@ -99,7 +97,6 @@ program
   .option('--faults <number>', 'how many faults; each kind strikes at least once', positive, 60)
   .option('--rounds <number>', 'in place of --faults: this many for each kind', positive)
   .option('--retention <seconds>', "the module's retention", positive, 120)
-  .option('--release <folder>', 'a build of the released commit, to spare making one', (path) => resolve(path))
   .option('--seed <text>', 'decides the messages and the order of the faults', '1')
   .addOption(new Option('--short', '6,000 messages and 20 faults').implies({ count: 6000, faults: 20 }))
   .addOption(new Option('--long', '1,000,000 messages and 1,000 faults').implies({ count: 1e6, faults: 1000 }))

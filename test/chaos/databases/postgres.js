@@ -1,12 +1,13 @@
 const { statementName } = require('../../../dist/container/store/postgres/statement-names');
+const { FINISHED, SEEN } = require('../stored');
 
 /** COMMIT is a prepared statement, so on the wire it goes by this name. */
 const COMMIT = statementName('mdb', 'commit');
 
 const FORGETFUL_INBOX = `
   create function forget() returns trigger language plpgsql
-    as 'begin delete from mdb_inbox where key = new.key; return null; end';
-  create trigger forget after insert or update on mdb_inbox for each row when (new.state = 'done')
+    as 'begin delete from ${SEEN} where message_key = new.message_key; return null; end';
+  create trigger forget after insert or update on ${SEEN} for each row when (${FINISHED})
     execute function forget()`;
 
 exports.open = ({ offset, services }) => {
@@ -15,7 +16,6 @@ exports.open = ({ offset, services }) => {
     url,
     knex: { client: 'pg', connection: url },
     ...services('postgres'),
-    released: true,
     isCommit: (chunk) => chunk.includes(COMMIT),
     // A wider type makes every plan stale without rewriting the table.
     alter: (db, count) =>

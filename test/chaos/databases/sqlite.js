@@ -1,8 +1,9 @@
 const { join } = require('node:path');
+const { FINISHED, SEEN } = require('../stored');
 
 const FORGETFUL_INBOX = ['insert', 'update'].map(
-  (change) => `create trigger forget_${change} after ${change} on mdb_inbox when new.state = 'done'
-    begin delete from mdb_inbox where key = new.key; end`,
+  (change) => `create trigger forget_${change} after ${change} on ${SEEN} when ${FINISHED}
+    begin delete from ${SEEN} where message_key = new.message_key; end`,
 );
 
 /** One file for all the containers. With no server, only they and the broker can fail. */
@@ -18,7 +19,6 @@ exports.open = ({ directory }) => {
       useNullAsDefault: true,
       pool: { min: 1, max: 1, afterCreate },
     },
-    released: true,
     async forgetInbox(db) {
       for (const sql of FORGETFUL_INBOX) await db.raw(sql);
     },

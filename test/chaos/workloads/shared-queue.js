@@ -3,9 +3,9 @@ const { single } = require('../descriptor');
 exports.share = 4;
 
 // In 23cbce5 two beans on one queue can both commit a message, so it gets only one.
-exports.beans = ({ destination, changed, released }) => {
+exports.beans = ({ destination, changed }) => {
   const worker = { ...single, destination, concurrency: 2 };
-  return { Worker1: worker, ...(!released && { Worker2: worker }), ...(!released && changed && { Worker3: worker }) };
+  return { Worker1: worker, Worker2: worker, ...(changed && { Worker3: worker }) };
 };
 
 exports.afterChange = ({ mdb, changed }) => changed || mdb('move', 'Worker3', 'Worker2');

@@ -1,5 +1,6 @@
 const { join } = require('node:path');
 const { countRows } = require('../audit');
+const { countMessages, countTimers, postponeSchedules } = require('../stored');
 const { countdown, persist } = require('../waiting');
 
 const bean = (name) => ({
@@ -9,11 +10,11 @@ const bean = (name) => ({
   redelivery: { delay: '100ms', maxDeliveries: 20 },
 });
 
-// The released commit knows none of this, and must leave its rows alone. The changed schedule has the same times.
-exports.beans = ({ changed, released }) => {
+// The changed schedule has the same times.
+exports.beans = ({ changed }) => {
   const tick = { cron: '* * * * * *', zone: changed ? 'Europe/Berlin' : 'UTC', missed: 'all' };
   const Ticker = { ...bean('Ticker'), schedule: { tick }, asynchronous: ['later'] };
-  return released ? {} : { Ticker, Canceller: bean('Canceller') };
+  return { Ticker, Canceller: bean('Canceller') };
 };
 
 exports.prepare = async ({ db }) => {
@@ -27,20 +28,14 @@ exports.prepare = async ({ db }) => {
   });
 };
 
-const pending = (db) => countRows(db, 'mdb_timers', { schedule_of: null });
-
 /** Lets the schedule catch up, puts its next run out of reach, and waits for the timers. */
 exports.finish = async (rig) => {
   const { db } = rig;
   const end = Math.floor(Date.now() / 1000);
   const behind = async () => end - Number((await db('ticks').max({ last: 'second' }).first()).last);
   rig.scheduleCaughtUp = await countdown(behind, 250);
-  await persist(() =>
-    db('mdb_timers')
-      .whereNotNull('schedule_of')
-      .update({ due_at: Date.now() * 2 }),
-  );
-  await countdown(async () => (await countRows(db, 'mdb_inbox', { state: 'waiting' })) + (await pending(db)), 250);
+  await persist(() => postponeSchedules(db));
+  await countdown(async () => (await countMessages(db, 'waiting')) + (await countTimers(db)), 250);
 };
 
 const count = (events) => `sum(case when event in (${events}) then 1 else 0 end)`;
@@ -65,6 +60,6 @@ exports.audit = async ({ db, scheduleCaughtUp }) => {
     'timers doubled': await timers('ends > sets'),
     'calls lost': await timers('calls < sets'),
     'calls doubled': await timers('calls > sets'),
-    'timers left': await pending(db),
+    'timers left': await countTimers(db),
   };
 };
