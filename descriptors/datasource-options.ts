@@ -13,10 +13,21 @@ const KNEX_KEYS = new Set(
 /** What pg reads, from a URL's parameters or from an object. */
 const PG_KEYS = new Set(
   `host port user password database options application_name fallback_application_name client_encoding binary replication
-  ssl sslmode sslcert sslkey sslrootcert sslnegotiation enableChannelBinding scramMaxIterations statement_timeout
+  ssl sslmode uselibpqcompat sslcert sslkey sslrootcert sslnegotiation enableChannelBinding scramMaxIterations statement_timeout
   lock_timeout idle_in_transaction_session_timeout query_timeout connectionTimeoutMillis keepAlive
   keepAliveInitialDelayMillis pipeline connectionString stream types Promise expirationChecker`.split(/\s+/),
 );
+
+/** What one of mysql2's connections reads. The options of its own pool are left out, since the pool is knex's. */
+const MYSQL_KEYS = new Set(
+  `uri host port socketPath localAddress user password password1 password2 password3 passwordSha1 database ssl stream
+  authPlugins authSwitchHandler insecureAuth enableCleartextPlugin allowPublicKeyRetrieval serverPublicKey charset
+  charsetNumber timezone supportBigNumbers bigNumberStrings decimalNumbers dateStrings jsonStrings typeCast rowsAsArray
+  nestTables namedPlaceholders queryFormat stringifyObjects noBackslashEscapes multipleStatements flags compress pipelining
+  connectAttributes connectTimeout enableKeepAlive keepAliveInitialDelay gracefulEnd maxAllowedPacket maxPreparedStatements
+  infileStreamFactory disableEval debug trace Promise expirationChecker`.split(/\s+/),
+);
+const MYSQL_ZONE = /^(local|Z|[ +-]\d\d:\d\d)$/;
 
 const SQLITE_KEYS = new Set(['filename', 'flags', 'options']);
 
@@ -31,11 +42,24 @@ const PG_REMEDIES = new Map([
   ['searchPath', SEARCH_PATH],
   ['connection_limit', POOL_SIZE],
   ['max', POOL_SIZE],
-  ['pgbouncer', 'set datasource.preparedStatements to false'],
+  ['pgbouncer', 'remove it, since the container notices a pooler by itself'],
   ['connect_timeout', 'give connectionTimeoutMillis'],
   ['dbname', 'name the database after the host'],
   ['username', 'give user'],
 ]);
+
+const MYSQL_REMEDIES = new Map([
+  ['connectionLimit', POOL_SIZE],
+  ['connection_limit', POOL_SIZE],
+  ['serverTimezone', 'give timezone'],
+  ['username', 'give user'],
+]);
+
+const DRIVERS = {
+  postgres: { name: 'pg', keys: PG_KEYS, remedies: PG_REMEDIES },
+  mysql: { name: 'mysql2', keys: MYSQL_KEYS, remedies: MYSQL_REMEDIES },
+  sqlite: { name: 'SQLite', keys: SQLITE_KEYS, remedies: new Map<string, string>() },
+};
 
 function parametersOf(url: unknown): string[] {
   return typeof url === 'string' ? [...new URLSearchParams(/\?(.*)/s.exec(url)?.[1]).keys()] : [];
@@ -46,36 +70,36 @@ function remedyFor(key: string, known: ReadonlySet<string>): string {
   return meant ? `did you mean ${meant}?` : 'remove it';
 }
 
-/** Warnings of the datasource's settings that knex and its driver would pass over in silence. */
-export function ignoredDatasourceOptions({ datasource, migrations }: ModuleModel): Problem[] {
+/** Refuses the datasource's settings that knex and its driver would pass over in silence. */
+export function datasourceProblems({ datasource, migrations }: ModuleModel): Problem[] {
   const { dialect, knex, origin } = datasource;
   const { connection } = knex as Omit<Knex.Config, 'connection'> & { connection: unknown };
   const problems: Problem[] = [];
-  const warn = (cause: string, remedy: string): number =>
-    problems.push({ ...origin, severity: 'warning', cause, remedy });
+  const refuse = (cause: string, remedy: string): number =>
+    problems.push({ ...origin, severity: 'error', cause, remedy });
 
   for (const key of Object.keys(knex).filter((key) => !KNEX_KEYS.has(key)))
-    warn(`knex ignores the datasource's key ${quote(key)}`, remedyFor(key, KNEX_KEYS));
+    refuse(`knex ignores the datasource's key ${quote(key)}`, remedyFor(key, KNEX_KEYS));
   if (knex.migrations?.directory && !migrations)
-    warn("the datasource's migrations.directory is not run", "to run it, name it in the module's `migrations` key");
-  if (knex.searchPath && dialect !== 'postgres')
-    warn("the datasource's searchPath is for PostgreSQL, and is ignored", 'remove it');
+    refuse("the datasource's migrations.directory is not run", "to run it, name it in the module's `migrations` key");
+  if (knex.searchPath && dialect !== 'postgres') refuse("the datasource's searchPath is for PostgreSQL", 'remove it');
 
-  const settings = isSettings(connection) ? connection : { connectionString: connection };
-  if (dialect === 'postgres') {
-    for (const key of new Set([...Object.keys(settings), ...parametersOf(settings.connectionString)])) {
-      if (!PG_KEYS.has(key))
-        warn(`pg ignores the datasource's option ${quote(key)}`, PG_REMEDIES.get(key) ?? remedyFor(key, PG_KEYS));
-    }
+  const settings = isSettings(connection) ? connection : {};
+  const { name, keys, remedies } = DRIVERS[dialect];
+  const inUrl = parametersOf(settings.connectionString ?? settings.uri ?? connection);
+  for (const key of new Set([...Object.keys(settings), ...inUrl])) {
+    if (!keys.has(key))
+      refuse(`${name} ignores the datasource's option ${quote(key)}`, remedies.get(key) ?? remedyFor(key, keys));
   }
-  if (dialect === 'sqlite' && isSettings(connection)) {
-    for (const key of Object.keys(connection).filter((key) => !SQLITE_KEYS.has(key)))
-      warn(`SQLite ignores the datasource's option ${quote(key)}`, remedyFor(key, SQLITE_KEYS));
-  }
+  if (dialect === 'mysql' && settings.timezone !== undefined && !MYSQL_ZONE.test(String(settings.timezone)))
+    refuse(
+      `mysql2 does not know the time zone ${quote(settings.timezone)}`,
+      'write Z, local or an offset such as +02:00',
+    );
   const [parameter] =
     dialect === 'sqlite' && /\?.+=/.test(String(settings.filename)) ? parametersOf(settings.filename) : [];
   if (parameter)
-    warn(
+    refuse(
       `SQLite takes the datasource's option ${quote(parameter)} as part of the file's name`,
       'remove it, and rename the file',
     );

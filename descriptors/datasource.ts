@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Knex } from 'knex';
-import { isSettings } from './layer';
+import { isSettings, type Settings } from './layer';
 import type { DatasourceModel } from './model';
 import { mysqlSettings } from './mysql-url';
 import { quote } from './problems';
@@ -37,8 +37,16 @@ function dialectOf(client: unknown): DatasourceModel['dialect'] {
   return DIALECTS.get(client) ?? 'sqlite';
 }
 
+/** A datasource's keys that are the container's and not knex's, with a stand-in connection that they are all valid for. */
+export function withOwnKeys(datasource: unknown): object {
+  const { schema, preparedStatements, isolationLevel, lockTimeout } = isSettings(datasource)
+    ? datasource
+    : ({} as Settings);
+  return { schema, preparedStatements, isolationLevel, lockTimeout, client: 'pg', connection: {} };
+}
+
 export function datasourceModel(
-  { preparedStatements, lockTimeout, schema, ...config }: ValidModule['datasource'],
+  { preparedStatements, isolationLevel, lockTimeout, schema, ...config }: ValidModule['datasource'],
   module: { name: string; directory: string },
   report: Report,
 ): DatasourceModel {
@@ -59,6 +67,7 @@ export function datasourceModel(
     dialect: dialectOf(knex.client),
     knex: knex as Knex.Config,
     preparedStatements,
+    isolationLevel,
     lockTimeoutMs: lockTimeout,
     origin: report.origin(PATH),
   };

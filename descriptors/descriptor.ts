@@ -27,7 +27,13 @@ export type BrokerSetting = string | string[] | BrokerOptions;
 
 /** `sqlite:FILE`, `better-sqlite3:FILE`, a `postgres://` URL, or a knex configuration. */
 export type DatasourceSetting =
-  string | (Knex.Config & { preparedStatements?: boolean | 'all'; lockTimeout?: Duration; schema?: string });
+  | string
+  | (Knex.Config & {
+      preparedStatements?: boolean | 'all';
+      isolationLevel?: 'read committed' | 'repeatable read' | 'serializable';
+      lockTimeout?: Duration;
+      schema?: string;
+    });
 
 /** A class's own names for these methods. */
 export interface CallbackSetting {
@@ -125,6 +131,8 @@ export interface ReadOptions {
   broker?: BrokerSetting;
   /** Replaces the descriptor's own, which is then not looked at. */
   datasource?: DatasourceSetting;
+  /** The caller has a connection of its own, so only the container's keys of the descriptor's datasource are read. */
+  connected?: boolean;
   /** Keys laid over those of the descriptor's beans, by name. */
   beans?: Record<string, BeanSetting>;
   /** Throws on a selector that does not parse. */

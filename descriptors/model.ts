@@ -51,6 +51,8 @@ export interface DatasourceModel {
   schema?: string;
   /** `true` prepares the container's statements, and `all` the beans' too. */
   preparedStatements: boolean | 'all';
+  /** For the transactions that ask for none. */
+  isolationLevel?: 'read committed' | 'repeatable read' | 'serializable' | undefined;
   /** How long an inner transaction waits for a lock. */
   lockTimeoutMs: number;
   origin: Origin;

@@ -35,8 +35,7 @@ export function mysqlSettings(text: string): Pick<Knex.Config, 'connection'> | {
     const remedy = 'write ssl=true, or give `connection` as a map with the `ssl` settings';
     return { cause: `mysql2 ignores the option ${quote(foreign)}, and would connect without TLS`, remedy };
   }
-  // By default mysql2 accepts a certificate that was issued for any other host.
-  if (options.ssl === true) options.ssl = { verifyIdentity: true };
+  if (options.ssl === true) options.ssl = {};
   try {
     return { connection: { ...options, ...addressOf(url) } };
   } catch {

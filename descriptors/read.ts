@@ -1,5 +1,6 @@
 import { dirname, resolve } from 'node:path';
-import { ignoredDatasourceOptions } from './datasource-options';
+import { withOwnKeys } from './datasource';
+import { datasourceProblems } from './datasource-options';
 import type { Descriptor, ReadOptions } from './descriptor';
 import { isSettings, keyOf, overlay, valueAt, type Layer, type Settings } from './layer';
 import { fileLayer, loadLayers, objectLayer } from './load';
@@ -49,6 +50,7 @@ export function inspectDescriptor(source: string | Descriptor, options: ReadOpti
   if (broker !== undefined) delete base.broker;
   checkOverriddenBeans(base, overrides, report);
   const merged = overlay(base, overrides.settings);
+  if (options.connected) merged.datasource = withOwnKeys(base.datasource);
   const { beans: everyBean } = merged;
   const disabled = takeDisabled(merged, variables);
   const substituted = substitute(merged, variables, report);
@@ -60,7 +62,7 @@ export function inspectDescriptor(source: string | Descriptor, options: ReadOpti
   if ((variables.NODE_ENV ?? process.env.NODE_ENV) === 'production') refuseDefaults(model, substituted, report);
 
   const order = (problem: Problem): number => layers.findIndex(({ file }) => file === problem.file);
-  const problems = [...standingNotes(layers, disabled), ...report.problems, ...ignoredDatasourceOptions(model)].sort(
+  const problems = [...standingNotes(layers, disabled), ...report.problems, ...datasourceProblems(model)].sort(
     (a, b) => order(a) - order(b) || (a.line ?? 0) - (b.line ?? 0),
   );
   model.warnings = problems.filter(({ severity }) => severity === 'warning');

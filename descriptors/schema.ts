@@ -79,7 +79,12 @@ const datasource = z.looseObject({
   preparedStatements: value.flagOrAll
     .prefault(true)
     .describe(
-      "On PostgreSQL, `true` prepares the container's own statements. `all` also prepares those of beans, which is faster, but can store wrong values after a column's type has changed. Set `false` behind a pooler such as PgBouncer.",
+      "On PostgreSQL, `true` prepares the container's own statements. `all` also prepares those of beans, which is faster, but can store wrong values after a column's type has changed.",
+    ),
+  isolationLevel: choice('read committed', 'repeatable read', 'serializable')
+    .optional()
+    .describe(
+      "That of each transaction that asks for none. By default the server's, but `read committed` where MySQL's is `repeatable read`.",
     ),
   lockTimeout: duration('1ms')
     .prefault('5s')

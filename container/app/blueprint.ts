@@ -121,6 +121,7 @@ function inspectModule(descriptor: string | Descriptor, overrides: Overrides, mo
     variables: { ...process.env, ...variables },
     broker,
     datasource: isKnex(datasource) ? 'sqlite::memory:' : datasource,
+    connected: isKnex(datasource),
     beans: Object.fromEntries(Object.entries(beans).map(([name, replacement]) => [name, asSetting(replacement)])),
     checkSelector: compileSelector,
     modules,

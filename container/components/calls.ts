@@ -1,8 +1,11 @@
 import { stoppedError } from '../store/database';
-import { Call, timeoutError } from '../transactions/call';
+import { Call } from '../transactions/call';
 import { ambient, Scope, type Role } from '../transactions/scope';
 import { BeanContext } from './context';
 import type { Runtime } from './runtime';
+
+/** For a transaction that code outside the beans opens with `db.transaction()`. */
+const TRANSACTION_TIMEOUT_MS = 30_000;
 
 export const APPLICATION: Role = { mayDoom: false, depth: 0 };
 
@@ -25,7 +28,9 @@ export class Calls {
   /** A scope with no transaction. Whatever the running code has open, in any module, is suspended. */
   detached(name: string, role = APPLICATION): Scope {
     const outer = ambient.getStore()?.innermost;
-    return new Scope(this.runtime.datasource, new Call(() => name), role, outer?.open ? outer : undefined);
+    const call = new Call(() => name);
+    call.limitTransaction = () => call.limit(this.runtime.clock, TRANSACTION_TIMEOUT_MS);
+    return new Scope(this.runtime.datasource, call, role, outer?.open ? outer : undefined);
   }
 
   async run<T>(
@@ -37,7 +42,7 @@ export class Calls {
     const scope = this.detached(name, role);
     const { call } = scope;
     const ctx = new BeanContext(this.runtime, () => scope.current());
-    const cancelTimeout = this.runtime.clock.deadline(timeoutMs, () => call.interrupt(timeoutError(timeoutMs)));
+    const cancelTimeout = call.limit(this.runtime.clock, timeoutMs);
     const result = call.race(ambient.run(scope, async () => work(scope, ctx))).finally(async () => {
       cancelTimeout();
       await call.end();

@@ -45,7 +45,8 @@ export class SingletonLock {
     scope.assertLive();
     role.hold = hold;
     call.hold(held);
-    const restore = transaction && this.lend(transaction, method, scope.datasource.database.writeLock !== undefined);
+    const restore =
+      transaction && this.lend(transaction, method, scope.datasource.database.lockFor?.('write') !== undefined);
     return () => {
       restore?.();
       call.forget(held);
@@ -55,13 +56,14 @@ export class SingletonLock {
 
   /** Tells the transaction that it has the lock, until the returned function is called. */
   private lend(transaction: Transaction, method: string, oneWriter: boolean): () => void {
-    const { hasConnected, depth, holdsLock } = transaction;
-    transaction.holdsLock = true;
+    const { link } = transaction;
+    const { hasConnected, lane, holdsLock } = link;
+    link.holdsLock = true;
     return () => {
-      transaction.holdsLock = holdsLock;
+      link.holdsLock = holdsLock;
       // A caller's transaction keeps the other pool's connection, and enough such callers would empty that pool too.
-      const scarce = oneWriter || (transaction.open && transaction.depth > depth);
-      if (scarce && !hasConnected && transaction.hasConnected) this.connectingFirst.add(method);
+      const scarce = oneWriter || (transaction.open && link.lane > lane);
+      if (scarce && !hasConnected && link.hasConnected) this.connectingFirst.add(method);
     };
   }
 
@@ -70,7 +72,7 @@ export class SingletonLock {
     const { transaction, call } = scope;
     // The connection, or SQLite's write lock, comes first. Its holder may be about to call this bean, and each would wait for the other.
     const needsDatabase = (): boolean =>
-      this.connectingFirst.has(method) && transaction?.hasConnected === false && !transaction.suspended;
+      this.connectingFirst.has(method) && transaction?.link.hasConnected === false && !transaction.suspended;
     if (!needsDatabase() && this.waiting.size === 0 && this.admits(hold)) return void this.holders.add(hold);
 
     const timeout = (): Error =>

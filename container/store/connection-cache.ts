@@ -1,4 +1,5 @@
 import { atEndOfTurn } from '../util/clock';
+import type { PoolState } from './database';
 import { failedToConnect } from './errors';
 import { isRetired, retire, type KnexClient } from './knex-internals';
 
@@ -17,7 +18,18 @@ export interface Loan<Driver> {
 export class ConnectionCache<Driver extends object> {
   private readonly spares: Loan<Driver>[] = [];
 
-  constructor(readonly client: KnexClient) {}
+  /** A connection goes back to the pool once what `beforeReturn` has started on it is done. That must not reject. */
+  constructor(
+    readonly client: KnexClient,
+    private readonly beforeReturn: (driver: Driver) => Promise<unknown> | undefined,
+  ) {}
+
+  get counts(): Omit<PoolState, 'sample'> {
+    const { pool } = this.client;
+    if (!pool) return { max: 0, total: 0, idle: 0, waiting: 0 };
+    const [total, idle] = [pool.numUsed() + pool.numFree(), pool.numFree() + this.spares.length];
+    return { max: pool.max, total, idle, waiting: pool.numPendingAcquires() };
+  }
 
   get exhausted(): boolean {
     const { pool } = this.client;
@@ -43,7 +55,7 @@ export class ConnectionCache<Driver extends object> {
   }
 
   release(loan: Loan<Driver>): void {
-    if (!this.mayKeep(loan)) this.client.pool?.release(loan.driver);
+    if (!this.mayKeep(loan)) this.giveBack(loan.driver);
     else if (this.spares.push(loan) === 1) atEndOfTurn(() => this.returnSpares());
   }
 
@@ -53,6 +65,13 @@ export class ConnectionCache<Driver extends object> {
   }
 
   private returnSpares(): void {
-    for (const { driver } of this.spares.splice(0)) this.client.pool?.release(driver);
+    for (const { driver } of this.spares.splice(0)) this.giveBack(driver);
+  }
+
+  private giveBack(driver: Driver): void {
+    const release = (): unknown => this.client.pool?.release(driver);
+    const restoring = isRetired(driver) ? undefined : this.beforeReturn(driver);
+    if (restoring) void restoring.then(release);
+    else release();
   }
 }

@@ -2,6 +2,7 @@ import type { Knex } from 'knex';
 import { MdbError } from '../../beans/errors';
 import type { ModuleModel } from '../../descriptors/model';
 import type { Semaphore } from '../util/semaphore';
+import type { Classified } from './classify';
 import type { Dialect } from './dialect';
 
 /**
@@ -40,12 +41,25 @@ export interface CompiledQuery {
 /** `partialRollback`: the server could not undo a write, to a table that has no transactions. */
 export type Ended = 'commit' | 'rollback' | 'partialRollback';
 
+/**
+ * Somebody whose statements may build on one another's settings and session locks. A session is put back as it was new
+ * before it serves anyone else.
+ */
+export interface Holder {
+  readonly ended: boolean;
+}
+
+/** Code outside the beans and their transactions, which shares its sessions as it would on an ordinary pool. */
+export const OUTSIDE_BEANS: Holder = { ended: false };
+
 /** One connection, held until `release`. */
 export interface Connection {
   /** The driver's own object, for knex to run the application's queries on. */
   readonly driver: object;
   /** Set once the server reports that one of the application's statements has ended the open transaction. */
   readonly endedBy?: Ended | undefined;
+  /** By the server's latest answer that was not an error. */
+  readonly inTransaction?: boolean;
   /** Runs in order, in one round trip where the database allows, and stops at the first failure. */
   run(statements: Statement[]): Promise<Result[]>;
   /** Whether `runBehind` may be used now, and the connection then kept for one more transaction. */
@@ -69,6 +83,16 @@ export type Lane = number | 'upkeep';
 
 export const MAX_LANE = 8;
 
+/** The pool of lane 0, for a stand-in of the driver's own pool to show. */
+export interface PoolState {
+  max: number;
+  total: number;
+  idle: number;
+  waiting: number;
+  /** A connection that was opened with the datasource's settings. It may be closed by now. */
+  sample: object | undefined;
+}
+
 export interface Database {
   /** At the server's default isolation level, a transaction fails if it updates a row that has changed since it began. */
   readonly snapshotWrites?: boolean;
@@ -78,6 +102,9 @@ export interface Database {
   readonly knex: Knex;
   /** Set where writers take turns on one lock, which is then the same object for every user of the file. */
   readonly writeLock: Semaphore | undefined;
+  /** Absent where there are no pools, and all work shares one session. */
+  readonly pools?: { readonly driver: 'pg' | 'mysql2'; readonly state: PoolState };
+  classify(sql: string): Classified;
   /** Proves that the server answers, and learns what the container must know of it. */
   open(): Promise<void>;
   /** At deploy, refuses a module whose promise the server could not keep, and warns of what puts it at risk. */
@@ -86,9 +113,10 @@ export interface Database {
   begin(lane: Lane, modes?: TransactionModes): Statement[];
   /** Opens the transaction in which statements of the container's alone are to run, if they need one. */
   beginOwn(access: Access, statementCount: number, lane?: Lane): Statement[];
-  /** Whether connecting waits for `writeLock`. */
-  needsLock(access: Access): boolean;
-  connect(lane: Lane, access: Access): Promise<Connection>;
+  /** The lock that connecting waits for, if any. */
+  lockFor?(access: Access): Semaphore | undefined;
+  /** Without a `holder`, nothing that is set in the session outlasts the connection's release. */
+  connect(lane: Lane, access: Access, holder?: Holder): Promise<Connection>;
   /** Whether `connect` would wait for a connection that is in use. Absent where there are no pools. */
   isExhausted?(lane: Lane): boolean;
   /**
@@ -112,6 +140,16 @@ export interface Database {
 export interface TransactionModes {
   isolationLevel?: 'read uncommitted' | 'read committed' | 'repeatable read' | 'serializable';
   readOnly?: boolean;
+  /** When the container will give it up. A server does so a little later, in case this process is frozen by then. */
+  timeoutMs?: number | undefined;
+}
+
+const IDLE_MARGIN_SECONDS = 10;
+const MAX_IDLE_SECONDS = 2_000_000;
+
+/** How long a server should wait for the next statement of a transaction that has this timeout. */
+export function idleSecondsFor(timeoutMs: number): number {
+  return Math.min(Math.ceil(timeoutMs / 1000) + IDLE_MARGIN_SECONDS, MAX_IDLE_SECONDS);
 }
 
 export type Access = 'read' | 'write';

@@ -1,6 +1,6 @@
 import type { Writable } from 'node:stream';
 import type { Knex } from 'knex';
-import type { CompiledQuery } from './database';
+import type { CompiledQuery, Result, Row, Statement } from './database';
 
 // Every member of knex that the container uses and knex does not document is named here, and nowhere else.
 // Check this file against knex's source before widening knex's range in package.json.
@@ -9,7 +9,10 @@ import type { CompiledQuery } from './database';
 export interface KnexClient {
   config: Knex.Config;
   driverName: string;
-  pool?: { max: number; numUsed(): number; numPendingAcquires(): number; release(connection: object): boolean };
+  pool?: Record<'numUsed' | 'numFree' | 'numPendingAcquires', () => number> & {
+    max: number;
+    release(connection: object): boolean;
+  };
   acquireConnection(): Promise<object>;
   query(connection: object, query: object): Promise<unknown>;
   cancelQuery(connection: object): Promise<unknown>;
@@ -17,6 +20,40 @@ export interface KnexClient {
 
 export function clientOf(instance: Knex): KnexClient {
   return instance.client as KnexClient;
+}
+
+/** knex hides the password in the settings of an instance that exists, so a spread alone would lose it. */
+export function withPassword(settings: object): object {
+  const { password } = settings as { password?: unknown };
+  return { ...settings, ...(password !== undefined && { password }) };
+}
+
+export type SqliteCallback = (error: Error | null, rows?: unknown) => void;
+
+export interface SqlitePrepared {
+  run(bindings: unknown, callback: SqliteCallback): void;
+  all(bindings: unknown, callback: SqliteCallback): void;
+  finalize?(): void;
+}
+
+/** What knex calls on a connection: `prepare` on better-sqlite3's, `run` and `all` on sqlite3's. */
+export interface SqliteDriver {
+  prepare(sql: string, callback?: SqliteCallback): SqlitePrepared;
+  run(sql: string, bindings: unknown, callback: SqliteCallback): void;
+  all(sql: string, bindings: unknown, callback: SqliteCallback): void;
+  interrupt?(): void;
+}
+
+/** Runs a statement on a connection of either SQLite driver, for its rows or else for its count of changes. */
+export async function runOnSqlite(
+  client: KnexClient,
+  driver: object,
+  { sql, values = [] }: Statement,
+  forRows: boolean,
+): Promise<Result> {
+  const answer = await client.query(driver, { sql, bindings: values, method: forRows ? 'raw' : 'update' });
+  const { response, context } = answer as { response: Row[]; context?: { changes: number } };
+  return forRows ? { rows: response, count: response.length } : { rows: [], count: context?.changes ?? 0 };
 }
 
 interface Pooled {
@@ -47,8 +84,8 @@ export interface RoutedQuery {
 
 export interface RoutedStream extends RoutedQuery {
   stream: Writable;
-  /** Reads through a cursor, into `stream`. */
-  pipe(driver: object): Promise<unknown>;
+  /** Reads through a cursor. */
+  pipe(driver: object, into: Writable): Promise<unknown>;
   /** Reads every row at once, where the driver has no cursor. */
   rows(driver: object): Promise<unknown[]>;
 }
@@ -122,7 +159,7 @@ export class KnexRouter<Target> {
         routes.stream(ticket, {
           ...routed(query),
           stream,
-          pipe: (driver) => real.stream(driver, query, stream, options),
+          pipe: (driver, into) => real.stream(driver, query, into, options),
           rows: async (driver) => ((await real.query(driver, query)) as { response: unknown[] }).response,
         }),
       cancelQuery: async (ticket: Ticket<Target>) => routes.cancel(ticket),

@@ -3,7 +3,7 @@ import { MdbError } from '../../beans/errors';
 import type { Log } from '../../beans/log';
 import { locate } from '../../descriptors';
 import type { BeanModel, DatasourceModel, ModuleModel } from '../../descriptors/model';
-import { messageOf } from '../util/failures';
+import { hasCode, messageOf } from '../util/failures';
 import { withoutPasswords } from '../util/logging';
 import type { Database } from './database';
 import type { Dialect } from './dialect';
@@ -58,6 +58,7 @@ export async function openDatabase(model: ModuleModel, log: Log, borrowed?: Knex
     return database;
   } catch (cause) {
     await database?.close();
+    if (hasCode(cause, 'MDB_UNSUPPORTED')) throw cause;
     const where = locate(datasource.origin);
     const reason = messageOf(cause).replace(/^Knex: run\n\$ (.*) --save\n.*/s, 'its driver is missing ($1)');
     throw new MdbError(

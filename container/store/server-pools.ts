@@ -1,15 +1,34 @@
 import { Socket } from 'node:net';
+import { callbackify, promisify } from 'node:util';
 import type { Knex } from 'knex';
 import type { Log } from '../../beans/log';
 import { ConnectionCache } from './connection-cache';
-import { stoppedError, type Connection, type Lane } from './database';
-import { clientOf } from './knex-internals';
+import { stoppedError, type Connection, type Lane, type PoolState } from './database';
+import { clientOf, withPassword } from './knex-internals';
 import { openPool } from './pools';
 
 type Settings = Knex.Config['connection'];
 
-/** Adds a driver's own settings to those given, so that its sockets come from `newSocket`. */
-export type Adapt = (given: object | string, newSocket: () => Socket) => object;
+/** The pool that a connection belongs to. */
+export interface Home<Driver extends object> {
+  cache: ConnectionCache<Driver>;
+  lane: Lane;
+  /** It is that of the application's own knex instance. */
+  borrowed: boolean;
+}
+
+/** What the pools need to know of a driver. */
+export interface PoolDriver<Driver extends object> {
+  name: 'pg' | 'mysql2';
+  /** Adds the container's settings to those given, so that the sockets come from `newSocket`. */
+  adapt(given: object | string, newSocket: () => Socket): object;
+  /** Sets up a new connection of the container's own pools. `afterCreate` runs the datasource's hook, if it has one. */
+  setUp(driver: Driver, afterCreate: () => Promise<void>): Promise<void>;
+  /** Cleans a session that is about to go back to its pool. */
+  beforeReturn(driver: Driver, home: Home<Driver>): Promise<unknown> | undefined;
+}
+
+type AfterCreate = (driver: object, done: (error: unknown) => void) => void;
 
 const UPKEEP_CONNECTIONS = 3;
 const DEEP_CONNECTIONS = 2;
@@ -24,6 +43,7 @@ export class ServerPools<Driver extends object> {
   private readonly caches = new Map<Lane, ConnectionCache<Driver>>();
   private readonly cancellations = new Set<Promise<unknown>>();
   private readonly sockets = new Set<Socket>();
+  private sample: Driver | undefined;
   private closed = false;
 
   constructor(
@@ -31,16 +51,29 @@ export class ServerPools<Driver extends object> {
     private readonly borrowed: Knex | undefined,
     private readonly log: Log,
     size: number,
-    private readonly adapt: Adapt,
+    private readonly hooks: PoolDriver<Driver>,
   ) {
     this.main = borrowed ?? this.open(config, { min: 0, max: size, ...config.pool });
+  }
+
+  get driver(): 'pg' | 'mysql2' {
+    return this.hooks.name;
+  }
+
+  get state(): PoolState {
+    return { ...this.cacheOf(0).counts, sample: this.sample };
   }
 
   cacheOf(lane: Lane): ConnectionCache<Driver> {
     if (this.closed) throw stoppedError();
     let cache = this.caches.get(lane);
-    if (!cache)
-      this.caches.set(lane, (cache = new ConnectionCache(clientOf(lane === 0 ? this.main : this.reserve(lane)))));
+    if (cache) return cache;
+    const pool = lane === 0 ? this.main : this.reserve(lane);
+    const borrowed = pool === this.borrowed;
+    cache = new ConnectionCache(clientOf(pool), (driver) =>
+      this.hooks.beforeReturn(driver, { cache: cache!, lane, borrowed }),
+    );
+    this.caches.set(lane, cache);
     return cache;
   }
 
@@ -85,16 +118,22 @@ export class ServerPools<Driver extends object> {
   }
 
   private open(config: Knex.Config, pool: Knex.PoolConfig): Knex {
-    return openPool({ ...config, connection: this.managed(config.connection), pool }, this.log);
+    const given = pool.afterCreate && promisify(pool.afterCreate as AfterCreate);
+    const afterCreate = callbackify((driver: Driver) => {
+      this.sample = driver;
+      return this.hooks.setUp(driver, async () => given?.(driver));
+    });
+    return openPool(
+      { ...config, connection: this.managed(config.connection), pool: { ...pool, afterCreate } },
+      this.log,
+    );
   }
 
   private managed(settings: Settings): Settings {
     if (!settings) return settings;
     if (typeof settings === 'function')
       return async () => this.managed(await settings()) as Knex.StaticConnectionConfig;
-    // knex hides the password of an instance that exists, so a spread alone would lose it.
-    const { password } = settings as Knex.PgConnectionConfig;
-    return { ...this.adapt(settings, () => this.newSocket()), ...(password && { password }) };
+    return this.hooks.adapt(typeof settings === 'string' ? settings : withPassword(settings), () => this.newSocket());
   }
 
   private newSocket(): Socket {

@@ -2,6 +2,7 @@ import { MdbError } from '../../beans/errors';
 import type { Cause } from '../transport/conversation';
 import type { Envelope } from '../transport/contract';
 import type { ConsumerRecord, Outgoing } from '../store/records';
+import type { Cancel, Clock } from '../util/clock';
 
 /** The delivery that a call serves, as any bean along the way may need it. */
 export interface Delivered {
@@ -30,6 +31,9 @@ export class Call {
   delivered: Delivered | undefined;
   /** For `afterCommit`, the message that has committed. */
   follows: Cause | undefined;
+  /** For work that has no timeout of its own, such as that of `app.db`: starts one for a transaction that it opens. */
+  limitTransaction: (() => Cancel) | undefined;
+  private limitMs: number | undefined;
   private readonly opened = new Set<Abortable>();
   private dependents: Set<(reason: MdbError) => void> | undefined;
   private controller: AbortController | undefined;
@@ -52,6 +56,17 @@ export class Call {
   /** Whose messages `messageKeys` are. */
   get consumer(): ConsumerRecord | undefined {
     return this.delivered?.consumer ?? this.outsideOf?.consumer;
+  }
+
+  /** Undefined for work that may go on for ever. */
+  get timeoutMs(): number | undefined {
+    return this.delivered?.timeoutMs ?? this.limitMs ?? this.outsideOf?.timeoutMs;
+  }
+
+  /** Interrupts the call after this time, unless the returned function is called first. */
+  limit(clock: Clock, timeoutMs: number): Cancel {
+    this.limitMs = timeoutMs;
+    return clock.deadline(timeoutMs, () => this.interrupt(timeoutError(timeoutMs)));
   }
 
   get signal(): AbortSignal {

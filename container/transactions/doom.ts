@@ -9,8 +9,8 @@ export interface Doom {
 
 export const UNDID_OUTSIDE_WRITE: Doom = {
   reason:
-    'a savepoint was rolled back, and undid a write made outside it while it was open; ' +
-    'await the savepoint first, or give that write a savepoint of its own',
+    'a savepoint was rolled back, and undid a write made outside it while it was open, or a query that could have ' +
+    'written; await the savepoint first, or give that statement a savepoint of its own',
 };
 
 export function endedByStatement(how: Ended): Doom {

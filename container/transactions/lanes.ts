@@ -1,11 +1,11 @@
 import { IllegalStateError } from '../../beans/errors';
-import { MAX_LANE, type Access, type Connection, type Database } from '../store/database';
+import { MAX_LANE, type Access, type Connection, type Database, type Holder } from '../store/database';
 import type { Transaction } from './transaction';
 
 /** Each depth of nesting has its own pool, so an inner transaction never waits for its caller's connection. */
 export function laneBeneath(suspended: Transaction | undefined): number {
   if (!suspended) return 0;
-  if (suspended.depth < MAX_LANE) return suspended.depth + 1;
+  if (suspended.link.lane < MAX_LANE) return suspended.link.lane + 1;
   throw new IllegalStateError(`Transactions are nested more than ${MAX_LANE} deep; look for a bean that calls itself`);
 }
 
@@ -20,7 +20,9 @@ export async function connectBeneath(
   suspended: Transaction | undefined,
   access: Access,
   lane = laneBeneath(suspended),
+  holder?: Holder,
 ): Promise<Connection> {
-  if (!suspended || !database.writeLock || !database.needsLock(access)) return database.connect(lane, access);
-  return suspended.yieldLock(database.writeLock, () => database.connect(lane, access));
+  const connect = (): Promise<Connection> => database.connect(lane, access, holder);
+  const lock = database.lockFor?.(access);
+  return suspended && lock ? suspended.yieldLock(lock, connect) : connect();
 }

@@ -6,6 +6,8 @@ import type { Scope } from './scope';
 export interface Nested {
   scope: Scope;
   end(commit: boolean): Promise<void>;
+  /** Set if the transaction has a timeout of its own, since its call has none. */
+  timedOut?: AbortSignal | undefined;
 }
 
 const ISOLATION_LEVELS = new Set(['read uncommitted', 'read committed', 'repeatable read', 'serializable']);
@@ -41,9 +43,12 @@ function openTransaction(outer: Scope, modes: TransactionModes, scope: Scope): N
     throw new IllegalStateError(`Unknown isolation level; use one of: ${[...ISOLATION_LEVELS].join(', ')}`);
   }
   scope.within = outer;
+  if (!outer.opened) scope.kept = outer.kept;
+  const { call } = scope;
+  const cancelTimeout = call.timeoutMs === undefined ? call.limitTransaction?.() : undefined;
   scope.begin(modes);
-  const release = scope.call.outsideOf?.alsoInterrupt(scope.call);
-  return { scope, end: (commit) => scope.finish(commit).finally(release) };
+  const release = cancelTimeout ?? call.outsideOf?.alsoInterrupt(call);
+  return { scope, end: (commit) => scope.finish(commit).finally(release), timedOut: cancelTimeout && call.signal };
 }
 
 export function refuseModesOfSavepoint({ isolationLevel, readOnly }: TransactionModes): void {

@@ -2,10 +2,12 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { MdbError } from '../../beans/errors';
 import type { BeanModel } from '../../descriptors/model';
 import {
+  OUTSIDE_BEANS,
   runOwn,
   type Access,
   type Connection,
   type Database,
+  type Holder,
   type Result,
   type Statement,
   type TransactionModes,
@@ -13,6 +15,7 @@ import {
 import type { Outgoing } from '../store/records';
 import type { Call } from './call';
 import type { LoggedCall } from './call-log';
+import { KeptConnection } from './kept-connection';
 import { connectBeneath, laneBeneath, laneOfLockHolder } from './lanes';
 import type { Origin, Participant } from './participants';
 import { Transaction } from './transaction';
@@ -44,9 +47,25 @@ export interface Role {
   logged?: LoggedCall | undefined;
 }
 
-class AmbientScope extends AsyncLocalStorage<Scope> {
+/** What the running code is in: a scope, or a transaction of its own that leaves the scope as it was. */
+export interface Surroundings {
+  readonly acting: Scope | undefined;
+}
+
+export const NOWHERE: Surroundings = { acting: undefined };
+
+class AmbientScope extends AsyncLocalStorage<Surroundings> {
   override getStore(): Scope | undefined {
-    return super.getStore()?.acting;
+    return this.surroundings.acting;
+  }
+
+  get surroundings(): Surroundings {
+    return super.getStore() ?? NOWHERE;
+  }
+
+  /** Before Node 24, the original turns the storage off for a moment, and a `run` inside it brings the old scope back. */
+  override exit<Result, Args extends unknown[]>(work: (...args: Args) => Result, ...args: Args): Result {
+    return this.run(NOWHERE, work, ...args);
   }
 }
 
@@ -69,6 +88,8 @@ export class Scope implements Origin {
   handedBack = false;
   /** Supplies the connection, where a client checked out of the pool must keep to one. */
   connect: (() => Promise<Connection>) | undefined;
+  /** Set once a statement outside a transaction has left something in its session for the later ones. */
+  kept: KeptConnection | undefined;
   /** The scope whose transaction this one shares. */
   private caller: Scope | undefined;
   private rolledBack = false;
@@ -94,6 +115,28 @@ export class Scope implements Origin {
   /** The current transaction, or else the latest that is still open aside. */
   get opened(): Transaction | undefined {
     return this.transaction ?? this.aside?.findLast(({ open }) => open);
+  }
+
+  /** Whose session it is, outside a transaction. What a lifecycle method starts may go on for ever, so it has none. */
+  get holder(): Holder {
+    const { call, role } = this;
+    return role.bean && call.timeoutMs !== undefined ? (call.outsideOf ?? call) : OUTSIDE_BEANS;
+  }
+
+  /** Has this scope's further work use the same session, as long as the call lasts. */
+  keepSession(): void {
+    const possible = this.datasource.database.pools && this.holder === this.call;
+    if (possible && !this.opened && !this.connect) this.kept ??= KeptConnection.ofCall(this);
+  }
+
+  /** For the running statement: calls `hurry` as soon as other work waits for its connection. */
+  whenWanted(hurry: () => void): void {
+    this.transaction?.whenWanted(hurry);
+    this.kept?.whenWanted(hurry);
+  }
+
+  private get ownConnect(): (() => Promise<Connection>) | undefined {
+    return this.connect ?? (this.opened ? undefined : this.kept?.lendInTurn);
   }
 
   /** Its savepoint has been rolled back, so anything that it still does must not reach the transaction. */
@@ -146,8 +189,14 @@ export class Scope implements Origin {
 
   begin(modes?: TransactionModes): Transaction {
     this.assertLive();
-    this.transaction = new Transaction(this.datasource.database, this.innermost, modes, this.connect);
-    this.transaction.holdsLock = this.role.hold !== undefined;
+    const timeoutMs = this.call.timeoutMs ?? this.role.bean?.timeoutMs;
+    this.transaction = new Transaction(
+      this.datasource.database,
+      this.innermost,
+      { ...modes, timeoutMs },
+      this.ownConnect,
+    );
+    this.transaction.link.holdsLock = this.role.hold !== undefined;
     this.savepointMutex = undefined;
     this.call.hold(this.transaction);
     this.role.logged?.began(this.transaction);
@@ -180,20 +229,25 @@ export class Scope implements Origin {
     );
   }
 
-  /** Runs a statement in the current transaction or, with none, on its own. */
-  use<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
-    return this.transaction && this.live ? this.transaction.use(access, perform, this) : this.useAlone(access, perform);
+  /**
+   * Runs a statement in the current transaction or, with none, on its own. Whatever its `access`, one of the
+   * application's may write through a function.
+   */
+  use<T>(access: Access, perform: (connection: Connection) => Promise<T>, mayWrite = true): Promise<T> {
+    if (!this.transaction || !this.live) return this.useAlone(access, perform);
+    return this.transaction.use(access, perform, mayWrite ? this : undefined);
   }
 
   private connectAlone(access: Access): Promise<Connection> {
     const { database } = this.datasource;
-    const lane = laneBeneath(this.innermost);
-    return connectBeneath(database, this.innermost, access, this.role.hold ? laneOfLockHolder(database, lane) : lane);
+    const beneath = laneBeneath(this.innermost);
+    const lane = this.role.hold ? laneOfLockHolder(database, beneath) : beneath;
+    return connectBeneath(database, this.innermost, access, lane, this.holder);
   }
 
   private async useAlone<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
     this.assertLive();
-    const connection = await (this.connect?.() ?? this.connectAlone(access));
+    const connection = await (this.ownConnect?.() ?? this.connectAlone(access));
     const running = { abort: () => connection.interrupt() };
     try {
       if (this.call.interruption) this.assertLive();
@@ -205,31 +259,12 @@ export class Scope implements Origin {
     }
   }
 
-  /**
-   * As `use`, for a statement that locks rows. While a transaction is suspended, the statement runs in a transaction of
-   * its own so that the lock timeout applies. The suspended one may hold the row, and the server cannot detect that
-   * deadlock.
-   */
-  async useLocking<T>(access: Access, perform: (connection: Connection) => Promise<T>): Promise<T> {
-    if (this.transaction || this.datasource.database.writeLock || !this.innermost?.open)
-      return this.use(access, perform);
-    this.assertLive();
-    const own = this.suspend({ ...this.role, logged: undefined });
-    own.connect = this.connect;
-    const transaction = own.begin();
-    try {
-      return await transaction.around(() => transaction.use(access, perform));
-    } finally {
-      this.call.forget(transaction);
-    }
-  }
-
   /** Runs the container's statements in the current transaction or, with none, in one of their own. */
   run(statements: Statement[], access: Access): Promise<Result[]> {
     const { transaction, datasource } = this;
-    return this.use(access, (connection) =>
-      transaction ? connection.run(statements) : runOwn(datasource.database, connection, access, statements),
-    );
+    const perform = (connection: Connection): Promise<Result[]> =>
+      transaction ? connection.run(statements) : runOwn(datasource.database, connection, access, statements);
+    return this.use(access, perform, access === 'write');
   }
 
   /** Has `item` written with the commit of the current transaction or, with none, at once. */

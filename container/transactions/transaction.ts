@@ -12,79 +12,49 @@ import { isConnectionLost } from '../store/errors';
 import { hasCode, messageOf } from '../util/failures';
 import { Mutex } from '../util/mutex';
 import { endedByStatement, endedError, rollbackError, UNDID_OUTSIDE_WRITE, type Doom } from './doom';
-import { connectBeneath, laneBeneath, laneOfLockHolder } from './lanes';
+import { Link, type Perform } from './link';
 import { byParticipant, type Enlisted, type Origin, type Participant, type Participation } from './participants';
+import { Savepoints, type Savepoint } from './savepoints';
+import { beginBehind, type Begun, type Successor } from './successor';
+
+export type { Begun, Savepoint, Successor };
+
+/** For the container's own transactions, which wait for nothing but the database between their statements. */
+const OWN_TIMEOUT_MS = 30_000;
 
 /** `in-doubt`: the connection was lost during the commit. */
 export type TransactionEvent = 'doomed' | 'rolled-back-to-savepoint' | 'committed' | 'rolled-back' | 'in-doubt';
 
-export interface Savepoint {
-  release(): Promise<void>;
-  /** Undoes the work, what was enlisted and the failures since the savepoint. A `setRollbackOnly` stands. */
-  rollback(): Promise<void>;
-}
-
-interface OpenSavepoint extends Savepoint {
-  readonly owner: Origin | undefined;
-  /** Work outside its owner has written since it was opened. */
-  shared: boolean;
-}
-
-/** A transaction whose first statements have been sent, and which nobody has adopted yet. */
-export interface Begun {
-  connection: Connection;
-  results: Promise<Result[]>;
-}
-
-/** The transaction that follows another on its connection, and begins in the same write as that one's COMMIT. */
-export interface Successor {
-  /** What to run after its BEGIN, or undefined if nothing follows after all. */
-  statements(): Statement[] | undefined;
-  /** Set if the commit succeeded. The connection is then the successor's to release. */
-  begun: Begun | undefined;
-}
-
-/** One database transaction and what is enlisted in it. It takes a connection at its first statement. */
+/** One database transaction: what is enlisted in it, and whether it can still commit. */
 export class Transaction {
-  /** Its lane: how many suspended transactions are waiting for it, or one more if `holdsLock` made it change pools. */
-  depth: number;
-  /** The code that runs in it has a singleton's lock. */
-  holdsLock = false;
+  readonly link: Link;
   /** Bean calls and savepoints still running in this transaction. A commit now would keep half of their work. */
   readonly unfinished = new Set<{ readonly undone: boolean }>();
-  private phase: 'open' | 'ending' | 'aborted' = 'open';
+  /** False once it has begun to commit or roll back. */
+  open = true;
   rollbackOnly = false;
-  private failure: Doom | undefined;
-  /** As on PostgreSQL, nothing more runs after a failed statement. */
-  private failedStatement: Doom | undefined;
-  /** Set if a statement of the application's has ended the transaction, which no savepoint can undo. */
-  endedBy: Connection['endedBy'];
   /** For the call log. The end may be reported more than once, and only the first report counts. */
   onEvent: ((event: TransactionEvent, reason?: string) => void) | undefined;
   successor: Successor | undefined;
+  private failure: Doom | undefined;
+  /** As on PostgreSQL, nothing more runs after a failed statement. */
+  private failedStatement: Doom | undefined;
   private enlisted: Enlisted[] = [];
-  private connection: Connection | undefined;
-  /** It has had a connection, which on SQLite means the write lock. */
-  hasConnected = false;
-  private busy = false;
-  private hasWritten = false;
-  /** The open savepoints, outermost first. */
-  private readonly savepoints: OpenSavepoint[] = [];
-  /** Savepoints are made with the next statement, so that an unused one takes no connection or lock. */
-  private savepointsMade = 0;
+  private readonly savepoints = new Savepoints();
   private readonly mutex = new Mutex();
 
   constructor(
-    private readonly database: Database,
+    database: Database,
     readonly suspended?: Transaction,
-    private readonly modes?: TransactionModes,
-    private readonly connect?: () => Promise<Connection>,
+    modes?: TransactionModes,
+    connect?: () => Promise<Connection>,
   ) {
-    this.depth = laneBeneath(suspended);
+    this.link = new Link(database, this.savepoints, suspended, modes, connect);
   }
 
-  get open(): boolean {
-    return this.phase === 'open';
+  /** Set if a statement of the application's has ended the transaction, which no savepoint can undo. */
+  get endedBy(): Connection['endedBy'] {
+    return this.link.endedBy;
   }
 
   get doom(): Doom | undefined {
@@ -112,19 +82,17 @@ export class Transaction {
   /** Gives `item` to the participant if this transaction commits, and no savepoint around `origin` is rolled back. */
   enlist<Item>(participant: Participant<Item>, item: Item, origin?: Origin): void {
     if (!this.open) throw endedError();
-    this.enlisted.push({ participant, item, origin: this.savepoints.length > 0 ? origin : undefined });
+    this.enlisted.push({ participant, item, origin: this.savepoints.any ? origin : undefined });
   }
 
-  /** Runs a statement on the transaction's connection, after those before it. */
+  /** Runs a statement on the transaction's connection, after those before it. Give `origin` if it could write. */
   use<T>(access: Access, perform: (connection: Connection) => Promise<T>, origin?: Origin): Promise<T> {
     return this.step(access, (connection, opening) => {
-      if (origin && access === 'write') {
-        for (const open of this.savepoints) if (open.owner && !origin.isInside(open.owner)) open.shared = true;
-      }
+      if (origin) this.savepoints.noteStatementOf(origin);
       if (opening.length === 0) return perform(connection);
       return connection
         .run(opening)
-        .then(() => (this.phase === 'aborted' ? Promise.reject(endedError()) : perform(connection)));
+        .then(() => (this.link.aborted ? Promise.reject(endedError()) : perform(connection)));
     });
   }
 
@@ -138,8 +106,7 @@ export class Transaction {
   /** Takes over what was begun behind another's commit. If this throws, it has not taken the connection. */
   adopt({ connection, results }: Begun): Promise<Result[]> {
     if (!this.open) throw endedError();
-    this.connection = connection;
-    this.hasConnected = true;
+    this.link.take(connection);
     return this.step('write', () => results);
   }
 
@@ -147,21 +114,19 @@ export class Transaction {
   savepoint(owner?: Origin): Promise<Savepoint> {
     const earlier = this.enlisted.length;
     return this.mutex.run(async () => {
-      const level = this.savepoints.length + 1;
-      const { failure, failedStatement, hasWritten } = this;
+      const { link, savepoints, failure, failedStatement } = this;
+      const { hasWritten } = link;
+      const savepoint = savepoints.add(owner);
       const end = (undo: boolean): Promise<void> =>
         this.mutex.run(async () => {
-          // An outer savepoint may have ended this one, and a new savepoint may have its level by now.
-          if (!this.open || this.savepoints[level - 1] !== savepoint) throw endedError();
-          const release = { sql: `release savepoint mdb_${level}` };
-          const made = this.savepointsMade >= level && !this.endedBy;
-          this.savepoints.length = level - 1;
-          this.savepointsMade = Math.min(this.savepointsMade, level - 1);
+          if (!this.open || !savepoints.has(savepoint)) throw endedError();
           const swallowed = undo ? undefined : this.failedStatement;
           const undoing = undo || swallowed !== undefined;
+          const statements = savepoints.end(savepoint, undoing);
           try {
-            if (made) await this.connection?.run(undoing ? [{ sql: `rollback to mdb_${level}` }, release] : [release]);
+            if (statements.length > 0 && !this.endedBy) await link.connection?.run(statements);
           } catch (cause) {
+            link.endedBy ??= link.connection?.endedBy;
             this.failedStatement = { reason: `a savepoint could not be ended: ${messageOf(cause)}`, cause };
             throw cause;
           }
@@ -172,12 +137,10 @@ export class Transaction {
           );
           this.failure = failure;
           this.failedStatement = failedStatement ?? (savepoint.shared ? UNDID_OUTSIDE_WRITE : undefined);
-          this.hasWritten = hasWritten;
+          link.hasWritten = hasWritten;
           if (swallowed) throw rollbackError('The savepoint', swallowed);
         });
-      const savepoint: OpenSavepoint = { owner, shared: false, release: () => end(false), rollback: () => end(true) };
-      this.savepoints.push(savepoint);
-      return savepoint;
+      return { release: () => end(false), rollback: () => end(true) };
     });
   }
 
@@ -192,10 +155,15 @@ export class Transaction {
     return this.mutex.idle();
   }
 
+  /** For the running statement: calls `hurry` as soon as other work waits for it to end. */
+  whenWanted(hurry: () => void): void {
+    this.mutex.whenWanted(hurry);
+  }
+
   /** Resolves only if the database says that it committed. Otherwise: a `RollbackError`, or `MDB_COMMIT_IN_DOUBT`. */
   commit(): Promise<void> {
     if (!this.open) return Promise.reject(endedError());
-    this.phase = 'ending';
+    this.open = false;
     for (const { undone } of this.unfinished) {
       if (!undone) this.failure ??= { reason: 'a bean call or savepoint in it is still running; await it' };
     }
@@ -204,14 +172,14 @@ export class Transaction {
       try {
         const { doom } = this;
         if (doom) throw rollbackError('The transaction', doom);
-        if (this.connection || participants.length > 0) await this.commitOnConnection(participants);
+        if (this.link.connection || participants.length > 0) await this.commitOnConnection(participants);
       } catch (error) {
         if (hasCode(error, 'MDB_COMMIT_IN_DOUBT')) this.onEvent?.('in-doubt');
         await this.undo();
         throw error;
       }
       this.onEvent?.('committed');
-      this.releaseConnection();
+      this.link.release();
       for (const [participant, items] of participants) participant.committed(items);
     });
   }
@@ -230,18 +198,18 @@ export class Transaction {
 
   /** Never rejects. */
   rollback(): Promise<void> {
-    if (this.open) this.phase = 'ending';
+    this.open = false;
     return this.mutex.run(() => this.undo());
   }
 
   /** Rolls back without waiting for the running statement or those behind it. */
   abort(): Promise<void> {
-    this.phase = 'aborted';
-    if (this.busy) this.connection?.interrupt();
+    const { link } = this;
+    link.abort();
     const rolledBack = this.rollback();
-    if (!this.connection) this.onEvent?.('rolled-back');
+    if (!link.connection) this.onEvent?.('rolled-back');
     // Without a connection there is nothing to undo, and the rollback may be queued behind a wait for a pool or lock.
-    return this.connection ? rolledBack : Promise.resolve();
+    return link.connection ? rolledBack : Promise.resolve();
   }
 
   /**
@@ -250,29 +218,19 @@ export class Transaction {
    */
   yieldLock(lock: object, connect: () => Promise<Connection>): Promise<Connection> {
     const passOn = (): Promise<Connection> => this.suspended?.yieldLock(lock, connect) ?? connect();
-    if (this.database.writeLock !== lock || !this.open) return passOn();
-    return this.mutex.run(async () => {
-      if (this.hasWritten && this.connection) {
-        throw new MdbError(
-          'MDB_SQLITE_ONE_WRITER',
-          'SQLite has one writer, and the calling transaction has already written, so a separate transaction would wait ' +
-            'for ever. Make this call before the first write, join the transaction instead, or use PostgreSQL',
-        );
-      }
-      await this.rollBackAndRelease();
-      return passOn();
-    });
+    if (this.link.database.lockFor?.('write') !== lock || !this.open) return passOn();
+    return this.mutex.run(() => this.link.giveWay().then(passOn));
   }
 
   private async commitOnConnection(participants: Participation[]): Promise<void> {
     let asked = false;
     let begun: Begun | undefined;
     try {
-      const results = await this.onConnection((connection, opening) => {
+      const results = await this.link.use((connection, opening) => {
         const statements = participants.flatMap(([participant, items]) => participant.statements(items));
         asked = true;
         const committed = connection.run([...opening, ...statements, COMMIT]);
-        begun = this.beginSuccessor(connection);
+        begun = this.successor && beginBehind(connection, this.successor, this.link.begin);
         return committed;
       });
       if (results.at(-1)?.command === 'ROLLBACK') throw new Error('a statement in it had failed');
@@ -287,31 +245,17 @@ export class Transaction {
     }
     if (!begun) return;
     this.successor!.begun = begun;
-    this.connection = undefined;
+    this.link.connection = undefined;
   }
 
-  /** If the commit fails, the rollback that follows it ends the successor too. */
-  private beginSuccessor(connection: Connection): Begun | undefined {
-    const statements = this.successor && connection.canRunBehind ? this.successor.statements() : undefined;
-    if (!statements) return undefined;
-    const begin = this.database.begin(this.depth, this.modes);
-    const results = connection.runBehind!([...begin, ...statements]).then((all) => all.slice(begin.length));
-    // A failure matters only to a transaction that adopts it.
-    results.catch(() => {});
-    return { connection, results };
-  }
-
-  private async step<T>(
-    access: Access,
-    perform: (connection: Connection, opening: Statement[]) => Promise<T>,
-  ): Promise<T> {
+  private async step<T>(access: Access, perform: Perform<T>): Promise<T> {
     if (!this.open) throw endedError();
     const turn = this.mutex.acquire();
     if (turn) await turn;
     try {
       if (this.failedStatement || this.endedBy) throw rollbackError('The transaction', this.doom!);
-      if (access === 'write') this.hasWritten = true;
-      const result = await this.onConnection(perform);
+      if (access === 'write') this.link.hasWritten = true;
+      const result = await this.link.use(perform);
       if (this.endedBy) throw rollbackError('The transaction', this.doom!);
       return result;
     } catch (cause) {
@@ -323,46 +267,15 @@ export class Transaction {
     }
   }
 
-  private async onConnection<T>(perform: (connection: Connection, opening: Statement[]) => Promise<T>): Promise<T> {
-    let opening: Statement[] = [];
-    if (!this.connection && this.phase !== 'aborted') {
-      if (this.holdsLock && !this.connect) this.depth = laneOfLockHolder(this.database, this.depth);
-      this.connection = await (this.connect?.() ?? connectBeneath(this.database, this.suspended, 'write', this.depth));
-      this.hasConnected = true;
-      opening = this.database.begin(this.depth, this.modes);
-    }
-    if (!this.connection || this.phase === 'aborted') throw endedError();
-    while (this.savepointsMade < this.savepoints.length)
-      opening = [...opening, { sql: `savepoint mdb_${++this.savepointsMade}` }];
-    const { connection } = this;
-    this.busy = true;
-    try {
-      return await perform(connection, opening);
-    } finally {
-      this.endedBy ??= connection.endedBy;
-      this.busy = false;
-    }
-  }
-
   private undo(): Promise<void> {
     this.onEvent?.(this.endedBy === 'commit' ? 'committed' : 'rolled-back');
-    return this.rollBackAndRelease();
-  }
-
-  private async rollBackAndRelease(): Promise<void> {
-    await this.connection?.rollBack();
-    this.endedBy ??= this.connection?.endedBy;
-    this.releaseConnection();
-  }
-
-  private releaseConnection(): void {
-    this.connection?.release();
-    this.connection = undefined;
-    this.savepointsMade = 0;
+    return this.link.rollBack();
   }
 }
 
 /** A transaction for the container's statements alone. It commits if `work` succeeds. */
 export function inOwnTransaction<T>(database: Database, work: (transaction: Transaction) => Promise<T>): Promise<T> {
-  return new Transaction(database, undefined, { isolationLevel: 'read committed' }).around(work);
+  return new Transaction(database, undefined, { isolationLevel: 'read committed', timeoutMs: OWN_TIMEOUT_MS }).around(
+    work,
+  );
 }

@@ -2,7 +2,8 @@ import type { TransactionStatus, UserTransaction } from '../../beans/context';
 import { IllegalStateError, NotSupportedError, RollbackError } from '../../beans/errors';
 import { refuseOptions } from '../util/options';
 import type { Scope } from './scope';
-import type { Savepoint, Transaction } from './transaction';
+import type { Savepoint } from './savepoints';
+import type { Transaction } from './transaction';
 
 /**
  * Set while `ctx.once` has opened a transaction around a bean that demarcates its own. The bean's transactions are

@@ -7,15 +7,24 @@ import Denque from 'denque';
 export class Mutex {
   taken = false;
   private waiting: Denque<() => void> | undefined;
+  private onWanted: (() => void) | undefined;
 
   /** Returns a promise only if there is a wait. The caller must `release` afterwards. */
   acquire(): Promise<void> | undefined {
-    if (this.taken) return new Promise((admit) => (this.waiting ??= new Denque()).push(admit));
-    this.taken = true;
-    return undefined;
+    if (!this.taken) return void (this.taken = true);
+    const turn = new Promise<void>((admit) => (this.waiting ??= new Denque()).push(admit));
+    if (this.onWanted) this.whenWanted(this.onWanted);
+    return turn;
+  }
+
+  /** For the holder: calls `hurry` once, as soon as somebody is waiting for it. */
+  whenWanted(hurry: () => void): void {
+    this.onWanted = this.waiting?.length ? undefined : hurry;
+    if (!this.onWanted) hurry();
   }
 
   release(): void {
+    this.onWanted = undefined;
     const admit = this.waiting?.shift();
     if (admit) admit();
     else this.taken = false;

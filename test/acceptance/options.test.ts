@@ -72,14 +72,22 @@ test.each([
   ['postgres://u:secret@127.0.0.1/shop?schema=sales', /option "schema"; set searchPath/],
   ['postgres://127.0.0.1/shop?sslmod=require', /"sslmod"; did you mean sslmode/],
   [{ client: 'pg', connection: { username: 'u' } }, /"username"; give user/],
-  [{ client: 'pg', connection: { connectionString: 'postgres://127.0.0.1/a?pgbouncer=true' } }, /preparedStatements/],
+  [{ client: 'pg', connection: { connectionString: 'postgres://127.0.0.1/a?pgbouncer=true' } }, /notices a pooler/],
   [{ connection: 'postgres://127.0.0.1/shop', searchpath: 'a' }, /"searchpath"; did you mean searchPath/],
   [{ connection: 'sqlite:a.db', migrations: { directory: 'm' } }, /migrations.directory is not run/],
   [{ connection: 'mysql://127.0.0.1/shop', searchPath: 'a' }, /searchPath is for PostgreSQL/],
   [{ client: 'sqlite3', connection: { filename: 'a.db', readonly: true } }, /SQLite ignores .*"readonly"/],
   ['sqlite:a.db?mode=ro', /"mode" as part of the file's name/],
-  ['postgres://127.0.0.1/shop?sslmode=require&application_name=a&options=-c%20a%3Db', /^$/],
-])('the datasource %j warns of %s', (datasource, warning) => {
-  const model = readDescriptor({ name: 'm', datasource } as never);
-  expect(model.warnings.map(({ cause, remedy }) => `${cause}; ${remedy}`).join('\n')).toMatch(warning);
+  ['mysql://127.0.0.1/shop?connectionLimit=3', /mysql2 ignores .*datasource.pool.max/],
+  ['mysql://127.0.0.1/shop?timezone=Europe/Berlin', /does not know the time zone/],
+  [{ connection: 'mysql://127.0.0.1/shop', preparedStatements: 'all' }, /all is for PostgreSQL/],
+])('the datasource %j is refused with %s', (datasource, problem) => {
+  expect(() => readDescriptor({ name: 'm', datasource } as never)).toThrow(problem);
+});
+
+test.each([
+  'postgres://127.0.0.1/shop?sslmode=require&uselibpqcompat=true&application_name=a&options=-c%20a%3Db',
+  'mysql://127.0.0.1/shop?timezone=+02:00&bigNumberStrings=true&ssl=true',
+])('the datasource %j is taken as it is', (datasource) => {
+  expect(readDescriptor({ name: 'm', datasource }).warnings).toEqual([]);
 });

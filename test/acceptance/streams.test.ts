@@ -1,5 +1,5 @@
 import { badStatement, bmt, codeOf, deliver, failureOf, inListener } from '../support/beans';
-import { effect, onSqlite } from '../support/stage';
+import { effect } from '../support/stage';
 
 /** More rows than a stream buffers. */
 const NUMBERS = 'with recursive s(n) as (select 1 union all select n + 1 from s where n < 1000) select n from s';
@@ -27,6 +27,18 @@ describe.each([
       for await (const { n } of ctx.db.raw(many).stream()) if (n) break;
     }));
 
+  test('lets statements and savepoints run inside its loop', async () => {
+    const seen = [];
+    const { effects } = await inListener(async (ctx) => {
+      for await (const { n } of numbers(ctx)) {
+        seen.push(Number(n));
+        if (n % 500 === 1) await effect(ctx, String(n));
+        if (n % 500 === 2) await ctx.db.transaction(() => effect(ctx, String(n)));
+      }
+    }, settings);
+    expect([effects, seen]).toEqual([['1', '2', '501', '502'], Array.from({ length: 1000 }, (_, n) => n + 1)]);
+  });
+
   test('may be destroyed before it starts', () => thenWriting(async (ctx) => void numbers(ctx).destroy()));
 });
 
@@ -52,12 +64,3 @@ test('a stream that nobody reads does not outlast the timeout', async () => {
   };
   expect((await deliver({ module, timeout: 500, maxTimeout: '10s' })).effects).toEqual(['try 2']);
 });
-
-if (onSqlite) {
-  test('on SQLite, statements may run while a stream is being read', async () => {
-    const { effects } = await inListener(async (ctx) => {
-      for await (const { n } of numbers(ctx)) if (n % 500 === 1) await effect(ctx, String(n));
-    });
-    expect(effects).toEqual(['1', '501']);
-  });
-}

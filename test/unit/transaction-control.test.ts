@@ -1,7 +1,8 @@
-import { controlIn } from '../../container/transactions/data-layers/transaction-control';
-import type { Database } from '../../container/store/database';
+import { classify } from '../../container/store/classify';
+import { MYSQL_SYNTAX, POSTGRES_SYNTAX, SQLITE_SYNTAX } from '../../container/store/sql-words';
 
-const kindOf = (driverName, sql) => controlIn(sql, { knex: { client: { driverName } } } as Database)?.kind;
+const SYNTAXES = { pg: POSTGRES_SYNTAX, mysql2: MYSQL_SYNTAX, sqlite3: SQLITE_SYNTAX };
+const kindOf = (driver, sql) => classify(sql, SYNTAXES[driver]).control?.kind;
 
 const ENDS = {
   pg: [

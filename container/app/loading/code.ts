@@ -6,6 +6,7 @@ import { isFile } from '../../../descriptors/code';
 import type { BeanModel, CodeRef, ModuleModel, Problem } from '../../../descriptors/model';
 import type { BeanCode, Target } from '../../components/instance';
 import { methodsOf } from '../../components/methods';
+import { noteExports } from '../../transactions/error-classes';
 import { messageOf } from '../../util/failures';
 import { createImporter, type Exports, type Importer } from './importer';
 import { callbackProblems, missingMethods } from './named-methods';
@@ -147,7 +148,10 @@ class CodeLoader {
   ): Promise<T> {
     if (this.skipMissing && 'path' in ref && !isFile(ref.path)) return undefined as T;
     try {
-      return make('value' in ref ? ref.value : chooseExport(ref, await this.importer(ref.path), fallbackName));
+      if ('value' in ref) return make(ref.value);
+      const exports = await this.importer(ref.path);
+      noteExports(exports);
+      return make(chooseExport(ref, exports, fallbackName));
     } catch (error) {
       const cause =
         error instanceof UnusableExport ? error.message : `${nameOf(ref)} does not load: ${summaryOf(error)}`;

@@ -5,6 +5,7 @@ import {
   ROLLBACK,
   type CompiledQuery,
   type Connection,
+  type Database,
   type Result,
   type Row,
   type Statement,
@@ -12,15 +13,22 @@ import {
 import { isConnectionLost, isTransient, isUnanswered } from '../errors';
 import { holdWrites } from '../held-writes';
 import type { ServerPools } from '../server-pools';
-import { exchange, inTransaction, takesMultipleStatements, type MysqlDriver } from './driver';
-import { commandsBetween, COUNT_COMMANDS, isPlain, refuseImplicitCommit } from './implicit-commits';
+import { changedSession, exchange, inTransaction, socketOf, takesMultipleStatements, type MysqlDriver } from './driver';
+import { commandsBetween, COUNT_COMMANDS, refuseImplicitCommit } from './implicit-commits';
+import { sessionOf } from './session';
 import type { StatementRunner } from './statements';
 
 /** What the connections of one database share. */
-export interface ConnectionOwner {
+export interface ConnectionOwner extends Pick<Database, 'classify'> {
   readonly runner: StatementRunner;
   readonly pools: ServerPools<MysqlDriver>;
   readonly log: Log;
+}
+
+/** The first statement of a transaction. */
+export interface Opening extends Statement {
+  /** How long the server is to wait for each further statement. */
+  idleSeconds?: number;
 }
 
 const INCOMPLETE_ROLLBACK = 1196;
@@ -33,6 +41,8 @@ export class MysqlConnection implements Connection {
   endedBy: Connection['endedBy'];
   /** Set once the open transaction is gone. A further statement would commit on its own. */
   private gone: { error: unknown } | undefined;
+  /** The session's counters from when the savepoint `mdb_watch` was made, while it has not been looked for. */
+  private watch: Row[] | undefined;
 
   constructor(
     private readonly owner: ConnectionOwner,
@@ -43,8 +53,16 @@ export class MysqlConnection implements Connection {
     owner.pools.inUse.add(this);
   }
 
-  async run(statements: Statement[]): Promise<Result[]> {
+  get inTransaction(): boolean {
+    return inTransaction(this.driver);
+  }
+
+  async run(statements: Opening[]): Promise<Result[]> {
+    if (this.watch) await this.lookForWatch();
     if (this.gone) throw this.gone.error;
+    const [session, idleSeconds] = [sessionOf(this.driver), statements[0]?.idleSeconds];
+    if (idleSeconds !== undefined && idleSeconds !== session.idleSeconds)
+      Object.assign(session, { idleSeconds, pending: `set wait_timeout = ${idleSeconds}` });
     try {
       if (statements.length === 1 && statements[0] === COMMIT)
         return [await this.owner.runner.runControl(this.driver, COMMIT)];
@@ -57,6 +75,7 @@ export class MysqlConnection implements Connection {
   }
 
   async rollBack(): Promise<void> {
+    if (this.watch) await this.lookForWatch().catch(() => {});
     this.gone = undefined;
     // Its next user would otherwise commit what is left of this transaction.
     await this.undo(ROLLBACK).catch(() => this.discard());
@@ -65,12 +84,26 @@ export class MysqlConnection implements Connection {
   async query<T>({ sql, unmanaged }: CompiledQuery, perform: () => Promise<T>): Promise<T> {
     if (this.gone) throw this.gone.error;
     const open = !unmanaged && inTransaction(this.driver);
-    if (open && !isPlain(sql, takesMultipleStatements(this.driver))) return this.watched(sql, perform);
-    holdWrites(this.driver.stream);
+    const statement = this.owner.classify(sql);
+    if (open) refuseImplicitCommit(statement);
+    // Such a text may end the transaction and open another, which the server's status flags would not show.
+    const opaque = statement.kind === 'unknown' || (takesMultipleStatements(this.driver) && sql.includes(';'));
+    if (open && opaque) this.watch ??= await this.ask('savepoint mdb_watch', COUNT_COMMANDS);
+    const session = sessionOf(this.driver);
+    holdWrites(socketOf(this.driver));
     try {
-      return await perform();
+      const result = await perform();
+      // Of several statements, only the last one's status is seen.
+      session.changed ||=
+        statement.usesSession || statement.head === '' || (!statement.control && changedSession(this.driver));
+      session.unreported = statement.kind !== 'change';
+      if (open && !this.inTransaction) await (this.watch ? this.lookForWatch() : this.end('commit'));
+      return result;
     } catch (error) {
       await this.afterFailure(error, open);
+      session.changed ||= statement.usesSession || statement.head === '';
+      session.unreported = true;
+      if (this.watch) await this.lookForWatch(error).catch(() => {});
       throw error;
     }
   }
@@ -91,7 +124,7 @@ export class MysqlConnection implements Connection {
 
   discard(): void {
     this.cache.retire(this.driver);
-    this.driver.stream.destroy();
+    socketOf(this.driver).destroy();
   }
 
   private runAll(statements: Statement[]): Promise<Result[]> {
@@ -124,7 +157,7 @@ export class MysqlConnection implements Connection {
 
   /** An error carries no status, so the server is asked whether it has rolled back, as it does after a deadlock. */
   private async afterFailure(error: unknown, wasOpen: boolean): Promise<void> {
-    if (this.driver.stream.destroyed) return this.discard();
+    if (socketOf(this.driver).destroyed) return this.discard();
     if (isUnanswered(error)) return this.interrupt();
     if (isConnectionLost(error)) return this.discard();
     if (READ_ONLY.has((error as { errno: number } | undefined)?.errno ?? 0)) this.cache.retire(this.driver);
@@ -138,27 +171,22 @@ export class MysqlConnection implements Connection {
   }
 
   /**
-   * Runs a statement inside a savepoint. If the savepoint is missing afterwards, the statement has ended the
-   * transaction.
+   * If the savepoint is missing, a statement has ended the transaction. This waits until the container has a statement
+   * of its own to run, since it replaces what ROW_COUNT() and SHOW WARNINGS would tell the application.
    */
-  private async watched<T>(sql: string, perform: () => Promise<T>): Promise<T> {
-    refuseImplicitCommit(sql);
-    const before = await this.ask('savepoint mdb_watch', COUNT_COMMANDS);
-    const [outcome] = await Promise.allSettled([perform()]);
-    const error: unknown = outcome.status === 'rejected' ? outcome.reason : undefined;
-    if (isUnanswered(error)) this.interrupt();
+  private async lookForWatch(error?: unknown): Promise<void> {
+    const before = this.watch!;
+    this.watch = undefined;
     try {
       await this.ask('release savepoint mdb_watch');
     } catch (missing) {
       if (isConnectionLost(missing)) {
         this.discard();
-        throw error ?? missing;
+        throw missing;
       }
       const { committing, rollback } = commandsBetween(before, await this.ask(COUNT_COMMANDS));
       if (!committing && isTransient(error)) this.gone = { error };
       else this.end(rollback && !committing ? 'rollback' : 'commit');
     }
-    if (outcome.status === 'rejected') throw error;
-    return outcome.value;
   }
 }

@@ -1,52 +1,52 @@
-import type { Socket } from 'node:net';
 import type { Knex } from 'knex';
+import { MdbError } from '../../../beans/errors';
 import type { Log } from '../../../beans/log';
+import { locate } from '../../../descriptors';
 import type { DatasourceModel, ModuleModel } from '../../../descriptors/model';
+import { classify, type Classified } from '../classify';
 import {
+  idleSecondsFor,
   otherDatabaseError,
   read,
+  type Access,
   type Connection,
   type Database,
+  type Holder,
   type Lane,
   type Statement,
   type TransactionModes,
 } from '../database';
 import { ServerPools } from '../server-pools';
+import { MYSQL_SYNTAX } from '../sql-words';
 import { digest } from '../keys';
-import { MysqlConnection, type ConnectionOwner } from './connection';
+import { MysqlConnection, type ConnectionOwner, type Opening } from './connection';
 import { MYSQL } from './dialect';
-import { autocommits, exchange, inTransaction, type MysqlDriver } from './driver';
+import { autocommits, exchange, inTransaction, isMysqlDriver, socketOf, type MysqlDriver } from './driver';
 import { review, type Server } from './review';
 import { SCRATCH_DATABASE } from './scratch';
+import { Sessions } from './sessions';
+import { isHostOnUtc } from './settings';
 import { StatementRunner } from './statements';
-
-interface Address {
-  host: string;
-  port: number;
-  socketPath?: string;
-  localAddress?: string;
-}
 
 const BEGIN: Statement[] = [{ sql: 'start transaction read write' }];
 /** The container's statements are compare-and-set: they must see the latest commit, and lock no gaps. */
 const BEGIN_OWN: Statement[] = [{ sql: 'set transaction isolation level read committed' }, ...BEGIN];
 const BEGIN_OWN_READ: Statement[] = [BEGIN_OWN[0]!, { sql: 'start transaction read only' }];
-const KEEP_ALIVE_MS = 10_000;
 /** The table, column or index exists, since a migration got this far before it was cut off. */
 const ALREADY_DONE = new Set([1050, 1060, 1061]);
 const MAX_IDLE_SECONDS = 31_536_000;
 
 const DESCRIBE_SERVER = `select database() as name, @@max_allowed_packet as packet,
-  @@innodb_flush_log_at_trx_commit as flushing`;
+  @@innodb_flush_log_at_trx_commit as flushing, @@wait_timeout as idle,
+  /*!80000 @@transaction_isolation */ /*M! @@tx_isolation */ as isolation,
+  convert_tz('2025-01-01', @@global.time_zone, '+00:00') = '2025-01-01'
+    and convert_tz('2025-07-01', @@global.time_zone, '+00:00') = '2025-07-01' as utc`;
 
-const prepared = new WeakSet<MysqlDriver>();
-
-function withSockets(given: object | string, newSocket: () => Socket): object {
-  const stream = ({ config: { host, port, socketPath, localAddress } }: { config: Address }): Socket =>
-    socketPath
-      ? newSocket().connect(socketPath)
-      : newSocket().connect({ host, port, localAddress }).setNoDelay().setKeepAlive(true, KEEP_ALIVE_MS);
-  return { stream, ...(typeof given === 'string' ? { uri: given } : given) };
+interface Described extends Server {
+  idle: number;
+  isolation: string;
+  /** Whether the server's own zone is UTC, in winter and in summer. */
+  utc: number | null;
 }
 
 /** MySQL and MariaDB, through mysql2. */
@@ -58,15 +58,17 @@ export class MysqlDatabase implements Database, ConnectionOwner {
   readonly knex: Knex;
   readonly pools: ServerPools<MysqlDriver>;
   runner = new StatementRunner();
-  private server!: Server;
+  private readonly sessions: Sessions;
+  private server!: Described;
 
   constructor(
     private readonly model: DatasourceModel,
-    borrowed: Knex | undefined,
+    private readonly borrowed: Knex | undefined,
     readonly log: Log,
     poolSize: number,
   ) {
-    this.pools = new ServerPools(model.knex, borrowed, log, poolSize, withSockets);
+    this.sessions = new Sessions(model, borrowed !== undefined);
+    this.pools = new ServerPools(model.knex, borrowed, log, poolSize, this.sessions);
     this.knex = this.pools.main;
   }
 
@@ -76,49 +78,76 @@ export class MysqlDatabase implements Database, ConnectionOwner {
 
   async open(): Promise<void> {
     // A new connection, since the application may have changed the database of one in its own pool.
-    [this.server] = (await read<Server>(this, 'upkeep', { sql: DESCRIBE_SERVER })) as [Server];
+    [this.server] = (await read<Described>(this, 'upkeep', { sql: DESCRIBE_SERVER })) as [Described];
     if (!this.server.name) throw new Error('it has no name, as in mysql://user:password@host/name');
     this.runner = new StatementRunner(this.server.name);
+    this.sessions.idleSeconds = this.server.idle;
+    if (this.borrowed && !this.sessions.statedZone && !isHostOnUtc())
+      this.askForZone("the knex instance's dates follow this host's time zone, which is not UTC", 'its `connection`');
+  }
+
+  /** For tables that an earlier release has written, which kept dates in the zones of the host and of the server. */
+  keepZoneOfStoredDates(): void {
+    if (this.sessions.statedZone) return this.sessions.leaveServerZone();
+    if (this.borrowed || (isHostOnUtc() && this.server.utc === 1)) return;
+    this.askForZone(
+      "dates are now written in UTC, but this module's were written in the time zones of its host and its server",
+      'the datasource',
+    );
+  }
+
+  private askForZone(cause: string, where: string): never {
+    throw new MdbError(
+      'MDB_UNSUPPORTED',
+      `${locate(this.model.origin)}: ${cause}; state mysql2's option \`timezone\` in ${where}: ` +
+        '`local` keeps the meaning of the dates that are stored, and `Z` is for dates in UTC',
+    );
+  }
+
+  classify(sql: string): Classified {
+    return classify(sql, MYSQL_SYNTAX);
   }
 
   review(model: ModuleModel): Promise<void> {
     return review(this, this.server, model, this.log);
   }
 
-  begin(_lane: Lane, { isolationLevel, readOnly }: TransactionModes = {}): Statement[] {
-    const begin = readOnly ? BEGIN_OWN_READ.slice(1) : BEGIN;
-    return isolationLevel ? [{ sql: `set transaction isolation level ${isolationLevel}` }, ...begin] : begin;
+  begin(_lane: Lane, modes: TransactionModes = {}): Statement[] {
+    // MySQL's own default locks the gaps between rows, for which an inner transaction would wait in vain.
+    const usual = this.server.isolation === 'REPEATABLE-READ' ? 'read committed' : undefined;
+    const { isolationLevel = this.model.isolationLevel ?? usual, readOnly, timeoutMs = Infinity } = modes;
+    const begin: Opening[] = [
+      ...(isolationLevel ? [{ sql: `set transaction isolation level ${isolationLevel}` }] : []),
+      readOnly ? BEGIN_OWN_READ[1]! : BEGIN[0]!,
+    ];
+    return begin.with(0, { ...begin[0]!, idleSeconds: Math.min(idleSecondsFor(timeoutMs), this.server.idle) });
   }
 
   beginOwn(access: 'read' | 'write'): Statement[] {
     return access === 'read' ? BEGIN_OWN_READ : BEGIN_OWN;
   }
 
-  needsLock(): boolean {
-    return false;
-  }
-
-  async connect(lane: Lane): Promise<MysqlConnection> {
+  async connect(lane: Lane, _access?: Access, holder?: Holder): Promise<MysqlConnection> {
     const cache = this.pools.cacheOf(lane);
-    const connection = new MysqlConnection(this, cache, cache.spare() ?? (await cache.acquire()));
-    const { driver } = connection;
-    if (!prepared.has(driver) || !autocommits(driver)) {
-      prepared.add(driver);
+    for (;;) {
+      const connection = new MysqlConnection(this, cache, cache.spare() ?? (await cache.acquire()));
+      const preparing = this.sessions.prepare(connection.driver, lane, holder);
+      const outcome = preparing && (await preparing);
       // If the connection is at fault, its next statement says so.
-      if ((await exchange(driver, this.sessionSettings(lane))).error) connection.discard();
+      if (outcome) connection.discard();
+      if (outcome !== 'spent') return connection;
+      connection.release();
     }
-    return connection;
   }
 
-  async runInTransactionOf(given: object, statements: Statement[]): Promise<boolean> {
+  async runInTransactionOf(driver: object, statements: Statement[]): Promise<boolean> {
     // Any database of the server will do, since the statements name the tables in full.
-    if (!('addCommand' in given)) throw otherDatabaseError();
-    const driver = given as MysqlDriver;
+    if (!isMysqlDriver(driver)) throw otherDatabaseError();
     // Its last status is out of date after an error, such as the deadlock that has rolled it back.
     const { error } = await exchange(driver, ['do 0']);
     if (error) throw error;
     if (!inTransaction(driver) && autocommits(driver)) return false;
-    await this.runner.run(driver, statements, () => driver.stream.destroy());
+    await this.runner.run(driver, statements, () => socketOf(driver).destroy());
     return true;
   }
 
@@ -143,7 +172,7 @@ export class MysqlDatabase implements Database, ConnectionOwner {
   }
 
   migrateExclusively<T>(work: () => Promise<T>): Promise<T> {
-    return this.exclusively('migrations', work);
+    return this.exclusively('migrations', work).finally(() => this.sessions.distrustAll());
   }
 
   isExhausted(lane: Lane): boolean {
@@ -156,15 +185,6 @@ export class MysqlDatabase implements Database, ConnectionOwner {
 
   close(): Promise<void> {
     return this.pools.close();
-  }
-
-  /** Without autocommit, what a bean writes outside a transaction would never be committed. */
-  private sessionSettings(lane: Lane): string[] {
-    const wait = Math.ceil(this.model.lockTimeoutMs / 1000);
-    // An inner transaction that waits for its own caller's lock is a deadlock which the server cannot see.
-    const inner =
-      lane !== 0 && lane !== 'upkeep' ? `, innodb_lock_wait_timeout = ${wait}, lock_wait_timeout = ${wait}` : '';
-    return [`set autocommit = 1${inner}`];
   }
 
   /** Holds a lock that outlasts DDL, and that the server frees if this process dies. */

@@ -1,11 +1,30 @@
-import type { Duplex } from 'node:stream';
+import type { EventEmitter } from 'node:events';
+import type { Socket } from 'node:net';
+import type { Duplex, Readable } from 'node:stream';
 import type { Row } from '../database';
 import { holdWrites } from '../held-writes';
+import { sessionOf } from './session';
 
-/** A mysql2 connection. Most of these members are private to mysql2, and this is the one file that uses those. */
+// Every member of mysql2 that the container uses and mysql2 does not document is used here, and nowhere else.
+// Check this file against mysql2's source before widening mysql2's range in package.json.
+
+/** A connection's settings, with those of its URL. mysql2 hands them to the function that makes its socket. */
+export interface MysqlConfig {
+  host: string;
+  port: number;
+  socketPath?: string;
+  localAddress?: string;
+  ssl: false | { verifyIdentity?: boolean };
+  supportBigNumbers: boolean;
+  clientFlags: number;
+  compress: boolean;
+  charsetNumber: number;
+}
+
 export interface MysqlDriver {
   stream: Duplex;
-  config: { clientFlags: number; compress: boolean; multipleStatements: boolean };
+  config: MysqlConfig;
+  changeUser(options: object, callback: (error?: Error | null) => void): void;
   serverCapabilityFlags: number;
   serverStatus: number;
   _adoptServerSequenceId: boolean;
@@ -34,6 +53,7 @@ export interface Reply {
   /** Rows changed or returned. */
   count: number;
   warnings: number;
+  status: number;
   /** Such as `Rows matched: 1  Changed: 0  Warnings: 0`, in the session's language. */
   info?: Buffer;
 }
@@ -49,7 +69,7 @@ interface Column {
   decode(bytes: Buffer): unknown;
 }
 
-const STATUS = { inTransaction: 1, autocommit: 2, moreResults: 8 };
+const STATUS = { inTransaction: 1, autocommit: 2, moreResults: 8, sessionChanged: 0x4000 };
 const CAPABILITY = { multipleStatements: 1 << 16, queryAttributes: 1 << 27 };
 const NUMERIC_TYPES = new Set([0, 1, 2, 3, 4, 5, 8, 9, 246]);
 const BINARY_CHARSET = 63;
@@ -67,12 +87,82 @@ export function autocommits({ serverStatus }: MysqlDriver): boolean {
   return (serverStatus & STATUS.autocommit) !== 0;
 }
 
+/** Whether the server has said, with its last answer, that a setting, a variable or a temporary table has changed. */
+export function changedSession({ serverStatus }: MysqlDriver): boolean {
+  return (serverStatus & STATUS.sessionChanged) !== 0;
+}
+
+export function socketOf({ stream }: MysqlDriver): Duplex {
+  return stream;
+}
+
+export function isMysqlDriver(given: object): given is MysqlDriver {
+  return 'addCommand' in given;
+}
+
+/** By default mysql2 accepts a certificate that was issued for any other host. */
+export function checkHostName(config: MysqlConfig, socket: Socket): Socket {
+  if (config.ssl) config.ssl.verifyIdentity ??= true;
+  // mysql2 gives TLS no name for an IP address, and Node would then check the certificate for `localhost`.
+  return Object.assign(socket, { _host: config.host });
+}
+
+/** For a connection that was opened without `supportBigNumbers`. */
+export function keepBigIntegers({ config }: MysqlDriver): void {
+  config.supportBigNumbers = true;
+}
+
+/** Returns what logs in again, which gives a new session without a new socket. */
+export function loginOf(driver: MysqlDriver): () => Promise<void> {
+  // mysql2 overwrites this after a SET NAMES.
+  const { charsetNumber } = driver.config;
+  return () =>
+    new Promise((resolve, reject) => {
+      driver.config.charsetNumber = charsetNumber;
+      driver.changeUser({}, (error) => (error ? reject(error) : resolve()));
+    });
+}
+
+/** What mysql2's `query` returns. Without a callback, its rows come as events. */
+export type Command = EventEmitter & { sql: string; stream(options?: object): Readable };
+
+/** A command that is never run, but is fed the events of one that is. Its `stream()` sets the pace through `flow`. */
+export function createQuery(sql: unknown, flow: Record<'pause' | 'resume', () => void>): Command {
+  const mysql = require('mysql2') as { createQuery(...args: unknown[]): Command };
+  return withConnection(mysql.createQuery(sql, undefined, undefined, {}), flow);
+}
+
+/** The classes of `mysql2/promise`, which wrap a pool or a connection of the callback kind. */
+export function promiseClasses(): Record<'PromisePool' | 'PromisePoolConnection', new (core: object) => object> {
+  return require('mysql2/promise') as ReturnType<typeof promiseClasses>;
+}
+
+/** Tells a command or a prepared statement whose it is. */
+export function withConnection<T extends object>(statement: T, connection: object): T {
+  return Object.assign(statement, { _connection: connection });
+}
+
 export function takesMultipleStatements({ config }: MysqlDriver): boolean {
   return (config.clientFlags & CAPABILITY.multipleStatements) !== 0;
 }
 
 /** Runs statements in one round trip, which must be under 16 MB. The server stops at the first failure. */
 export function exchange(driver: MysqlDriver, texts: string[]): Promise<Replies> {
+  const session = sessionOf(driver);
+  const { unreported, pending } = session;
+  if (!unreported && !pending) return send(driver, texts);
+  const ahead = [...(unreported ? ['do 0'] : []), ...(pending ? [pending] : [])];
+  session.unreported = false;
+  session.pending = undefined;
+  return send(driver, [...ahead, ...texts]).then(({ replies, error }) => {
+    // In doubt, the session is taken to have changed.
+    session.changed ||=
+      replies.length < ahead.length || (unreported && (replies[0]!.status & STATUS.sessionChanged) !== 0);
+    return { replies: replies.slice(ahead.length), error };
+  });
+}
+
+function send(driver: MysqlDriver, texts: string[]): Promise<Replies> {
   if (texts.length > 1 && driver.config.compress) return oneByOne(driver, texts);
   const query = queryPacket(driver, texts.join(';'));
   // Several statements are allowed for this query alone, so that an injection into a bean's SQL gains nothing by it.
@@ -87,7 +177,7 @@ export function exchange(driver: MysqlDriver, texts: string[]): Promise<Replies>
 async function oneByOne(driver: MysqlDriver, texts: string[]): Promise<Replies> {
   const replies: Reply[] = [];
   for (const text of texts) {
-    const answer = await exchange(driver, [text]);
+    const answer = await send(driver, [text]);
     replies.push(...answer.replies);
     if (answer.error) return { replies, error: answer.error };
   }
@@ -171,14 +261,19 @@ class Exchange {
         packet.readLengthCodedNumber(),
       ];
       const [status, warnings] = [packet.readInt16(), packet.readInt16()];
-      return this.replied(driver, status, { rows: [], count, warnings, info: packet.readBuffer() });
+      return this.replied(driver, { rows: [], count, warnings, status, info: packet.readBuffer() });
     }
     if (this.expecting === 'header') [this.expecting, this.columns, this.rows] = ['column', [], []];
     else if (this.expecting === 'column' && packet.isEOF()) this.expecting = 'row';
     else if (this.expecting === 'column') this.columns.push(readColumn(packet));
     else if (!packet.isEOF()) this.rows.push(this.readRow(packet));
     else
-      return this.replied(driver, packet.eofStatusFlags(), { rows: this.rows, count: this.rows.length, warnings: 0 });
+      return this.replied(driver, {
+        rows: this.rows,
+        count: this.rows.length,
+        warnings: 0,
+        status: packet.eofStatusFlags(),
+      });
     return false;
   }
 
@@ -191,7 +286,8 @@ class Exchange {
     return row;
   }
 
-  private replied(driver: MysqlDriver, status: number, reply: Reply): boolean {
+  private replied(driver: MysqlDriver, reply: Reply): boolean {
+    const { status } = reply;
     this.replies.push(reply);
     this.expecting = 'header';
     driver.serverStatus = status;

@@ -1,24 +1,38 @@
 import { hasCode } from '../../util/failures';
 import type { ConnectionCache, Loan } from '../connection-cache';
-import { ROLLBACK, type CompiledQuery, type Connection, type Result, type Statement } from '../database';
+import {
+  COMMIT,
+  ROLLBACK,
+  type CompiledQuery,
+  type Connection,
+  type Database,
+  type Holder,
+  type Lane,
+  type Result,
+  type Statement,
+} from '../database';
 import { failureKind, isConnectionLost, isStalePlan, isUnanswered, markRetryable } from '../errors';
 import { holdWrites } from '../held-writes';
 import type { ServerPools } from '../server-pools';
-import { requestCancel } from './cancel';
+import { Pipeline, requestCancel, socketOf, type PgClient } from './driver';
 import { ownSettings } from './own-settings';
-import { Pipeline } from './pipeline';
+import type { Resets } from './reset';
 import type { Server } from './server';
-import { Session, type PgClient } from './session';
+import { Session } from './session';
 import type { RepeatedQueries } from './statement-names';
 
 /** What the connections of one database share. */
-export interface ConnectionOwner {
+export interface ConnectionOwner extends Pick<Database, 'begin' | 'classify'> {
   readonly server: Server;
   readonly pools: ServerPools<PgClient>;
   /** Set if the application's statements are to be prepared too. */
   readonly repeated: RepeatedQueries | undefined;
+  /** Undefined until a new session has been looked at. */
+  resetsOf(lane: Lane): Resets | undefined;
   onForgottenStatement(): void;
 }
+
+const BEGIN: Statement = { sql: 'begin', prepare: true };
 
 const MAX_RUNS = 3;
 const PERMISSION_DENIED = '42501';
@@ -27,15 +41,24 @@ export class PostgresConnection implements Connection {
   readonly driver: PgClient;
   readonly session: Session;
   private latest: Pipeline | undefined;
+  /** The session still has what somebody else left in it. */
+  private foreign: boolean;
 
   constructor(
     private readonly owner: ConnectionOwner,
     private readonly cache: ConnectionCache<PgClient>,
     private readonly loan: Loan<PgClient>,
+    private readonly lane: Lane,
+    private readonly holder?: Holder,
   ) {
     this.driver = loan.driver;
     this.session = Session.of(loan.driver);
+    this.foreign = this.session.residue !== undefined && !(holder && holder === this.session.holder);
     owner.pools.inUse.add(this);
+  }
+
+  get inTransaction(): boolean {
+    return this.session.inTransaction;
   }
 
   get endedBy(): Connection['endedBy'] {
@@ -55,8 +78,7 @@ export class PostgresConnection implements Connection {
   runBehind(statements: Statement[]): Promise<Result[]> {
     this.session.reset();
     const results = this.send(statements, true);
-    // Each pipeline ends in a Sync of its own, so the server answers them one after the other, as pg expects.
-    this.latest!.submit(this.driver.connection);
+    this.latest!.submitEarly(this.driver);
     return results;
   }
 
@@ -66,15 +88,25 @@ export class PostgresConnection implements Connection {
   }
 
   query<T>(query: CompiledQuery, perform: () => Promise<T>): Promise<T> {
-    const name = query.bindings?.length ? this.owner.repeated?.nameOf(query.sql) : undefined;
-    if (name) query.options = { name, ...query.options };
-    this.session.lastUser = 'application';
-    holdWrites(this.driver.connection.stream);
-    return perform().catch((error: unknown) => {
-      // pg would go on using the plan that the server has dropped.
-      if (isStalePlan(error)) this.cache.retire(this.driver);
-      throw this.noted(error);
-    });
+    if (this.foreign) return this.send([]).then(() => this.query(query, perform));
+    const inner = this.lane !== 0 && this.lane !== 'upkeep';
+    if (!inner || !this.owner.server.pooled || this.inTransaction || query.unmanaged)
+      return this.perform(query, perform);
+    // Behind a pooler, only a transaction can carry the lock timeout.
+    return this.run(this.owner.begin(this.lane))
+      .then(() => this.perform(query, perform))
+      .then(
+        (result) => this.run([COMMIT]).then(() => result),
+        (error: unknown) => this.rollBack().then(() => Promise.reject(error)),
+      );
+  }
+
+  /** Makes the session as it was new. Never rejects. */
+  reset(): Promise<unknown> {
+    this.foreign = true;
+    return this.send([])
+      .catch(() => this.discard())
+      .finally(() => this.owner.pools.inUse.delete(this));
   }
 
   interrupt(): void {
@@ -93,6 +125,23 @@ export class PostgresConnection implements Connection {
     // Only the application's own BEGIN can have left one open, and the next user would commit it.
     if (this.session.inTransaction && this.session.lastUser === 'application') this.discard();
     this.cache.release(this.loan);
+  }
+
+  private perform<T>(query: CompiledQuery, perform: () => Promise<T>): Promise<T> {
+    const { session } = this;
+    const { kind, usesSession } = this.owner.classify(query.sql);
+    // A statement that fails has no tag to go by, and may still have taken a session lock.
+    session.residue = kind === 'change' && !usesSession ? (session.residue ?? 'settings') : 'anything';
+    session.holder = this.holder;
+    const name = query.bindings?.length ? this.owner.repeated?.nameOf(query.sql) : undefined;
+    if (name) query.options = { name, ...query.options };
+    session.lastUser = 'application';
+    holdWrites(socketOf(this.driver));
+    return perform().catch((error: unknown) => {
+      // pg would go on using the plan that the server has dropped.
+      if (isStalePlan(error)) this.cache.retire(this.driver);
+      throw this.noted(error);
+    });
   }
 
   /** Nothing of the application's is in the transaction yet, so it can start again unnoticed. */
@@ -122,7 +171,34 @@ export class PostgresConnection implements Connection {
     );
   }
 
+  /** Also resets the session in the same round trip: first if it is foreign, and last if its transaction ends here. */
   private send(statements: Statement[], trustingRole = false): Promise<Result[]> {
+    const { session, foreign } = this;
+    const { residue } = session;
+    const last = statements.at(-1);
+    const due = residue && (foreign || (!this.holder && (last === COMMIT || last === ROLLBACK)));
+    const reset = due && this.owner.resetsOf(this.lane)?.[this.owner.server.distrustsRole ? 'anything' : residue];
+    this.foreign = false;
+    if (!reset) return this.submit(statements, trustingRole);
+    session.residue = undefined;
+    // Ahead of other statements it needs a transaction of its own, or their rollback would undo it.
+    const before = foreign ? [BEGIN, ...reset, COMMIT] : [];
+    const sent = this.submit([...before, ...statements, ...(foreign ? [] : reset)], trustingRole);
+    const { results } = this.latest!;
+    const own = (): Result[] => results.slice(before.length, before.length + statements.length);
+    return sent.then(own, (error: unknown) => {
+      if (results.length < before.length + statements.length) {
+        if (!foreign) session.residue = residue;
+        else if (results.length < before.length) this.discard();
+        throw error;
+      }
+      // Only the reset has failed. A COMMIT that the server has confirmed stands.
+      this.discard();
+      return own();
+    });
+  }
+
+  private submit(statements: Statement[], trustingRole: boolean): Promise<Result[]> {
     const { server } = this.owner;
     this.session.lastUser = 'container';
     return new Promise((resolve, reject) => {
@@ -146,11 +222,11 @@ export class PostgresConnection implements Connection {
 
   private discard(): void {
     this.cache.retire(this.driver);
-    this.driver.connection.stream.destroy();
+    socketOf(this.driver).destroy();
   }
 
   private noted(error: unknown): unknown {
-    if (isUnanswered(error) && !this.driver.connection.stream.destroyed) this.interrupt();
+    if (isUnanswered(error) && !socketOf(this.driver).destroyed) this.interrupt();
     // After a failover the old primary is read-only, and only a new connection finds the new one.
     if (hasCode(error, '25006') || isConnectionLost(error)) this.cache.retire(this.driver);
     return error;

@@ -3,47 +3,57 @@ import { setTimeout as pause } from 'node:timers/promises';
 import type { Knex } from 'knex';
 import { MdbError } from '../../../beans/errors';
 import type { Log } from '../../../beans/log';
+import { locate } from '../../../descriptors';
 import type { DatasourceModel, ModuleModel } from '../../../descriptors/model';
 import { hasCode } from '../../util/failures';
+import { classify, type Classified } from '../classify';
 import {
+  idleSecondsFor,
   otherDatabaseError,
+  OUTSIDE_BEANS,
   read,
   runOwn,
   write,
   type Access,
   type Database,
+  type Holder,
   type Lane,
   type Result,
+  type Row,
   type Statement,
   type TransactionModes,
 } from '../database';
-import { ServerPools } from '../server-pools';
+import { ServerPools, type Home } from '../server-pools';
+import { POSTGRES_SYNTAX } from '../sql-words';
 import { PostgresConnection, type ConnectionOwner } from './connection';
 import { POSTGRES, quoted } from './dialect';
-import { Pipeline } from './pipeline';
+import { isBehindPooler, Pipeline, type PgClient } from './driver';
 import { ASK_REPERTOIRE, Repertoire } from './repertoire';
+import { KEEP_ALIVE, resetsTo, settingsIn, SetUp, type Resets } from './reset';
 import { refuseSchemaChange } from './review';
 import { POSTGRES_SCRATCH } from './scratch';
 import { Server } from './server';
-import type { PgClient } from './session';
+import { Session } from './session';
 import { RepeatedQueries } from './statement-names';
 
-const BEGIN: Statement[] = [{ sql: 'begin', prepare: true }];
 /** The container's statements are compare-and-set, and rely on seeing the latest commit. */
 const BEGIN_OWN: Statement[] = [{ sql: 'begin isolation level read committed', prepare: true }];
 
 /** Without these, a server that goes silent holds a connection for ever. */
 const LIVENESS = { keepAlive: true, keepAliveInitialDelayMillis: 10_000, connectionTimeoutMillis: 10_000 };
 
-/** Otherwise the server keeps the locks of a host that has vanished for two hours, and redeliveries wait behind them. */
-const WATCH_CLIENT: Statement[] = Object.entries({ idle: 10, interval: 5, count: 3 }).map(([name, value]) => ({
-  sql: `set tcp_keepalives_${name} = ${value}`,
-}));
+/** A longer transaction also has the server watch for a host that has vanished, which takes it 25 s to notice. */
+const LONG_IDLE_SECONDS = 60;
+
+function local(name: string, value: string | number, prepare = true): Statement {
+  return { sql: `set local ${name} = ${value}`, prepare };
+}
 
 const ASK_SETTINGS: Statement = {
   sql: `select pg_backend_pid() as pid, current_setting('role') as role, current_setting('server_encoding') as encoding,
     current_setting('synchronous_commit') as durability, current_setting('default_transaction_isolation') as isolation, current_setting('session_authorization') as "user",
-    current_database() as name,
+    current_database() as name, current_setting('idle_in_transaction_session_timeout') as idle,
+    pg_my_temp_schema() as temporary,
     coalesce((select nspname from pg_namespace where oid =
       (select relnamespace from pg_class where oid = to_regclass('mdb_migrations'))), current_schema()) as schema`,
 };
@@ -58,10 +68,10 @@ interface Settings {
   durability: string;
   isolation: string;
   name: string;
+  idle: string;
+  temporary: string;
   schema: string | null;
 }
-
-const POOLER_REMEDY = 'set `datasource.preparedStatements: false`';
 
 /** Outside a transaction the server refuses these, and so whatever follows them. */
 const NEED_TRANSACTION: Statement[] = [{ sql: 'savepoint open' }, { sql: 'release savepoint open' }];
@@ -90,7 +100,10 @@ export class PostgresDatabase implements Database, ConnectionOwner {
   readonly pools: ServerPools<PgClient>;
   readonly repeated: RepeatedQueries | undefined;
   snapshotWrites = false;
-  private readonly beginInner: Statement[];
+  private readonly setUp = new SetUp();
+  private resets: { outer: Resets; inner: Resets } | undefined;
+  /** The server, or the datasource, has a limit of its own for a transaction that lies idle. */
+  private limitsIdleTime = false;
   private warnedOfForgetting = false;
   private name: string | undefined;
   /** Where the `mdb_` tables would be without `datasource.schema`. */
@@ -104,11 +117,14 @@ export class PostgresDatabase implements Database, ConnectionOwner {
     private readonly log: Log,
     poolSize: number,
   ) {
-    this.pools = new ServerPools(model.knex, borrowed, log, poolSize, withSockets);
+    this.pools = new ServerPools(model.knex, borrowed, log, poolSize, {
+      name: 'pg',
+      adapt: withSockets,
+      setUp: (client, afterCreate) => this.setUp.watch(client, afterCreate),
+      beforeReturn: (...args) => this.resetIdle(...args),
+    });
     this.knex = this.pools.main;
     this.repeated = model.preparedStatements === 'all' ? new RepeatedQueries() : undefined;
-    // An inner transaction that waits for its own caller's lock is a deadlock which the server cannot see.
-    this.beginInner = [...BEGIN, { sql: `set local lock_timeout = ${Math.ceil(model.lockTimeoutMs)}`, prepare: true }];
   }
 
   get schema(): string | undefined {
@@ -117,24 +133,23 @@ export class PostgresDatabase implements Database, ConnectionOwner {
 
   async open(): Promise<void> {
     const { server, model, log } = this;
-    const connection = await this.connect(0);
+    // A new connection, since the application may have changed the settings of one in its own pool.
+    const connection = await this.connect('upkeep');
     try {
       refusePipelineMode(connection.driver);
-      const settings = (await connection.run([ASK_SETTINGS]))[0]!.rows[0] as unknown as Settings;
+      const [described, setUp] = await connection.run([ASK_SETTINGS, this.setUp.question]);
+      const settings = described!.rows[0] as unknown as Settings;
       server.schema = model.schema ?? settings.schema ?? undefined;
-      this.snapshotWrites = ['repeatable read', 'serializable'].includes(settings.isolation);
+      this.snapshotWrites = ['repeatable read', 'serializable'].includes(model.isolationLevel ?? settings.isolation);
       server.user = settings.user;
       this.name = settings.name;
       this.schemaOnPath = settings.schema;
       server.role = settings.role;
       server.serializable = settings.isolation === 'serializable';
-      server.pooled = settings.pid !== connection.driver.processID;
+      server.pooled = isBehindPooler(connection.driver, settings.pid);
       server.prepares = server.pooled ? model.preparedStatements === 'all' : model.preparedStatements !== false;
-      if (server.pooled && model.preparedStatements === true) {
-        log.warn(
-          `A pooler such as PgBouncer stands before the database, so nothing is prepared; ${POOLER_REMEDY} to say so`,
-        );
-      }
+      this.limitsIdleTime = settings.idle !== '0';
+      await this.planResets(connection, settings, setUp!.rows);
       if (settings.durability === 'off') {
         log.warn(
           'synchronous_commit is off, so a crash of the database can lose the work of acknowledged messages; turn it on',
@@ -148,21 +163,77 @@ export class PostgresDatabase implements Database, ConnectionOwner {
     }
   }
 
+  private async planResets(
+    connection: PostgresConnection,
+    { user, role, temporary }: Settings,
+    rows: Row[],
+  ): Promise<void> {
+    const { pooled } = this.server;
+    const { kept, lost } = settingsIn(rows, pooled);
+    // Behind a pooler, the session is not ours to set.
+    const session = {
+      user,
+      role,
+      optional: pooled ? {} : KEEP_ALIVE,
+      hasTemporaryTables: !pooled && temporary !== '0',
+    };
+    const inner = pooled ? kept : { ...kept, lock_timeout: String(this.lockTimeoutMs) };
+    this.resets = { outer: resetsTo({ ...session, settings: kept }), inner: resetsTo({ ...session, settings: inner }) };
+
+    const { searchPath } = this.model.knex;
+    if (!pooled || !(searchPath || (this.setUp.hasQueried && lost.length > 0))) return;
+    // The pooler's other clients must not inherit it.
+    await connection.run([{ sql: 'reset all' }]);
+    const [setting, name] = searchPath ? ['searchPath', 'search_path'] : [`pool.afterCreate's ${lost[0]!}`, lost[0]!];
+    throw new MdbError(
+      'MDB_UNSUPPORTED',
+      `${locate(this.model.origin)}: behind a pooler such as PgBouncer, the datasource's ${setting} would hold for only ` +
+        `some transactions; remove it, and run ALTER ROLE ... SET ${name} = ... on the server`,
+    );
+  }
+
+  /** An inner transaction that waits for its own caller's lock is a deadlock which the server cannot see. */
+  private get lockTimeoutMs(): number {
+    return Math.ceil(this.model.lockTimeoutMs);
+  }
+
+  resetsOf(lane: Lane): Resets | undefined {
+    return lane === 0 || lane === 'upkeep' ? this.resets?.outer : this.resets?.inner;
+  }
+
+  private resetIdle(driver: PgClient, { cache, lane, borrowed }: Home<PgClient>): Promise<unknown> | undefined {
+    const { residue, holder } = Session.of(driver);
+    if (!residue || !holder || (holder === OUTSIDE_BEANS && !borrowed)) return undefined;
+    return new PostgresConnection(this, cache, { driver, since: 0 }, lane).reset();
+  }
+
+  classify(sql: string): Classified {
+    return classify(sql, POSTGRES_SYNTAX);
+  }
+
   async review(model: ModuleModel): Promise<void> {
     if (this.schemaOnPath !== null) await refuseSchemaChange(this, model, this.schemaOnPath);
   }
 
   onForgottenStatement(): void {
     if (!this.warnedOfForgetting)
-      this.log.warn(`The database has forgotten a prepared statement. Behind a pooler, ${POOLER_REMEDY}`);
+      this.log.warn(
+        'The database has forgotten a prepared statement. Behind a pooler, set `datasource.preparedStatements: false`',
+      );
     this.warnedOfForgetting = true;
   }
 
-  begin(lane: Lane, modes?: TransactionModes): Statement[] {
-    const begin = lane === 0 || lane === 'upkeep' ? BEGIN : this.beginInner;
-    const asked = [modes?.isolationLevel && `isolation level ${modes.isolationLevel}`, modes?.readOnly && 'read only'];
-    const words = asked.filter(Boolean).join(' ');
-    return words ? [{ sql: `begin ${words}`, prepare: true }, ...begin.slice(1)] : begin;
+  begin(lane: Lane, modes: TransactionModes = {}): Statement[] {
+    const { isolationLevel = this.model.isolationLevel, readOnly, timeoutMs } = modes;
+    const sql = `begin${isolationLevel ? ` isolation level ${isolationLevel}` : ''}${readOnly ? ' read only' : ''}`;
+    const statements: Statement[] = [{ sql, prepare: true }];
+    if (lane !== 0 && lane !== 'upkeep') statements.push(local('lock_timeout', this.lockTimeoutMs));
+    if (timeoutMs === undefined) return statements;
+    const seconds = idleSecondsFor(timeoutMs);
+    const long = seconds > LONG_IDLE_SECONDS;
+    if (!this.limitsIdleTime) statements.push(local('idle_in_transaction_session_timeout', seconds * 1000, !long));
+    if (long && !this.server.pooled) statements.push(...Object.entries(KEEP_ALIVE).map((setting) => local(...setting)));
+    return statements;
   }
 
   beginOwn(access: Access, statementCount: number, lane?: Lane): Statement[] {
@@ -225,25 +296,15 @@ export class PostgresDatabase implements Database, ConnectionOwner {
         await pause(100);
       return await work();
     } finally {
+      Session.distrustAll();
       await guard.rollBack();
       guard.release();
     }
   }
 
-  needsLock(): boolean {
-    return false;
-  }
-
-  async connect(lane: Lane): Promise<PostgresConnection> {
+  async connect(lane: Lane, _access?: Access, holder?: Holder): Promise<PostgresConnection> {
     const cache = this.pools.cacheOf(lane);
-    const connection = new PostgresConnection(this, cache, cache.spare() ?? (await cache.acquire()));
-    // Behind a pooler, the session is not ours to set.
-    if (this.server.prepares && !this.server.pooled && !connection.session.configured) {
-      connection.session.configured = true;
-      // If the connection is at fault, its next statement says so.
-      await connection.run(WATCH_CLIENT).catch(() => {});
-    }
-    return connection;
+    return new PostgresConnection(this, cache, cache.spare() ?? (await cache.acquire()), lane, holder);
   }
 
   isExhausted(lane: Lane): boolean {

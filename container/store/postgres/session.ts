@@ -1,16 +1,6 @@
-import type { EventEmitter } from 'node:events';
-import type { Pipeline, Wire } from './pipeline';
-
-/** The members of a pg client that the container uses. */
-export interface PgClient {
-  query(pipeline: Pipeline): void;
-  connection: EventEmitter & Wire;
-  pipeline?: boolean;
-  host: string;
-  port: number;
-  processID: number;
-  secretKey: number;
-}
+import type { Holder } from '../database';
+import { listenToServer, type PgClient, type ServerListener } from './driver';
+import type { Residue } from './reset';
 
 const ENDINGS: Record<string, 'commit' | 'rollback'> = {
   COMMIT: 'commit',
@@ -20,12 +10,17 @@ const ENDINGS: Record<string, 'commit' | 'rollback'> = {
 const PLAIN_WRITE = /^(INSERT|UPDATE|DELETE) /;
 
 /** What the server has said about one connection. It lasts as long as the connection, through every loan. */
-export class Session {
+export class Session implements ServerListener {
   private static readonly all = new WeakMap<PgClient, Session>();
+  private static era = 0;
+  private era = Session.era;
 
   /** The names of the container's statements that the server knows. */
   readonly prepared = new Set<string>();
-  configured = false;
+  /** What the application's statements may have left in it. Nothing is known of a new one. */
+  residue: Residue | undefined = 'anything';
+  /** Whose residue that is. */
+  holder: Holder | undefined;
   inTransaction = false;
   /** Whose statement is running, or ran last. */
   lastUser: 'container' | 'application' = 'container';
@@ -37,27 +32,37 @@ export class Session {
   /** Set once `session_authorization` has changed. */
   user: string | undefined;
 
-  private constructor({ connection }: PgClient) {
-    connection.prependListener('readyForQuery', ({ status }: { status: string }) => {
-      this.inTransaction = status !== 'I';
-    });
-    connection.prependListener('commandComplete', ({ text }: { text: string }) => {
-      if (this.lastUser === 'container' || PLAIN_WRITE.test(text)) return;
-      this.unsettled = true;
-      // A failure that follows is reported before the status is.
-      if (text === 'BEGIN' || text === 'START TRANSACTION') this.inTransaction = true;
-      this.endedBy ??= ENDINGS[text];
-    });
-    connection.on('parameterStatus', ({ parameterName, parameterValue }: Record<string, string>) => {
-      if (parameterName === 'client_encoding') this.foreignEncoding = parameterValue !== 'UTF8';
-      if (parameterName === 'session_authorization') this.user = parameterValue;
-    });
+  /** For when knex has used connections without the container, as it does for migrations. */
+  static distrustAll(): void {
+    Session.era++;
   }
 
   static of(client: PgClient): Session {
     let session = Session.all.get(client);
-    if (!session) Session.all.set(client, (session = new Session(client)));
+    if (session && session.era !== Session.era)
+      Object.assign(session, { era: Session.era, residue: 'anything', holder: undefined });
+    if (session) return session;
+    Session.all.set(client, (session = new Session()));
+    listenToServer(client, session);
     return session;
+  }
+
+  onReady(inTransaction: boolean): void {
+    this.inTransaction = inTransaction;
+  }
+
+  onCompleted(tag: string): void {
+    if (this.lastUser === 'container' || PLAIN_WRITE.test(tag)) return;
+    this.unsettled = true;
+    this.residue = 'anything';
+    // A failure that follows is reported before the status is.
+    if (tag === 'BEGIN' || tag === 'START TRANSACTION') this.inTransaction = true;
+    this.endedBy ??= ENDINGS[tag];
+  }
+
+  onSetting(name: string, value: string): void {
+    if (name === 'client_encoding') this.foreignEncoding = value !== 'UTF8';
+    if (name === 'session_authorization') this.user = value;
   }
 
   /** A transaction of the container's is about to open. */

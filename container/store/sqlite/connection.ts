@@ -1,17 +1,21 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import type { Semaphore } from '../../util/semaphore';
+import { classify } from '../classify';
 import {
+  OUTSIDE_BEANS,
   returnsRows,
   ROLLBACK,
   type CompiledQuery,
   type Connection,
+  type Holder,
   type Result,
   type Row,
   type Statement,
 } from '../database';
 import { isTransient } from '../errors';
-import type { KnexClient } from '../knex-internals';
-import type { SqliteDriver } from './statement-cache';
+import { runOnSqlite, type KnexClient, type SqliteDriver } from '../knex-internals';
+import { SQLITE_SYNTAX } from '../sql-words';
+import { noteSession } from './session';
 
 // A deferred transaction that turns from reading to writing fails at once when another process is writing.
 export const BEGIN: Statement = { sql: 'begin immediate', prepare: true };
@@ -20,6 +24,9 @@ const INTERRUPT_EVERY_MS = 20;
 export const PRAGMAS = ['busy_timeout = 1000', 'journal_mode = WAL', 'synchronous = FULL', 'foreign_keys = ON'].map(
   (pragma): Statement => ({ sql: `pragma ${pragma}` }),
 );
+
+/** The connections whose session a bean or a transaction has changed. */
+const changed = new WeakMap<SqliteDriver, { by: Holder | undefined; restore(): Promise<void> }>();
 
 export class SqliteConnection implements Connection {
   private interrupted = false;
@@ -31,7 +38,16 @@ export class SqliteConnection implements Connection {
     private readonly pooled: SqliteDriver,
     readonly driver: SqliteDriver,
     private readonly lock: Semaphore | undefined,
+    private readonly holder?: Holder,
   ) {}
+
+  /** Undoes what an earlier user has set, unless that user is still at work. */
+  restoreSession(): Promise<void> | undefined {
+    const change = changed.get(this.pooled);
+    if (!change || change.by?.ended === false) return undefined;
+    changed.delete(this.pooled);
+    return change.restore();
+  }
 
   async run(statements: Statement[]): Promise<Result[]> {
     const results: Result[] = [];
@@ -47,7 +63,12 @@ export class SqliteConnection implements Connection {
     return this.run([ROLLBACK]).catch(() => {});
   }
 
-  async query<T>(_query: CompiledQuery, perform: () => Promise<T>): Promise<T> {
+  async query<T>({ sql }: CompiledQuery, perform: () => Promise<T>): Promise<T> {
+    if (this.holder !== OUTSIDE_BEANS && !changed.has(this.pooled) && classify(sql, SQLITE_SYNTAX).usesSession) {
+      const run = async (sql: string): Promise<Row[]> =>
+        (await runOnSqlite(this.client, this.pooled, { sql }, true)).rows;
+      changed.set(this.pooled, { by: this.holder, restore: await noteSession(run) });
+    }
     this.querying = true;
     try {
       return await perform();
@@ -70,14 +91,8 @@ export class SqliteConnection implements Connection {
     this.lock?.release();
   }
 
-  private async runOne({ sql, values = [] }: Statement): Promise<Result> {
-    const reads = returnsRows(sql);
-    const { response, context } = (await this.client.query(this.driver, {
-      sql,
-      bindings: values,
-      method: reads ? 'raw' : 'update',
-    })) as { response: Row[]; context?: { changes: number } };
-    return reads ? { rows: response, count: response.length } : { rows: [], count: context?.changes ?? 0 };
+  private runOne(statement: Statement): Promise<Result> {
+    return runOnSqlite(this.client, this.driver, statement, returnsRows(statement.sql));
   }
 
   /** Retries while another process holds the file's lock, in short waits so that it can be interrupted. */

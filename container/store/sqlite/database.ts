@@ -15,16 +15,18 @@ import {
   type Access,
   type Connection,
   type Database,
+  type Holder,
   type Lane,
-  type Row,
   type Statement,
 } from '../database';
-import { clientOf } from '../knex-internals';
+import { classify, type Classified } from '../classify';
+import { clientOf, runOnSqlite, type SqliteDriver } from '../knex-internals';
+import { SQLITE_SYNTAX } from '../sql-words';
 import { openPool } from '../pools';
 import { BEGIN, LOCK_WAIT_MS, PRAGMAS, SqliteConnection } from './connection';
 import { SQLITE } from './dialect';
 import { SCRATCH_FILE } from './scratch';
-import { StatementCache, type SqliteDriver } from './statement-cache';
+import { StatementCache } from './statement-cache';
 import { isTransient } from '../errors';
 
 const MAX_TURN_MS = 20;
@@ -37,7 +39,7 @@ const fileLocks = new Map<string, Semaphore>();
 const memoryLocks = new WeakMap<Knex, Semaphore>();
 const configured = new WeakSet<object>();
 
-function lockFor<Key>(
+function sharedLock<Key>(
   locks: { get(key: Key): Semaphore | undefined; set(key: Key, lock: Semaphore): unknown },
   key: Key,
 ): Semaphore {
@@ -76,8 +78,8 @@ export class SqliteDatabase implements Database {
     this.knex = borrowed ?? openPool(config, log);
     this.reader = inMemory ? undefined : openPool(config, log);
     this.writeLock = inMemory
-      ? lockFor(memoryLocks, this.knex)
-      : lockFor(fileLocks, join(realpathSync(dirname(filename)), basename(filename)));
+      ? sharedLock(memoryLocks, this.knex)
+      : sharedLock(fileLocks, join(realpathSync(dirname(filename)), basename(filename)));
   }
 
   async open(): Promise<void> {
@@ -96,9 +98,9 @@ export class SqliteDatabase implements Database {
   async runInTransactionOf(driver: object, statements: Statement[]): Promise<boolean> {
     if ('query' in driver) throw otherDatabaseError();
     const client = clientOf(this.knex);
-    const { response } = (await client.query(driver, { ...ASK_FILE, method: 'raw' })) as { response: Row[] };
-    if (response[0]?.file !== this.file) throw otherDatabaseError();
-    for (const { sql, values } of statements) await client.query(driver, { sql, bindings: values, method: 'update' });
+    const { rows } = await runOnSqlite(client, driver, ASK_FILE, true);
+    if (rows[0]?.file !== this.file) throw otherDatabaseError();
+    for (const statement of statements) await runOnSqlite(client, driver, statement, false);
     return true;
   }
 
@@ -136,19 +138,23 @@ export class SqliteDatabase implements Database {
     }
   }
 
-  needsLock(access: Access): boolean {
-    return access === 'write' || !this.reader;
+  classify(sql: string): Classified {
+    return classify(sql, SQLITE_SYNTAX);
   }
 
-  async connect(_lane: Lane, access: Access): Promise<Connection> {
-    const lock = this.needsLock(access) ? this.writeLock : undefined;
+  lockFor(access: Access): Semaphore | undefined {
+    return access === 'write' || !this.reader ? this.writeLock : undefined;
+  }
+
+  async connect(_lane: Lane, access: Access, holder?: Holder): Promise<Connection> {
+    const lock = this.lockFor(access);
     if (lock && !(await lock.acquire(LOCK_WAIT_MS))) {
       throw new MdbError(
         'MDB_LOCK_TIMEOUT',
         `Another transaction has held SQLite's write lock for ${LOCK_WAIT_MS / 1000} s; keep transactions short, or use PostgreSQL`,
       );
     }
-    let connection: Connection | undefined;
+    let connection: SqliteConnection | undefined;
     try {
       // better-sqlite3 never waits, so a long backlog would otherwise keep sockets and timers from their turn.
       if (lock && performance.now() - this.yieldedAt > MAX_TURN_MS) {
@@ -158,11 +164,13 @@ export class SqliteDatabase implements Database {
       if (this.closed) throw stoppedError();
       const client = clientOf(lock ? this.knex : this.reader!);
       const pooled = (await client.acquireConnection()) as SqliteDriver;
-      connection = new SqliteConnection(client, pooled, this.cached(pooled), lock);
+      connection = new SqliteConnection(client, pooled, this.cached(pooled), lock, holder);
       if (!configured.has(pooled)) {
         await connection.run(PRAGMAS);
         configured.add(pooled);
       }
+      const restoring = connection.restoreSession();
+      if (restoring) await restoring;
       return connection;
     } catch (error) {
       (connection ?? lock)?.release();

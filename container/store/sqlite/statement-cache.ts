@@ -1,24 +1,9 @@
+import { classify } from '../classify';
+import type { SqliteCallback as Callback, SqliteDriver, SqlitePrepared as Prepared } from '../knex-internals';
+import { SQLITE_SYNTAX } from '../sql-words';
+
 const MAX_STATEMENTS = 200;
 const MAX_SQL_LENGTH = 16_384;
-/** Anything else, a pragma for one, may stay active after its first row and hold a lock. */
-const REUSABLE = /^\s*(select|with|insert|update|delete|begin|commit)\b/i;
-
-type Callback = (error: Error | null, rows?: unknown) => void;
-type Run = (bindings: unknown, callback: Callback) => void;
-
-interface Prepared {
-  run: Run;
-  all: Run;
-  finalize?(): void;
-}
-
-/** What knex calls on a connection: `prepare` on better-sqlite3's, `run` and `all` on sqlite3's. */
-export interface SqliteDriver {
-  prepare(sql: string, callback?: Callback): Prepared;
-  run(sql: string, bindings: unknown, callback: Callback): void;
-  all(sql: string, bindings: unknown, callback: Callback): void;
-  interrupt?(): void;
-}
 
 /** Stands in for a connection, so that a statement which knex runs again is not compiled again. */
 export class StatementCache implements SqliteDriver {
@@ -50,7 +35,7 @@ export class StatementCache implements SqliteDriver {
   }
 
   private execute(method: 'run' | 'all', sql: string, bindings: unknown, callback: Callback): void {
-    if (this.closed || !isReusable(sql)) return this.driver[method](sql, bindings, callback);
+    if (this.closed || !(this.kept.has(sql) || isReusable(sql))) return this.driver[method](sql, bindings, callback);
     const forget = (): void => this.forget(sql);
     // knex reads the count of changes from `this`.
     function finish(this: unknown, error: Error | null, rows?: unknown): void {
@@ -80,6 +65,9 @@ export class StatementCache implements SqliteDriver {
   }
 }
 
+/** Anything else, a pragma for one, may stay active after its first row and hold a lock. */
 function isReusable(sql: string): boolean {
-  return sql.length <= MAX_SQL_LENGTH && REUSABLE.test(sql);
+  if (sql.length > MAX_SQL_LENGTH) return false;
+  const { kind, control } = classify(sql, SQLITE_SYNTAX);
+  return kind === 'query' || kind === 'change' || control?.kind === 'begin' || control?.kind === 'commit';
 }

@@ -1,8 +1,6 @@
 import { Option, type Command } from 'commander';
 import { databaseName } from '../../../descriptors/database-name';
-import { ignoredDatasourceOptions } from '../../../descriptors/datasource-options';
 import type { ModuleModel } from '../../../descriptors/model';
-import { formatProblem } from '../../../descriptors/problems';
 import type { Database } from '../../store/database';
 import { openDatabase } from '../../store/open';
 import { SharedClock } from '../../store/shared-clock';
@@ -12,7 +10,7 @@ import { Operations } from '../../app/administration/operations';
 import { createLog, type ScopedLog } from '../../util/logging';
 import { migrateTables, stateOfTables } from '../../store/migrate';
 import { DEFAULT_DESCRIPTOR, locateDescriptor } from './descriptor-argument';
-import { printNote, printWarning } from './output';
+import { printNote } from './output';
 
 export { DEFAULT_DESCRIPTOR };
 
@@ -54,7 +52,6 @@ function nameDatabase({ datasource }: ModuleModel): void {
 }
 
 export async function withDatabase<T>(model: ModuleModel, work: (database: Database) => Promise<T>): Promise<T> {
-  for (const problem of ignoredDatasourceOptions(model)) printWarning(formatProblem(problem));
   const database = await openDatabase(model, commandLog());
   if (!onlyLooks) nameDatabase(model);
   try {

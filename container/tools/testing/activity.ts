@@ -50,8 +50,8 @@ export class Activity {
     this.database = database;
     this.timerStarts.enable();
     const connect = database.connect.bind(database);
-    database.connect = async (lane, access) => {
-      const connection = await connect(lane, access);
+    database.connect = async (...request) => {
+      const connection = await connect(...request);
       // A driver's connection may be handed out again under the same object.
       if (Object.hasOwn(connection, 'query')) return connection;
       const [run, query] = [connection.run.bind(connection), connection.query.bind(connection)];

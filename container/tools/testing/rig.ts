@@ -17,7 +17,6 @@ import { connectTransport } from '../../transport/stomp';
 import { ID_HEADER } from '../../transport/headers';
 import type { Envelope, Transport } from '../../transport/contract';
 import type { Outgoing } from '../../store/records';
-import { Call } from '../../transactions/call';
 import { Scope } from '../../transactions/scope';
 import { ScopedKnex } from '../../transactions/data-layers/scoped-knex';
 import { Activity } from './activity';
@@ -105,8 +104,10 @@ export class Rig implements Paced, FaultTarget {
       throw error;
     }
     const { database } = this.store;
-    const detached = (): Scope =>
-      new Scope({ database, outbox: this.container.relay }, new Call(() => 'db'), APPLICATION);
+    const detached = (): Scope => {
+      const { call } = this.container.services.calls.detached('db');
+      return new Scope({ database, outbox: this.container.relay }, call, APPLICATION);
+    };
     this.db = new ScopedKnex(database).for(() => this.container.services.calls.enclosing() ?? detached());
   }
 

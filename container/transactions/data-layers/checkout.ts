@@ -1,22 +1,29 @@
 import type { EventEmitter } from 'node:events';
 import { IllegalStateError, MdbError } from '../../../beans/errors';
-import type { Connection } from '../../store/database';
+import type { Classified } from '../../store/classify';
+import type { PoolState } from '../../store/database';
 import type { Outgoing } from '../../store/records';
 import { ambient, type Datasource, type Scope } from '../scope';
+import { runStatement } from './statement';
 
 /** One statement, as the driver's pool was given it. */
 export interface DriverStatement<Result> {
   sql: string;
   /** Runs it on the driver's own connection, and settles when that is free again. */
   perform(driver: object): Promise<Result>;
+  /** For a stream or a cursor: reads the rest of its rows into memory, since other work waits for the connection. */
+  readAhead?: () => void;
   /** The driver's result for a statement such as BEGIN, which the container has carried out in its own way. */
   answer(command: string): Result;
 }
 
 /** The implementation of a client that was taken from the pool, until it is released. Its statements run in order. */
 export interface Checkout {
-  /** The driver's connection, if this client has one to itself throughout. */
-  readonly driver?: object;
+  /** It has its connection to itself throughout. */
+  readonly exclusive: boolean;
+  /** The driver's connection that its statements run on. */
+  readonly driver: object | undefined;
+  readonly inTransaction: boolean;
   run<Result>(statement: DriverStatement<Result>): Promise<Result>;
   /** Puts a send in the transaction that is open on this client. */
   send(datasource: Datasource, message: Outgoing): Promise<void>;
@@ -26,15 +33,25 @@ export interface Checkout {
 
 /** Where a driver's pool gets its connections. */
 export interface CheckoutSource {
+  /** Undefined while no module is deployed. */
+  readonly state: PoolState | undefined;
   checkOut(): Promise<Checkout>;
   run<Result>(statement: DriverStatement<Result>): Promise<Result>;
 }
 
 /** By the client that the pool handed out, for the send option `transaction`. */
-export const checkouts = new WeakMap<object, Checkout>();
+export const checkouts = new WeakMap<object, Pick<Checkout, 'send'>>();
 
-export function runOn<Result>(connection: Connection, statement: DriverStatement<Result>): Promise<Result> {
-  return connection.query({ sql: statement.sql }, () => statement.perform(connection.driver));
+export function runIn<Result>(
+  scope: Scope,
+  classified: Classified,
+  statement: DriverStatement<Result>,
+): Promise<Result> {
+  const { sql, perform, readAhead } = statement;
+  return runStatement(scope, classified, (connection) => {
+    if (readAhead) scope.whenWanted(readAhead);
+    return connection.query({ sql }, () => perform(connection.driver));
+  });
 }
 
 export function releasedError(): IllegalStateError {

@@ -1,20 +1,21 @@
 import { IllegalStateError } from '../../../beans/errors';
+import type { Classified, Control } from '../../store/classify';
 import type { TransactionModes } from '../../store/database';
 import type { Outgoing } from '../../store/records';
+import { KeptConnection } from '../kept-connection';
 import { openNested, refuseModesOfSavepoint, type Nested } from '../nested';
-import type { Datasource, Scope } from '../scope';
-import type { Savepoint } from '../transaction';
+import type { Savepoint } from '../savepoints';
+import { ambient, type Datasource, type Scope } from '../scope';
 import { Mutex } from '../../util/mutex';
-import { enlistIn, releasedError, runOn, type Checkout, type DriverStatement } from './checkout';
-import { KeptConnection } from './kept-connection';
+import { enlistIn, releasedError, runIn, type Checkout, type DriverStatement } from './checkout';
 import { resumeInside } from './resume-inside';
-import { runStatement } from './statement';
-import { controlIn, controlRefused, modesIn, type Control } from './transaction-control';
+import { controlRefused, modesIn } from './transaction-control';
 
-const SETS_MODES = /^\s*set\s+transaction\s+((?:isolation|read)\b[\w\s,]*);?\s*$/i;
+const SETS_MODES = /^set transaction ((?:isolation|read) .*)/;
 
 /** A client inside a bean. Its statements run in the bean's transaction, where its BEGIN opens a savepoint. */
 export class JoinedCheckout implements Checkout {
+  readonly exclusive = false;
   private readonly mutex = new Mutex();
   private readonly kept: KeptConnection;
   /** From BEGIN to COMMIT or ROLLBACK. */
@@ -29,18 +30,38 @@ export class JoinedCheckout implements Checkout {
     this.kept = new KeptConnection(origin);
   }
 
+  get driver(): object | undefined {
+    return this.scope.transaction?.link.connection?.driver ?? this.kept.driver;
+  }
+
+  get inTransaction(): boolean {
+    return this.scope.transaction !== undefined;
+  }
+
+  /** Takes the connection now, as an ordinary pool does, so that the client can say which one it has. */
+  async connect(): Promise<this> {
+    const { scope } = this;
+    scope.assertLive();
+    if (!scope.transaction) (await this.kept.lend()).release();
+    else if (!scope.transaction.link.hasConnected) await scope.transaction.run([], 'read');
+    return this;
+  }
+
   get idle(): boolean {
     return !this.nested && this.savepoints.length === 0 && !this.mutex.taken;
   }
 
   run<Result>(statement: DriverStatement<Result>): Promise<Result> {
     return this.inTurn(async () => {
-      const control = controlIn(statement.sql, this.origin.datasource.database);
-      const modes = SETS_MODES.exec(statement.sql)?.[1];
-      if (!control && !modes) return this.perform(statement);
+      const classified = this.origin.datasource.database.classify(statement.sql);
+      const { control, head } = classified;
+      const modes = SETS_MODES.exec(head)?.[1];
+      if (statement.readAhead) this.mutex.whenWanted(statement.readAhead);
+      if (!control && !modes) return this.perform(classified, statement);
       if (control) await this.control(control);
-      else await this.setModes(modesIn(modes!), statement);
-      if (this.nested && (modes || control?.kind === 'begin')) await resumeInside(this.nested.scope);
+      else await this.setModes(modesIn(modes!), () => this.perform(classified, statement));
+      const scope = modes || control?.kind === 'begin' ? this.nested?.scope : undefined;
+      if (scope) await resumeInside(scope, () => ambient.getStore() === scope.within);
       return statement.answer(control?.kind.split(' ')[0]!.toUpperCase() ?? 'SET');
     });
   }
@@ -88,11 +109,11 @@ export class JoinedCheckout implements Checkout {
     transaction?.unfinished.delete(waiting);
   }
 
-  private perform<Result>(statement: DriverStatement<Result>): Promise<Result> {
+  private perform<Result>(classified: Classified, statement: DriverStatement<Result>): Promise<Result> {
     const { scope } = this;
     scope.assertLive();
     const where = scope.transaction ? scope : this.apartFrom(scope);
-    return runStatement(where, statement.sql, (connection) => runOn(connection, statement));
+    return runIn(where, classified, statement);
   }
 
   /** Clients work side by side, so the new scope does not suspend a transaction that another client has open. */
@@ -103,11 +124,11 @@ export class JoinedCheckout implements Checkout {
     return scope;
   }
 
-  private async setModes(modes: TransactionModes, statement: DriverStatement<unknown>): Promise<void> {
+  private async setModes(modes: TransactionModes, perform: () => Promise<unknown>): Promise<void> {
     const outer = this.nested?.scope.within ?? this.scope;
     this.hasBegun = true;
     if (outer.transaction) refuseModesOfSavepoint(modes);
-    else if (this.nested) await this.perform(statement);
+    else if (this.nested) await perform();
     else this.nextModes = modes;
   }
 

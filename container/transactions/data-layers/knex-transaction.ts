@@ -12,10 +12,11 @@ export async function knexTransaction(
   handleFor: (scope: Scope) => Knex,
 ): Promise<unknown> {
   const { isolationLevel, readOnly } = config;
-  const { scope, end } = await openNested(outer, { isolationLevel, readOnly } as TransactionModes);
+  const { scope, end, timedOut } = await openNested(outer, { isolationLevel, readOnly } as TransactionModes);
 
   let settle!: (outcome: Promise<unknown>) => void;
   const executionPromise = new Promise((resolve) => (settle = resolve));
+  timedOut?.addEventListener('abort', () => void rollback(timedOut.reason));
   let ending: Promise<void> | undefined;
   const finish = (commit: boolean, outcome: () => unknown): Promise<void> => {
     if (ending) return ending;
@@ -24,7 +25,8 @@ export async function knexTransaction(
     settle(ending.then(outcome));
     return ending;
   };
-  const commit = (value?: unknown): Promise<void> => finish(true, () => value);
+  const commit = (value?: unknown): Promise<void> =>
+    timedOut?.aborted ? Promise.reject(timedOut.reason) : finish(true, () => value);
   const rollback = (error?: unknown): Promise<void> =>
     finish(false, () => (error === undefined ? undefined : Promise.reject(error)));
 

@@ -1,124 +1,210 @@
-import { AsyncResource } from 'node:async_hooks';
 import { EventEmitter } from 'node:events';
 import mysql from 'mysql2';
-import promised from 'mysql2/promise';
+import { IllegalStateError } from '../../../beans/errors';
+import { promiseClasses, withConnection } from '../../store/mysql/driver';
 import { checkouts, refuseConnectionHooks, type Checkout, type CheckoutSource } from './checkout';
+import { Statement, type Callback, type Driver, type Runner, type Start } from './mysql-query';
 
-type Callback = (error: Error | null, ...results: unknown[]) => void;
-type Runner = Pick<Checkout, 'run'>;
-type Command = EventEmitter & { sql: string };
-type Driver = Record<'query' | 'execute', (...args: unknown[]) => unknown> & EventEmitter;
+type Prepared = mysql.PrepareStatementInfo;
 
-/** mysql2 exports these without types. */
-const { createQuery } = mysql as unknown as { createQuery(...args: unknown[]): Command };
-const { PromisePool, PromisePoolConnection } = promised as unknown as Record<
-  'PromisePool' | 'PromisePoolConnection',
-  new (core: object) => object
->;
+const { PromisePool, PromisePoolConnection } = promiseClasses();
 
-function answer(): unknown[] {
-  return [{ fieldCount: 0, affectedRows: 0, insertId: 0, info: '', serverStatus: 0, warningStatus: 0, changedRows: 0 }];
-}
+/** What a connection of the container's is like, for as long as there is none to ask. */
+const USUAL_CONFIG = { trace: true, timezone: 'Z', supportBigNumbers: true };
 
-/** A query with no callback, whose rows come as events or through its `stream()`. */
-function emitRows(runner: Runner, sql: unknown, values: unknown): Command {
-  const command = createQuery(sql, values, undefined, {});
-  // Bound, so that the reader's listeners stay in its transaction.
-  command.emit = AsyncResource.bind(command.emit.bind(command));
-  let told = false;
-  const perform = (driver: object): Promise<unknown> => {
-    let onLost!: (error: Error) => void;
-    return new Promise((resolve, reject) => {
-      (driver as Driver).once('error', (onLost = reject));
-      command.once('end', resolve).once('error', (error) => ((told = true), reject(error)));
-      (driver as Driver).query(command);
-    }).finally(() => (driver as Driver).off('error', onLost));
-  };
-  runner.run({ sql: command.sql, perform, answer: () => command.emit('end') }).catch((error: unknown) => {
-    if (told) return;
-    command.emit('error', error);
-    command.emit('end');
-  });
-  return command;
-}
-
-function run(runner: Runner, method: 'query' | 'execute', [given, ...rest]: unknown[]): Command | undefined {
+/** Splits `(values, callback)`, of which either may be missing. */
+function valuesAndCallback(rest: unknown[]): [unknown, Callback | undefined] {
   const callback = rest.find((argument) => typeof argument === 'function') as Callback | undefined;
-  const values = typeof rest[0] === 'function' ? undefined : rest[0];
-  if (!callback) return emitRows(runner, given, values);
-  const perform = (driver: object): Promise<unknown[]> =>
-    new Promise((resolve, reject) => {
-      const settle: Callback = (error, ...results) => (error ? reject(error) : resolve(results));
-      (driver as Driver)[method](given, values, settle);
-    });
-  const sql = typeof given === 'string' ? given : (given as Command).sql;
-  runner.run({ sql, perform, answer }).then((results) => callback(null, ...results), callback);
-  return undefined;
+  return [rest[0] === callback ? undefined : rest[0], callback];
 }
 
 /** What a pool and its connections have in common. */
-class Queryable extends EventEmitter {
-  readonly escape = mysql.escape;
+abstract class Queryable extends EventEmitter {
   readonly escapeId = mysql.escapeId;
-  readonly format = mysql.format;
-  /** mysql2's promise wrappers read this. */
-  readonly config = { trace: true, connectionConfig: { trace: true } };
+  readonly raw = mysql.raw;
   readonly #runner: Runner;
+  /** A real connection, which knows the datasource's time zone and how to escape for its server. */
+  readonly #model: () => object | undefined;
 
-  constructor(runner: Runner) {
+  constructor(runner: Runner, model: () => object | undefined) {
     super();
     this.#runner = runner;
+    this.#model = model;
   }
 
-  query(...args: unknown[]): unknown {
-    return run(this.#runner, 'query', args);
+  protected get model(): mysql.Connection | undefined {
+    return this.#model() as mysql.Connection | undefined;
   }
 
-  execute(...args: unknown[]): unknown {
-    return run(this.#runner, 'execute', args);
+  escape(value: mysql.SqlValue): string {
+    return this.model?.escape(value) ?? mysql.escape(value, false, USUAL_CONFIG.timezone);
+  }
+
+  format(sql: string, values?: mysql.SqlValue): string {
+    return this.model?.format(sql, values) ?? mysql.format(sql, values, false, USUAL_CONFIG.timezone);
+  }
+
+  query(sql: unknown, ...rest: unknown[]): unknown {
+    const [values, callback] = valuesAndCallback(rest);
+    return this.start(sql, (driver, settle) => driver.query(sql, values, settle), callback).command;
+  }
+
+  execute(sql: unknown, ...rest: unknown[]): unknown {
+    const [values, callback] = valuesAndCallback(rest);
+    return this.start(sql, (driver, settle) => driver.execute(sql, values, settle), callback).command;
+  }
+
+  protected start(sql: unknown, start: Start, callback: Callback | undefined): Statement {
+    return new Statement(this.#runner, sql, start, callback);
   }
 }
 
-class PoolConnection extends Queryable {
+class Connection extends Queryable {
   readonly #checkout: Checkout;
+  readonly #pool: EventEmitter;
+  /** Those without a callback that have not ended, oldest first. */
+  readonly #streaming = new Set<Statement>();
+  readonly #onError = (error: Error): unknown => this.listenerCount('error') > 0 && this.emit('error', error);
+  #released = false;
+  #spent = false;
 
-  constructor(checkout: Checkout) {
-    super(checkout);
+  constructor(checkout: Checkout, pool: EventEmitter) {
+    super(checkout, () => checkout.driver);
     this.#checkout = checkout;
+    this.#pool = pool;
     checkouts.set(this, checkout);
+    if (checkout.exclusive) this.model!.on('error', this.#onError);
   }
 
-  beginTransaction(callback?: Callback): void {
-    this.query('start transaction', callback);
+  get config(): object {
+    return this.model?.config ?? USUAL_CONFIG;
   }
 
-  commit(callback?: Callback): void {
-    this.query('commit', callback);
+  get threadId(): number | undefined {
+    return this.model?.threadId;
   }
 
-  rollback(callback?: Callback): void {
-    this.query('rollback', callback);
+  get state(): string {
+    return this.model?.state ?? 'disconnected';
   }
 
-  ping(callback?: Callback): void {
-    this.query('select 1', callback);
+  get authorized(): boolean {
+    return this.model?.authorized ?? false;
+  }
+
+  connect(callback?: Callback): void {
+    if (callback) process.nextTick(callback, null, this);
+  }
+
+  beginTransaction(callback?: Callback): unknown {
+    return this.query('start transaction', callback);
+  }
+
+  commit(callback?: Callback): unknown {
+    return this.query('commit', callback);
+  }
+
+  rollback(callback?: Callback): unknown {
+    return this.query('rollback', callback);
+  }
+
+  ping(callback?: Callback): unknown {
+    return this.query('select 1', callback);
+  }
+
+  pause(): void {
+    for (const statement of this.#streaming) statement.pause();
+  }
+
+  resume(): void {
+    for (const statement of this.#streaming) statement.resume();
+  }
+
+  /** The statement runs through `execute`, which keeps it prepared, so that it too follows the bean's transaction. */
+  prepare(sql: unknown, callback?: Callback): unknown {
+    const told: Callback = (error, prepared) => {
+      if (error) return callback?.(error);
+      const execute = (...rest: unknown[]): unknown => this.execute(sql, ...rest);
+      const close = (): void => this.unprepare(sql);
+      callback?.(null, withConnection({ ...(prepared as Prepared), execute, close }, this));
+    };
+    const start: Start = (driver, settle) =>
+      driver.prepare(sql, (error: Error | null, prepared?: Prepared) => (prepared?.close(), settle!(error, prepared)));
+    return this.start('select 1', start, told).command;
+  }
+
+  unprepare(sql: unknown): void {
+    this.model?.unprepare(sql as string);
+  }
+
+  changeUser(...args: unknown[]): unknown {
+    const [options = {}, callback] = valuesAndCallback(args);
+    return this.#renewSession((driver, settle) => driver.changeUser(options, settle), callback);
+  }
+
+  reset(callback?: Callback): unknown {
+    return this.#renewSession((driver, settle) => driver.reset(settle), callback);
   }
 
   promise(): object {
-    return new PromisePoolConnection(this);
+    return new PromiseConnection(this);
   }
 
   release(): void {
-    this.#checkout.release(false);
+    this.#giveBack(false);
   }
 
   destroy(): void {
-    this.#checkout.release(true);
+    this.#giveBack(true);
+  }
+
+  close(): void {
+    this.#giveBack(true);
   }
 
   end(callback?: () => void): void {
     this.release();
     if (callback) process.nextTick(callback);
+  }
+
+  [Symbol.dispose](): void {
+    this.release();
+  }
+
+  protected override start(sql: unknown, start: Start, callback: Callback | undefined): Statement {
+    const statement = super.start(sql, start, callback);
+    if (callback) return statement;
+    this.#streaming.add(statement);
+    statement.command.once('end', () => this.#streaming.delete(statement));
+    return statement;
+  }
+
+  /** The session then lacks the container's settings, or has another user, so it is not used again. */
+  #renewSession(start: Start, callback: Callback | undefined): unknown {
+    const guarded: Start = (driver, settle) => {
+      if (!this.#checkout.exclusive)
+        throw new IllegalStateError("Inside a bean, a connection's session cannot be reset or given another user");
+      this.#spent = true;
+      return start(driver, settle);
+    };
+    return this.start('select 1', guarded, callback ?? (() => {})).command;
+  }
+
+  #giveBack(discard: boolean): void {
+    if (this.#released) return;
+    this.#released = true;
+    if (this.#checkout.exclusive) this.model!.off('error', this.#onError);
+    this.#checkout.release(discard || this.#spent);
+    if (!discard) this.#pool.emit('release', this);
+  }
+}
+
+/** mysql2's own would run these with the code of a real connection, and not ask the one that it wraps. */
+class PromiseConnection extends PromisePoolConnection {
+  constructor(core: Connection) {
+    super(core);
+    for (const name of ['close', 'escape', 'escapeId', 'format', 'pause', 'resume', 'unprepare'] as const)
+      Reflect.set(this, name, core[name].bind(core));
   }
 }
 
@@ -126,27 +212,42 @@ class Pool extends Queryable {
   readonly #source: CheckoutSource;
 
   constructor(source: CheckoutSource) {
-    super(source);
+    super(source, () => source.state?.sample);
     this.#source = source;
     refuseConnectionHooks(this, 'connection');
   }
 
-  getConnection(callback: Callback): void {
-    this.#source.checkOut().then((checkout) => callback(null, new PoolConnection(checkout)), callback);
+  get config(): object {
+    const connectionConfig = this.model?.config ?? USUAL_CONFIG;
+    return { connectionConfig, connectionLimit: this.#source.state?.max, waitForConnections: true, queueLimit: 0 };
   }
 
-  releaseConnection(connection: PoolConnection): void {
+  getConnection(callback: Callback): void {
+    this.#source.checkOut().then((checkout) => {
+      const connection = new Connection(checkout, this);
+      this.emit('acquire', connection);
+      callback(null, connection);
+    }, callback);
+  }
+
+  releaseConnection(connection: Connection): void {
     connection.release();
   }
 
   promise(): object {
-    return new PromisePool(this);
+    const getConnection = (): Promise<object> =>
+      new Promise((resolve, reject) =>
+        this.getConnection((error, core) => (error ? reject(error) : resolve((core as Connection).promise()))),
+      );
+    return Object.assign(new PromisePool(this), { getConnection });
   }
 
   /** The connections close when the application stops. Other beans may still need them now. */
   end(callback?: () => void): void {
     if (callback) process.nextTick(callback);
   }
+
+  [Symbol.dispose](): void {}
 }
 
 /** A pool as `mysql2.createPool` makes it, whose connections are the container's. */

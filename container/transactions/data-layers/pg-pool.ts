@@ -1,64 +1,20 @@
-import { AsyncResource } from 'node:async_hooks';
 import { EventEmitter } from 'node:events';
 import pg from 'pg';
 import { IllegalStateError, MdbError } from '../../../beans/errors';
 import { checkouts, refuseConnectionHooks, type Checkout, type CheckoutSource, type DriverStatement } from './checkout';
-import { keepPrismaCallersApart } from './prisma';
+import { closeCursor, submit, type Submittable } from './pg-cursor';
+import { keepPrismaCallersApart, notePrismaHasPool } from './prisma';
 
-type Callback = (error: Error | undefined, ...results: unknown[]) => void;
+type Callback = (error: Error | null | undefined, ...results: unknown[]) => void;
 type Parser = (value: string) => unknown;
 type Runner = Pick<Checkout, 'run'>;
 
-/** A query that speaks the protocol itself, such as a cursor or a COPY stream. */
-interface Submittable {
-  text?: string;
-  cursor?: Submittable;
-  callback?: Callback;
-  submit(connection: unknown): unknown;
-  handleError(error: unknown): void;
-  close?(...args: unknown[]): unknown;
-  [handler: string]: unknown;
-}
-
-const EVENTS = ['notice', 'notification', 'error', 'end'];
-const HANDLERS = ['RowDescription', 'DataRow', 'PortalSuspended', 'CommandComplete', 'Error', 'ReadyForQuery'];
+const EVENTS = ['notice', 'notification', 'error', 'end', 'drain'];
+/** What a client says of its connection. */
+const FACTS = ['user', 'database', 'host', 'port', 'ssl', 'processID', 'binary'];
 
 function answer(command: string): pg.QueryResult {
   return { command, rowCount: null, oid: 0, rows: [], fields: [] };
-}
-
-/** The connection is busy until the last row has been read, or the cursor is closed. */
-function submit(runner: Runner, query: Submittable): Submittable {
-  const cursor = query.cursor ?? query;
-  const { close } = cursor;
-  let closed = false;
-  let submitted = false;
-  // A cursor that has not been submitted yet ignores `close`, and would then keep the connection for ever.
-  if (close) cursor.close = (...args) => ((closed = true), close.apply(cursor, args));
-  let finish: (error?: unknown) => void = () => {};
-  for (const event of HANDLERS) {
-    const handle = query[`handle${event}`] as ((...args: unknown[]) => void) | undefined;
-    // Bound, so that the reader's callbacks stay in its transaction.
-    query[`handle${event}`] = AsyncResource.bind((...args: unknown[]) => {
-      if (event === 'Error') finish(args[0]);
-      if (event === 'ReadyForQuery') finish();
-      handle?.apply(query, args);
-    });
-  }
-  const perform = (driver: object): Promise<unknown> =>
-    new Promise((resolve, reject) => {
-      if (closed) return resolve(undefined);
-      submitted = true;
-      finish = (error) => (error ? reject(error) : resolve(undefined));
-      (driver as pg.Client).query(query as pg.Submittable);
-    });
-  const answer = (): never => {
-    throw new IllegalStateError('Give BEGIN, COMMIT and ROLLBACK to the pool as text, not as a query object');
-  };
-  runner
-    .run({ sql: cursor.text ?? '', perform, answer })
-    .catch((error: unknown) => submitted || query.handleError(error));
-  return query;
 }
 
 /** pg's `query`, in all its forms. `prepare` may adjust the query once its connection is known. */
@@ -84,26 +40,31 @@ function query(
     answer,
   };
   const result = runner.run(statement);
-  return callback ? void result.then((value) => callback(undefined, value), callback) : result;
+  return callback ? void result.then((value) => callback(null, value), callback) : result;
 }
 
-class PoolClient extends EventEmitter {
+/** Drizzle takes any object for a pool if the name of its class contains that word. */
+class Client extends EventEmitter {
   readonly escapeIdentifier = pg.escapeIdentifier;
   readonly escapeLiteral = pg.escapeLiteral;
   readonly #checkout: Checkout;
   readonly #parsers = new Map<string, Parser>();
   readonly #stopForwarding: (() => void) | undefined;
+  readonly #pool: EventEmitter;
   #cursor: Submittable | undefined;
+  #released = false;
 
-  constructor(checkout: Checkout) {
+  constructor(checkout: Checkout, pool: EventEmitter) {
     super();
+    this.#pool = pool;
     this.#checkout = checkout;
     checkouts.set(this, checkout);
-    this.#stopForwarding = checkout.driver && this.#forward(checkout.driver as pg.Client, EVENTS);
+    this.#stopForwarding = checkout.exclusive ? this.#forward(checkout.driver as pg.Client, EVENTS) : undefined;
+    for (const name of FACTS) Reflect.set(this, name, Reflect.get(checkout.driver ?? {}, name));
   }
 
   query(...args: unknown[]): unknown {
-    const shared = !this.#checkout.driver;
+    const shared = !this.#checkout.exclusive;
     const result = query(this.#checkout, args, (driver, config) => {
       if (shared && /^\s*listen\b/i.test(config.text)) {
         throw new IllegalStateError("LISTEN needs a connection that outlasts a bean's call; run it in a resource");
@@ -115,7 +76,7 @@ class PoolClient extends EventEmitter {
       }
       return shared ? this.#forward(driver, ['notice']) : undefined;
     });
-    if (result === args[0]) this.#cursor = (result as Submittable).cursor ?? (result as Submittable);
+    if (result === args[0]) this.#cursor = result as Submittable;
     return result;
   }
 
@@ -126,13 +87,42 @@ class PoolClient extends EventEmitter {
   }
 
   getTypeParser(oid: number, format: 'text' = 'text'): Parser {
-    return this.#parsers.get(`${oid} ${format}`) ?? (pg.types.getTypeParser(oid, format) as Parser);
+    const parsers = (this.#checkout.driver as pg.Client | undefined) ?? pg.types;
+    return this.#parsers.get(`${oid} ${format}`) ?? (parsers.getTypeParser(oid, format) as Parser);
   }
 
-  readonly release = (discard?: unknown): void => {
+  /** Inside a bean's transaction it is `T`, since a statement would run in that one. */
+  getTransactionStatus(): string | null {
+    const { exclusive, driver, inTransaction } = this.#checkout;
+    const own = exclusive ? (driver as Partial<Client>).getTransactionStatus?.() : undefined;
+    return own ?? (inTransaction ? 'T' : 'I');
+  }
+
+  connect(callback?: Callback): Promise<never> | void {
+    const error = new Error('Client has already been connected. You cannot reuse a client.');
+    return callback ? process.nextTick(callback, error) : Promise.reject(error);
+  }
+
+  /** Closes the connection, unless it is that of a bean's transaction. */
+  end(callback?: () => void): Promise<void> | void {
     this.#stopForwarding?.();
-    if (this.#cursor?.state !== 'error') this.#cursor?.close?.(() => {});
+    this.#checkout.release(true);
+    process.nextTick(() => this.emit('end'));
+    return soon(callback);
+  }
+
+  /** The running module keeps the process alive in any case. */
+  ref(): void {}
+
+  unref(): void {}
+
+  readonly release = (discard?: unknown): void => {
+    if (this.#released) throw new Error('Release called on client which has already been released to the pool.');
+    this.#released = true;
+    this.#stopForwarding?.();
+    if (this.#cursor) closeCursor(this.#cursor);
     this.#checkout.release(Boolean(discard));
+    this.#pool.emit('release', discard, this);
   };
 
   #forward(driver: EventEmitter, events: string[]): () => void {
@@ -144,6 +134,13 @@ class PoolClient extends EventEmitter {
     });
     return () => stops.forEach((stop) => stop());
   }
+}
+
+// Libraries tell a client by `instanceof`. What pg's own methods would do is all replaced above.
+Object.setPrototypeOf(Client.prototype, pg.Client.prototype);
+
+function soon(callback: (() => void) | undefined): Promise<void> | void {
+  return callback ? process.nextTick(callback) : Promise.resolve();
 }
 
 /**
@@ -161,14 +158,17 @@ function WrongCopyOfPg(): never {
 export function createPool(source: CheckoutSource): object {
   const pool = new pg.Pool();
   refuseConnectionHooks(pool, 'connect');
-  keepPrismaCallersApart();
   const members = {
     query(...args: unknown[]): unknown {
       keepPrismaCallersApart();
       return query(source, args);
     },
-    connect(callback?: Callback): Promise<PoolClient> | void {
-      const connecting = source.checkOut().then((checkout) => new PoolClient(checkout));
+    connect(callback?: Callback): Promise<Client> | void {
+      const connecting = source.checkOut().then((checkout) => {
+        const client = new Client(checkout, pool);
+        pool.emit('acquire', client);
+        return client;
+      });
       if (!callback) return connecting;
       connecting.then(
         (client) => callback(undefined, client, client.release),
@@ -176,7 +176,17 @@ export function createPool(source: CheckoutSource): object {
       );
     },
     /** The connections close when the application stops. Other beans may still need them now. */
-    end: (callback?: () => void): Promise<void> | void => (callback ? process.nextTick(callback) : Promise.resolve()),
+    end: soon,
   };
-  return Object.assign(pool, members, { Client: WrongCopyOfPg });
+  const { options } = pool;
+  return Object.defineProperties(Object.assign(pool, members, { Client: WrongCopyOfPg }), {
+    totalCount: { get: () => source.state?.total ?? 0 },
+    idleCount: { get: () => source.state?.idle ?? 0 },
+    waitingCount: { get: () => source.state?.waiting ?? 0 },
+    // Prisma's adapter reads this when it is given the pool, which is the one sign of it before its first query.
+    options: {
+      enumerable: false,
+      get: () => (notePrismaHasPool(), Object.assign(options, { max: source.state?.max ?? options.max })),
+    },
+  });
 }

@@ -1,19 +1,18 @@
 import { EventEmitter, once } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
+import type { Knex } from 'knex';
 import { MdbError } from '../../../beans/errors';
 import type { Pool } from '../../../beans/pool';
 import type { ModuleModel } from '../../../descriptors/model';
 import { quote } from '../../../descriptors/problems';
-import { stoppedError, type Database } from '../../store/database';
-import { clientOf } from '../../store/knex-internals';
+import { OUTSIDE_BEANS, stoppedError, type PoolState } from '../../store/database';
 import { ambient, type Datasource, type Scope } from '../scope';
 import { connectBeneath } from '../lanes';
-import { runOn, type Checkout, type CheckoutSource, type DriverStatement } from './checkout';
+import { runIn, type Checkout, type CheckoutSource, type DriverStatement } from './checkout';
 import { JoinedCheckout } from './joined-checkout';
 import { PlainCheckout } from './plain-checkout';
+import { enablePrismaHook } from './prisma';
 import { watchPromises } from './resume-inside';
-import { runStatement } from './statement';
-import { controlIn } from './transaction-control';
 
 /** Loaded on demand, since both drivers are optional. */
 const DRIVERS: Record<string, () => { createPool(source: CheckoutSource): object }> = {
@@ -32,6 +31,7 @@ let anyPoolMade = false;
 /** A promise hook slows every `await`, so it is on only while a bean could use a pool. */
 function updateHook(): void {
   watchPromises(anyPoolMade && deployed.size > 0);
+  enablePrismaHook(deployed.size > 0);
 }
 
 function createPool(driver: string, module: string | undefined, home?: Datasource): Pool {
@@ -40,14 +40,14 @@ function createPool(driver: string, module: string | undefined, home?: Datasourc
   return DRIVERS[driver]!().createPool(new Source(driver, module, home)) as Pool;
 }
 
-function driverOf(database: Database): string {
-  return clientOf(database.knex).driverName;
+function driverOf({ database }: Datasource): string | undefined {
+  return database.pools?.driver;
 }
 
 function sameDatabase(one: Datasource, other: Datasource): boolean {
   const addressOf = (datasource: Datasource): unknown => {
-    const { connection, searchPath } = deployed.get(datasource)!.datasource.knex;
-    return [connection, searchPath];
+    const settings = deployed.get(datasource)?.datasource.knex;
+    return [settings?.connection, settings?.searchPath];
   };
   return one === other || isDeepStrictEqual(addressOf(one), addressOf(other));
 }
@@ -63,8 +63,8 @@ function runInScope<Result>(scope: Scope, statement: DriverStatement<Result>): P
   while (outermost.within) outermost = outermost.within;
   let checkout = implicit.get(outermost);
   if (checkout && !checkout.idle) return checkout.run(statement);
-  if (!controlIn(statement.sql, scope.datasource.database))
-    return runStatement(scope, statement.sql, (connection) => runOn(connection, statement));
+  const classified = scope.datasource.database.classify(statement.sql);
+  if (!classified.control) return runIn(scope, classified, statement);
   if (!checkout) implicit.set(outermost, (checkout = new JoinedCheckout(outermost)));
   return checkout.run(statement);
 }
@@ -82,9 +82,13 @@ class Source implements CheckoutSource {
     this.hasServed = home !== undefined;
   }
 
+  get state(): PoolState | undefined {
+    return this.candidates()[0]?.database.pools!.state;
+  }
+
   async checkOut(): Promise<Checkout> {
     const scope = this.enclosing();
-    return scope ? new JoinedCheckout(scope) : this.checkOutPlain();
+    return scope ? new JoinedCheckout(scope).connect() : this.checkOutPlain();
   }
 
   async run<Result>(statement: DriverStatement<Result>): Promise<Result> {
@@ -99,21 +103,29 @@ class Source implements CheckoutSource {
     this.hasServed = true;
     // A transaction of another database may be waiting for this work.
     const outer = ambient.getStore()?.innermost;
-    const connection = await connectBeneath(datasource.database, outer?.open ? outer : undefined, 'write');
-    return new PlainCheckout(datasource, connection);
+    const connection = await connectBeneath(
+      datasource.database,
+      outer?.open ? outer : undefined,
+      'write',
+      undefined,
+      OUTSIDE_BEANS,
+    );
+    const serves = (knex: Knex): boolean =>
+      [...deployed.keys()].some((other) => other.database.knex === knex && sameDatabase(other, datasource));
+    return new PlainCheckout(datasource, connection, serves);
   }
 
   private candidates(): Datasource[] {
     if (this.home && deployed.has(this.home)) return [this.home];
     return [...deployed]
-      .filter(([{ database }, { name }]) => driverOf(database) === this.driver && name === (this.module ?? name))
+      .filter(([datasource, { name }]) => driverOf(datasource) === this.driver && name === (this.module ?? name))
       .map(([datasource]) => datasource);
   }
 
   /** The running bean's scope, if its database is this pool's. */
   private enclosing(): Scope | undefined {
     const scope = ambient.getStore();
-    if (!scope || driverOf(scope.datasource.database) !== this.driver) return undefined;
+    if (!scope || driverOf(scope.datasource) !== this.driver) return undefined;
     // Work that has outlived its module must be refused in its own scope, and not run in the next deployment.
     const joins =
       !deployed.has(scope.datasource) || this.candidates().some((own) => sameDatabase(own, scope.datasource));
@@ -133,16 +145,21 @@ class Source implements CheckoutSource {
   }
 
   private async awaitDeployment(): Promise<Datasource> {
-    const signal = AbortSignal.timeout(DEPLOY_WAIT_MS);
-    while (this.candidates().length === 0) {
-      await once(deployments, 'deployed', { signal }).catch(() => {
-        const module = this.module === undefined ? 'module' : `module named ${this.module}`;
-        throw new MdbError(
-          'MDB_DATABASE_UNAVAILABLE',
-          `No ${module} with a ${this.driver} datasource was deployed within ${DEPLOY_WAIT_MS / 1000} s of a query; ` +
-            "call deploy(), and do not await a query while a bean's file is loading",
-        );
-      });
+    const waiting = new AbortController();
+    // Unlike that of AbortSignal.timeout, this timer keeps the process from ending in silence.
+    const timer = setTimeout(() => waiting.abort(), DEPLOY_WAIT_MS);
+    try {
+      while (this.candidates().length === 0) await once(deployments, 'deployed', { signal: waiting.signal });
+    } catch {
+      const module = this.module === undefined ? 'module' : `module named ${this.module}`;
+      throw new MdbError(
+        'MDB_DATABASE_UNAVAILABLE',
+        `No ${module} with a ${this.driver} datasource was deployed within ${DEPLOY_WAIT_MS / 1000} s of a query; ` +
+          "call deploy() before you await a query, or a library that makes one as it starts, such as TypeORM's " +
+          "initialize(), and do not await either while a bean's file is loading",
+      );
+    } finally {
+      clearTimeout(timer);
     }
     return this.find()!;
   }
@@ -169,8 +186,8 @@ export class ModulePools {
 
   get pool(): Pool {
     if (this.made) return this.made;
-    const driver = driverOf(this.datasource().database);
-    if (!Object.hasOwn(DRIVERS, driver)) {
+    const driver = driverOf(this.datasource());
+    if (!driver) {
       throw new MdbError(
         'MDB_UNSUPPORTED',
         'SQLite has no pool; use `db`, which is knex, or give the module a PostgreSQL or MySQL datasource. ' +

@@ -28,7 +28,12 @@ const NO_TRACING: TracingHelper = {
 /** Prisma prefers the hook of its own major version, and falls back on the first of these. */
 const HOOKS = ['PRISMA_INSTRUMENTATION', 'V6_PRISMA_INSTRUMENTATION', 'V7_PRISMA_INSTRUMENTATION'];
 
-const installed = new WeakSet<TracingHelper>();
+type Hooks = Record<string, { helper?: TracingHelper } | undefined>;
+
+/** What each of the container's hooks has replaced. */
+const replaced = new WeakMap<TracingHelper, Hooks[string]>();
+let prismaHasPool = false;
+let enabled = false;
 const turns = new Map<Scope | undefined, Promise<void>>();
 /** Whose calls Prisma has collected in this tick. */
 let collecting: { scope: Scope | undefined } | undefined;
@@ -57,7 +62,7 @@ function refuseMixing(scope: Scope | undefined): void {
 }
 
 function wrap(tracing: TracingHelper): TracingHelper {
-  const helper: TracingHelper = {
+  return {
     isEnabled: () => tracing.isEnabled(),
     getTraceParent: (context) => tracing.getTraceParent(context),
     dispatchEngineSpans: (...args) => tracing.dispatchEngineSpans(...args),
@@ -69,15 +74,34 @@ function wrap(tracing: TracingHelper): TracingHelper {
       return tracing.runInChildSpan(span, work);
     },
   };
-  installed.add(helper);
-  return helper;
 }
 
 /** Call it again from time to time, since Prisma's instrumentation replaces the hook when it is switched on or off. */
 export function keepPrismaCallersApart(): void {
-  const hooks = globalThis as unknown as Record<string, { helper?: TracingHelper } | undefined>;
+  if (!prismaHasPool) return;
+  const hooks = globalThis as unknown as Hooks;
   for (const name of HOOKS) {
-    const helper = hooks[name]?.helper;
-    if (helper ? !installed.has(helper) : name === HOOKS[0]) hooks[name] = { helper: wrap(helper ?? NO_TRACING) };
+    const found = hooks[name];
+    const ours = found?.helper !== undefined && replaced.has(found.helper);
+    if (enabled && !ours && (found?.helper || name === HOOKS[0])) {
+      const helper = wrap(found?.helper ?? NO_TRACING);
+      replaced.set(helper, found);
+      hooks[name] = { helper };
+    } else if (!enabled && ours) {
+      hooks[name] = replaced.get(found.helper!);
+      if (!hooks[name]) delete hooks[name];
+    }
   }
+}
+
+/** Until this is called, nothing global is touched. */
+export function notePrismaHasPool(): void {
+  prismaHasPool = true;
+  keepPrismaCallersApart();
+}
+
+/** The hook is needed only while a module is deployed. */
+export function enablePrismaHook(on: boolean): void {
+  enabled = on;
+  keepPrismaCallersApart();
 }

@@ -1,13 +1,19 @@
 import { promiseHooks } from 'node:v8';
-import { ambient, type Scope } from '../scope';
 import { atEndOfTurn } from '../../util/clock';
+import { ambient, type Surroundings } from '../scope';
 
-/** Set during the turn of the event loop in which a BEGIN is answered. */
-let entering: Scope | undefined;
+interface Move {
+  /** Whether code that resumes now is to be moved. */
+  applies(): boolean;
+  into: Surroundings;
+}
+
+/** Set during the turn of the event loop in which a BEGIN or a ROLLBACK is answered. */
+let move: Move | undefined;
 let stopHook: (() => void) | undefined;
 
 function beforeResuming(): void {
-  if (entering && ambient.getStore() === entering.within) ambient.enterWith(entering);
+  if (move?.applies()) ambient.enterWith(move.into);
 }
 
 /**
@@ -20,18 +26,20 @@ export function watchPromises(on: boolean): void {
 }
 
 /**
- * Resolves, and moves the code that was waiting for this from `scope.within` into `scope`.
+ * Resolves, and moves the code that was waiting for this `into` other surroundings, where that `applies`.
  *
  * A library shows the pool its BEGIN, but not the callback that it then runs. Yet a send or a nested transaction in
- * that callback belongs to the savepoint, and one that merely runs at the same time does not. So the promise is
+ * that callback belongs to what was begun, and one that merely runs at the same time does not. So the promise is
  * resolved in a turn of the event loop of its own: whatever resumes in that turn was waiting for the BEGIN.
  */
-export function resumeInside(scope: Scope): Promise<void> {
+export function resumeInside(into: Surroundings, applies: () => boolean): Promise<void> {
   return new Promise((resolve) => {
     atEndOfTurn(() => {
-      entering = scope;
+      // Before Node 24 it must run after the hook of `AsyncLocalStorage`, which goes last whenever another is enabled.
+      watchPromises(stopHook !== undefined);
+      move = { into, applies };
       resolve();
     });
-    atEndOfTurn(() => (entering = undefined));
+    atEndOfTurn(() => (move = undefined));
   });
 }

@@ -1,31 +1,41 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Knex } from 'knex';
 import type { TransactionBody } from '../../store/knex-internals';
+import { ambient, type Scope, type Surroundings } from '../scope';
 
-/** A `db.transaction()` callback of an instance that the application has given as its datasource. */
-interface Tracked {
-  knex: Knex;
-  trx: Knex.Transaction;
-  failed: boolean;
-  outer: Tracked | undefined;
+/**
+ * A transaction that code outside the beans has opened by itself, on the container's pool or on the knex instance that it
+ * gave as the datasource. A send from inside it joins it.
+ */
+export class RunningTransaction implements Surroundings {
+  constructor(
+    readonly outer: Surroundings,
+    /** As the send option `transaction` takes it. */
+    readonly handle: object,
+    /**
+     * Whether a send of the module with this knex instance belongs to it. What is left for after its commit is on its
+     * own. What comes after its rollback still belongs to it, and is refused.
+     */
+    readonly takes: (knex: Knex) => boolean,
+  ) {}
+
+  get acting(): Scope | undefined {
+    return this.outer.acting;
+  }
 }
 
-const tracked = new AsyncLocalStorage<Tracked>();
-
 /** Lets `runningTransactionOf` find the transaction from inside its callback. */
-export function trackTransaction(knex: Knex, body: TransactionBody): TransactionBody {
+export function trackTransaction(own: Knex, body: TransactionBody): TransactionBody {
   return (given) => {
     const trx = given as Knex.Transaction;
-    const entry = { knex, trx, failed: false, outer: tracked.getStore() };
-    trx.executionPromise.catch(() => (entry.failed = true));
-    return tracked.run(entry, body, trx);
+    let failed = false;
+    trx.executionPromise.catch(() => (failed = true));
+    const takes = (knex: Knex): boolean => knex === own && (failed || !trx.isCompleted());
+    return ambient.run(new RunningTransaction(ambient.surroundings, trx, takes), body, trx);
   };
 }
 
-/** The transaction of `knex` whose callback is running. What a callback leaves for after its commit is on its own. */
-export function runningTransactionOf(knex: Knex): Knex.Transaction | undefined {
-  for (let entry = tracked.getStore(); entry; entry = entry.outer) {
-    if (entry.knex === knex && (entry.failed || !entry.trx.isCompleted())) return entry.trx;
-  }
+export function runningTransactionOf(knex: Knex): object | undefined {
+  for (let entry = ambient.surroundings; entry instanceof RunningTransaction; entry = entry.outer)
+    if (entry.takes(knex)) return entry.handle;
   return undefined;
 }

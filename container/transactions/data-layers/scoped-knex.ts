@@ -8,7 +8,7 @@ import { trackTransaction } from './running-transaction';
 import { knexTransaction } from './knex-transaction';
 import { runStatement } from './statement';
 import { feeding, fromCursor, fromRows } from './streams';
-import { controlIn, controlRefused } from './transaction-control';
+import { controlRefused } from './transaction-control';
 
 /** The scope supplies the real connection, statement by statement. */
 interface ScopeTicket extends Ticket<Scope> {
@@ -17,20 +17,26 @@ interface ScopeTicket extends Ticket<Scope> {
   cancelled?: boolean;
 }
 
-function execute<T>(ticket: ScopeTicket, query: CompiledQuery, perform: (driver: object) => Promise<T>): Promise<T> {
-  if (controlIn(query.sql, ticket.target.datasource.database)) {
+function execute<T>(
+  ticket: ScopeTicket,
+  query: CompiledQuery,
+  perform: (driver: object, scope: Scope) => Promise<T>,
+): Promise<T> {
+  const classified = ticket.target.datasource.database.classify(query.sql);
+  if (classified.control) {
     const remedy = 'use ctx.setRollbackOnly(), ctx.userTransaction, or db.transaction() for a savepoint';
     return Promise.reject(controlRefused(remedy));
   }
+  // To rebuild a SQLite table, knex carries its connection into a transaction of its own.
+  const scope = ticket.target.current();
   const run = (connection: Connection): Promise<T> => {
     if (ticket.cancelled) throw new MdbError('MDB_TIMEOUT', 'The query timed out before its turn came');
-    const result = connection.query(query, () => perform(connection.driver));
+    const result = connection.query(query, () => perform(connection.driver, scope));
     if (!query.timeout) return result;
     ticket.connection = connection;
     return result.finally(() => (ticket.connection = undefined));
   };
-  // To rebuild a SQLite table, knex carries its connection into a transaction of its own.
-  return runStatement(ticket.target.current(), query.sql, run);
+  return runStatement(scope, classified, run);
 }
 
 /** Makes knex instances whose queries run in a scope. */
@@ -43,7 +49,14 @@ export class ScopedKnex {
       stream: (ticket, { compiled, stream, pipe, rows }) =>
         feeding(stream, async () =>
           database.dialect.streamsRows
-            ? execute(ticket, compiled, (driver) => fromCursor(stream, driver as EventEmitter, () => pipe(driver)))
+            ? execute(ticket, compiled, (driver, scope) =>
+                fromCursor(
+                  stream,
+                  driver as EventEmitter,
+                  (into) => pipe(driver, into),
+                  (hurry) => scope.whenWanted(hurry),
+                ),
+              )
             : fromRows(stream, await execute(ticket, compiled, rows)),
         ),
       cancel(ticket: ScopeTicket) {

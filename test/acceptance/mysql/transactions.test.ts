@@ -1,4 +1,4 @@
-import { bmt, deliver, failureOf, inListener } from '../../support/beans';
+import { badStatement, bmt, deliver, failureOf, inListener, stateless } from '../../support/beans';
 import { effect, latch, onMysql, stage } from '../../support/stage';
 
 const several = () => ({ datasource: `${stage.datasource}?multipleStatements=true` });
@@ -22,6 +22,7 @@ function running(sql) {
       '/* why */ TRUNCATE effects',
       '# why\nlock tables effects write',
       'analyze table effects',
+      '/*!50000 create table t (n int) */',
     ];
     for (const sql of refused) {
       const failure = await failureOf(app.transaction((ctx) => effect(ctx, 'a').then(() => ctx.db.raw(sql))));
@@ -50,13 +51,31 @@ function running(sql) {
     expect([dead, effects, runs.length]).toEqual([[expect.stringContaining(how)], kept, 1]);
   });
 
-  test.each(['/*!50000 create table t (n int) */', 'select 1; create table t (n int)'])(
-    'the server tells of the commit in %s',
-    async (sql) => {
-      const { dead, effects } = await deliver(running(sql).module, {}, several());
-      expect([dead, effects]).toEqual([[expect.stringContaining('committed it')], ['a']]);
-    },
-  );
+  test('the server tells of the commit in a text of several statements', async () => {
+    const { dead, effects } = await deliver(running('select 1; create table t (n int)').module, {}, several());
+    expect([dead, effects]).toEqual([[expect.stringContaining('committed it')], ['a']]);
+  });
+
+  test('ROW_COUNT() tells of the last statement of the bean, also around SET and CALL', async () => {
+    await stage.db('effects').insert([{ id: 'a' }, { id: 'b' }]);
+    await stage.db.raw("create procedure work() update effects set note = 'called' where id = 'a'");
+    await inListener(async ({ db }) => {
+      await db('effects').update({ note: 'both' });
+      await db.raw('set @both = row_count()');
+      await db.raw('call work()');
+      expect((await db.raw('select @both as updated, row_count() as called'))[0]).toEqual([{ updated: 2, called: 1 }]);
+    });
+  });
+
+  test('a search that found no row does not hold up an inner transaction that inserts one', async () => {
+    const Audit = stateless({ note: effect }, { transactionAttribute: 'RequiresNew' });
+    const work = async (ctx) => {
+      await ctx.db('effects').where({ position: 7 }).forUpdate();
+      await failureOf(ctx.db.transaction(() => effect(ctx, 'undone').then(() => badStatement(ctx))));
+      await ctx.lookup('Audit').note('inner');
+    };
+    expect((await inListener(work, {}, { Audit })).effects).toEqual(['inner']);
+  });
 
   test('a procedure that leaves the transaction alone commits and rolls back with it', async () => {
     await stage.db.raw("create procedure work() begin insert into effects (id) values ('called'); select 7 as n; end");

@@ -64,9 +64,9 @@ async function withKysely(pool): Promise<Client> {
   return on(kyselyOn(pool));
 }
 
-const Item = new EntitySchema({ name: 'items', columns: { id: { type: String, primary: true } } });
+export const Item = new EntitySchema({ name: 'items', columns: { id: { type: String, primary: true } } });
 
-async function typeormOn(pool, database) {
+export async function typeormOn(pool, database) {
   const entities = [Item];
   if (onMysql)
     return new DataSource({ type: 'mysql', driver: { createPool: () => pool }, database, entities }).initialize();

@@ -1,7 +1,8 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as pause } from 'node:timers/promises';
 import { modulePool } from 'mdb-container';
 import { effect, latch, onMysql, stage } from '../../support/stage';
-import { CLIENTS } from './clients';
+import { CLIENTS, Item, typeormOn } from './clients';
 import { barrier, deploySteps, fail, items, watchSends } from './support';
 
 describe.each(Object.entries(CLIENTS))('%s', (_name, connect) => {
@@ -173,6 +174,37 @@ describe.each(Object.entries(CLIENTS))('%s', (_name, connect) => {
     expect(verdicts).toEqual([true, true, true, false]);
   });
 
+  test('outside a bean, a send joins its transaction, and one that merely runs beside it does not', async () => {
+    const { app, db } = await start();
+    const sends = await watchSends(app);
+    const send = (text) => app.send(stage.queue('out'), text);
+    const [begun, sent, ended] = [latch(), latch(), latch()];
+    // Another storage that starts late changes the order of Node's promise hooks.
+    const storage = new AsyncLocalStorage();
+    storage.run(1, () => {});
+    stage.defer(() => storage.disable());
+    let straggler;
+    await Promise.all([
+      expect(
+        db.transaction(async () => {
+          await send('undone');
+          straggler = ended.then(() => send('late'));
+          await (begun.open(), sent);
+          fail();
+        }),
+      ).rejects.toThrow('on purpose'),
+      begun.then(() => send('beside')).then(sent.open),
+    ]);
+    await send('after');
+    ended.open();
+    await expect(straggler).rejects.toThrow('has been rolled back');
+    await db.transaction(async (tx) => {
+      await tx.transaction(() => send('undone inner').then(fail)).catch(() => {});
+      await send('kept');
+    });
+    expect(await sends()).toEqual(['beside', 'after', 'kept']);
+  });
+
   test('outside a bean it works as ever, or joins app.transaction, and closing it leaves the module running', async () => {
     const { app, db, deliver } = await start();
     await db.put('a');
@@ -180,7 +212,20 @@ describe.each(Object.entries(CLIENTS))('%s', (_name, connect) => {
     await expect(db.transaction((tx) => tx.put('undone').then(fail))).rejects.toThrow('on purpose');
     await expect(app.transaction(() => db.put('undone too').then(fail))).rejects.toThrow('on purpose');
     await db.close?.();
-    await deliver((ctx) => ctx.pool.query("insert into items (id) values ('c')", () => {}));
+    await deliver((ctx) => void ctx.pool.query("insert into items (id) values ('c')", () => {}));
     expect(await items()).toEqual(['a', 'b', 'c']);
   });
+});
+
+test("TypeORM's row lock, taken in its own transaction(), lasts until the delivery commits", async () => {
+  const { app, deliver } = await deploySteps();
+  const source = await typeormOn(app.pool, stage.name);
+  const id = 'a';
+  await stage.db('items').insert({ id });
+  const dead = await deliver(async () => {
+    const lock = { mode: 'pessimistic_write' } as const;
+    const item = await source.transaction((manager) => manager.findOne(Item, { where: { id }, lock }));
+    expect([item, await stage.db('items').forUpdate().skipLocked()]).toEqual([{ id }, []]);
+  });
+  expect(dead).toEqual([]);
 });

@@ -3,6 +3,17 @@ import { prismaOn } from './clients';
 import { barrier, deploySteps, fail, items } from './support';
 
 (onPostgres ? describe : describe.skip)('Prisma', () => {
+  test('its global hook is there only once it has the pool, and while a module is deployed', async () => {
+    const hooked = () => 'PRISMA_INSTRUMENTATION' in globalThis;
+    const app = await stage.deploy({});
+    await app.pool.query('select 1');
+    const without = hooked();
+    prismaOn(app.pool, stage.name);
+    const within = hooked();
+    await app.stop();
+    expect([without, within, hooked()]).toEqual([false, true, false]);
+  });
+
   test('arrays that two deliveries give to $transaction in one tick each run in their own delivery', async () => {
     const { app, deliver } = await deploySteps({ concurrency: 2 });
     const prisma = prismaOn(app.pool, stage.name);

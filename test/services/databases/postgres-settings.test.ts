@@ -144,6 +144,16 @@ describe("a bean's settings", () => {
   });
 });
 
+test("a knex instance keeps the descriptor's schema, so that a worker gets a web process's calls", async () => {
+  const { url, db, untilEffects } = await createDatabase();
+  const beans = { Mail: { kind: 'stateless' as const, asynchronous: ['post'], module: { post: effect } } };
+  const module = { datasource: { connection: url, schema: 'queues' } };
+  await stage.deploy(beans, module);
+  const web = await stage.deploy(beans, module, { datasource: db, listeners: false });
+  await web.lookup('Mail').post('ann');
+  expect(await untilEffects(1)).toEqual(['ann']);
+});
+
 test('a new datasource.schema is refused to a module whose messages it would hide, and only to that', async () => {
   const { url, untilEffects } = await createDatabase();
   const beans = { B: { module: (message, ctx) => effect(ctx, message) } };
@@ -199,13 +209,40 @@ describe('prepared statements', () => {
 });
 
 describe('behind PgBouncer', () => {
-  test('the default settings work, and one warning names the setting', async () => {
+  test('the default settings work', async () => {
     const { url, untilEffects } = await createDatabase();
     const beans = { B: { module: (message, ctx) => effect(ctx, message), concurrency: 4, ...ONE_ATTEMPT } };
     const app = await stage.deploy(beans, { datasource: await throughPgBouncer(url) });
     await Promise.all(Array.from({ length: 50 }, (_, n) => app.send(stage.queue(), String(n))));
     expect(new Set(await untilEffects(50)).size).toBe(50);
-    expect(complaints()).toEqual([expect.stringContaining('preparedStatements: false')]);
+    expect(complaints()).toEqual([]);
+  });
+
+  test("a delivery's setting stays with it, and an outside write still has its lock timeout", async () => {
+    const { url, db, untilEffects } = await createDatabase();
+    await db('effects').insert({ id: 'locked' });
+    const module = async (message, ctx) => {
+      const { rows } = await ctx.db.raw("select current_setting('app.tenant', true) as tenant");
+      await ctx.db.raw("select set_config('app.tenant', 'acme', false)");
+      await ctx.db('effects').update({ note: 'mine' });
+      const { code } = await ctx.outside.db.raw("/* why */ update effects set note = 'other'").catch((error) => error);
+      await effect(ctx, `${rows[0].tenant || 'nobody'} ${code}`);
+    };
+    const datasource = { connection: await throughPgBouncer(url), lockTimeout: 50 };
+    const app = await stage.deploy({ B: { module } }, { datasource });
+    for (const text of 'abc') await app.send(stage.queue(), text);
+    expect((await untilEffects(4)).slice(1)).toEqual(Array(3).fill('nobody 55P03'));
+  });
+
+  test('a setting that would hold for only some transactions is refused', async () => {
+    const connection = await throughPgBouncer((await createDatabase()).url);
+    const setting = (sql) => ({ pool: { afterCreate: (client, done) => client.query(sql, done) } });
+    const deploying = (settings) => stage.deploy({}, { datasource: { connection, ...settings } });
+    await expect(deploying({ searchPath: ['shop'] })).rejects.toThrow(/searchPath.*ALTER ROLE/);
+    await expect(deploying(setting("set app.tenant = 'a'"))).rejects.toThrow(/afterCreate's app.tenant/);
+    const app = await deploying(setting("set timezone = 'Asia/Tokyo'"));
+    await app.transaction((ctx) => ctx.db.raw("set timezone = 'Europe/Oslo'"));
+    expect((await app.db.raw('show timezone')).rows).toEqual([{ TimeZone: 'Asia/Tokyo' }]);
   });
 
   test('a timeout cancels the running statement', async () => {

@@ -16,23 +16,19 @@ function syntax(skipped: string, quoted: string, nestsComments = false): Syntax 
   return { tokens: new RegExp(source, 'gi'), nestsComments };
 }
 
-const SQLITE = syntax('--[^\\n]*', String.raw`${QUOTED}|\x60[^\x60]*\x60?|\[[^\]]*\]?`);
+export const SQLITE_SYNTAX = syntax('--[^\\n]*', String.raw`${QUOTED}|\x60[^\x60]*\x60?|\[[^\]]*\]?`);
 
-/** By the name of knex's driver. */
-export const SYNTAXES: Record<string, Syntax> = {
-  pg: syntax(
-    '--[^\\n\\r]*',
-    String.raw`e${escapable("'")}|${QUOTED}|(?<tag>\$(?:[a-z_\u0080-\uffff][\w\u0080-\uffff]*)?\$)[^]*?(?:\k<tag>|$)`,
-    true,
-  ),
-  // The server runs what stands in a /*! comment.
-  mysql2: syntax(
-    String.raw`(?:--(?=\s)|#)[^\n]*|/\*M?!\d*`,
-    String.raw`${escapable("'")}|${escapable('"')}|\x60[^\x60]*\x60?`,
-  ),
-  sqlite3: SQLITE,
-  'better-sqlite3': SQLITE,
-};
+export const POSTGRES_SYNTAX = syntax(
+  '--[^\\n\\r]*',
+  String.raw`e${escapable("'")}|${QUOTED}|(?<tag>\$(?:[a-z_\u0080-\uffff][\w\u0080-\uffff]*)?\$)[^]*?(?:\k<tag>|$)`,
+  true,
+);
+
+/** The server runs what stands in a comment that starts with an exclamation mark. */
+export const MYSQL_SYNTAX = syntax(
+  String.raw`(?:--(?=\s)|#)[^\n]*|/\*M?!\d*`,
+  String.raw`${escapable("'")}|${escapable('"')}|\x60[^\x60]*\x60?`,
+);
 
 function endOfComment(sql: string, from: number, nests: boolean): number {
   const marks = nests ? /\/\*|\*\//g : /\*\//g;

@@ -1,10 +1,25 @@
+import { once, type EventEmitter } from 'node:events';
+import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Result, Row, Statement } from '../database';
 import { holdWrites } from '../held-writes';
 import type { Server } from './server';
 
+// Every member of pg that the container uses and pg does not document is used here, and nowhere else.
+// Check this file against pg's source before widening pg's range in package.json.
+
+export interface PgClient {
+  query(pipeline: Pipeline): void;
+  connection: EventEmitter & Wire;
+  pipeline?: boolean;
+  host: string;
+  port: number;
+  processID: number;
+  secretKey: number;
+}
+
 /** The protocol writer that pg hands to a custom query. */
-export interface Wire {
+interface Wire {
   stream: Duplex;
   parse(message: { name: string; text: string }): void;
   bind(message: { statement: string; values: (string | Buffer | null)[] }): void;
@@ -20,11 +35,56 @@ interface Column {
 }
 
 const INTEGERS = new Set([20, 21, 23]);
+const CANCEL_REQUEST = 80877102;
+const CANCEL_TIMEOUT_MS = 1000;
+
+export interface ServerListener {
+  onReady(inTransaction: boolean): void;
+  /** The tag is what the server calls the statement, such as `INSERT 0 1`. */
+  onCompleted(tag: string): void;
+  onSetting(name: string, value: string): void;
+}
+
+/** Tells the listener of what the server says, before pg settles the query that it belongs to. */
+export function listenToServer({ connection }: PgClient, listener: ServerListener): void {
+  connection.prependListener('readyForQuery', ({ status }: { status: string }) => listener.onReady(status !== 'I'));
+  connection.prependListener('commandComplete', ({ text }: { text: string }) => listener.onCompleted(text));
+  connection.on('parameterStatus', ({ parameterName, parameterValue }: Record<string, string>) =>
+    listener.onSetting(parameterName!, parameterValue!),
+  );
+}
+
+export function socketOf(client: PgClient): Duplex {
+  return client.connection.stream;
+}
+
+/** A pooler makes up the process id that it gives its client. */
+export function isBehindPooler({ processID }: PgClient, serverProcessId: number): boolean {
+  return processID !== serverProcessId;
+}
+
+/**
+ * Sends the protocol's own cancel request. Behind a pooler a client's process id is made up, so `pg_cancel_backend`
+ * would miss, and only the pooler can find the server that runs the statement.
+ */
+export async function requestCancel({ host, port, processID, secretKey }: PgClient): Promise<void> {
+  const request = Buffer.alloc(16);
+  [request.length, CANCEL_REQUEST, processID, secretKey].forEach((word, index) =>
+    request.writeInt32BE(word, index * 4),
+  );
+  const socket = connect(host.startsWith('/') ? { path: `${host}/.s.PGSQL.${port}` } : { host, port });
+  socket
+    .setTimeout(CANCEL_TIMEOUT_MS, () => socket.destroy())
+    .resume()
+    .write(request);
+  await once(socket, 'close');
+}
 
 /** Several statements with their parameters in one round trip, as a pg "submittable". */
 export class Pipeline {
   written = false;
-  private readonly results: Result[] = [];
+  /** Those of the statements that have completed, also if a later one has failed. */
+  readonly results: Result[] = [];
   private readonly parsed: string[] = [];
   private columns: Column[] = [];
   private rows: Row[] = [];
@@ -37,6 +97,14 @@ export class Pipeline {
     // pg wraps this member when `query_timeout` is set.
     public callback: (error: Error | null, results?: Result[]) => void,
   ) {}
+
+  /**
+   * Sends it without waiting for its turn in pg's queue. Each pipeline ends in a Sync of its own, so the server answers
+   * them one after the other, as pg expects.
+   */
+  submitEarly(client: PgClient): void {
+    this.submit(client.connection);
+  }
 
   /** pg calls this when the query before has been answered. It does nothing if it was called sooner. */
   submit(wire: Wire): void {
