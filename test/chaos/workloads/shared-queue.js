@@ -2,7 +2,6 @@ const { single } = require('../descriptor');
 
 exports.share = 4;
 
-// In 23cbce5 two beans on one queue can both commit a message, so it gets only one.
 exports.beans = ({ destination, changed }) => {
   const worker = { ...single, destination, concurrency: 2 };
   return { Worker1: worker, Worker2: worker, ...(changed && { Worker3: worker }) };
