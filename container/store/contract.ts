@@ -61,6 +61,8 @@ export interface Consumers {
   /** Leaves any that another container has added first. */
   add(consumers: Pick<R.ConsumerRecord, 'bean' | 'method'>[]): Promise<void>;
   update(id: number, change: Partial<Omit<R.ConsumerRecord, 'id' | 'seed'>>): Promise<void>;
+  /** Ends an operator's pause, and counts one more of its `resumes`. */
+  resume(id: number): Promise<void>;
   /** By id, for this module, in one query whose cost does not depend on what is stored. */
   poll(): Promise<Map<number, R.ConsumerPoll>>;
   /** In the order of `ids`. */
@@ -119,9 +121,10 @@ export interface Inbox {
 
 /** Waiting messages and dead letters, as an operator sees and moves them. */
 export interface Messages {
-  count(consumer: number): Promise<{ waiting: number; dead: number }>;
-  /** Those that have waited longest. */
-  waiting(consumer: number, limit: number): Promise<R.WaitingMessage[]>;
+  /** Each counted up to `limit`. */
+  count(consumer: number, limit?: number): Promise<{ waiting: number; dead: number }>;
+  /** Those that have waited longest. A `search` for text in the id, ordering key or reason may read them all. */
+  waiting(consumer: number, limit: number, search?: string): Promise<R.WaitingMessage[]>;
   /** All of a consumer's, in the order they came, a bounded number of bytes at a time. */
   pages(consumer: number): AsyncIterable<R.StoredMessage[]>;
   /** Gives all of one consumer's to another, and resolves with how many. */
@@ -141,7 +144,9 @@ export interface DeadLetters {
   groups(query: R.DeadLetterQuery): Promise<R.DeadLetterGroup[]>;
   /** Each starts afresh, with all its attempts and its whole `maxAge`. Resolves with how many. */
   replay(query: R.DeadLetterQuery, now: number): Promise<number>;
-  /** Deletes them, with their content in history, and lets the lines in arrival order that they held up go on. */
+  /** Replays one, with its content changed. Resolves with false if it is no dead letter by now. */
+  replayChanged(key: string, change: (content: R.Content) => R.Content, now: number): Promise<boolean>;
+  /** Deletes them, and lets the lines in arrival order that they held up go on. History keeps only that they went. */
   purge(query: R.DeadLetterQuery, now: number): Promise<number>;
   /** Those of these keys that are still on record. */
   standings(keys: string[]): Promise<R.Standing[]>;
@@ -166,7 +171,17 @@ export interface Sequences {
   ): Promise<{ inTurn: boolean; woke: boolean }>;
   /** Makes due each line's first waiting message from a number on, if it has no time. Resolves with whether any was. */
   wakeOverdue(runner: Runner, lines: { line: string; from: number }[]): Promise<boolean>;
+  /** All of them, at a cost that grows with the messages that wait. */
   gaps(): Promise<Omit<R.Gap, 'bean'>[]>;
+  /** The lines of one page of the messages in a state. `last` is what the next page comes `after`, if there is one. */
+  linesOf(
+    state: 'waiting' | 'dead',
+    page: { limit: number; after?: number | undefined; newestFirst?: boolean },
+  ): Promise<{ lines: string[]; last: number | undefined }>;
+  /** Those of these lines that cannot go on, in the same order. The cost does not depend on their lengths. */
+  stalled(lines: string[]): Promise<R.StalledLine[]>;
+  /** For each, the numbers that `skipGap` would give up. */
+  firstGaps(lines: R.StalledLine[]): Promise<R.NumberRange[]>;
   /** Moves a cursor over its first gap, and resolves with the numbers given up, if there were any. */
   skipGap(line: string, now: number): Promise<R.NumberRange | undefined>;
   /** The messages received before a time that wait for a number which is not stored, counted up to `limit`. */
@@ -208,8 +223,10 @@ export interface Timers {
   ): Promise<{ moved: number; fired: number }>;
   /** Makes a timer due now, if it exists. One that repeats then goes on from the time that it had. */
   runNow(timer: R.TimerName, now: number): Promise<boolean>;
-  /** The soonest `limit` of each group. */
-  list(groups: R.TimerGroup[], limit: number): Promise<R.StoredTimer[]>;
+  /** The soonest `limit` of each group. A `search` for text in the name may read them all. */
+  list(groups: R.TimerGroup[], limit: number, search?: string): Promise<R.StoredTimer[]>;
+  /** Those of the module that were set in a conversation, and have still to fire. */
+  ofConversation(conversation: string, limit: number): Promise<R.StoredTimer[]>;
   /** The module's. */
   schedules(): Promise<R.StoredTimer[]>;
   /** Gives the timers that a bean has set to another consumer. If that has one of the same name, its own stays. */
@@ -235,9 +252,11 @@ export interface OnceResults {
   ): Promise<void>;
 }
 
-/** Each message's outcome is its record in the inbox. Events are what `history: full` adds. */
+/** Each message's outcome is its record in the inbox. Events are what `history: full` adds, and what has no such record. */
 export interface History {
   add(event: R.HistoryEvent, now: number): Writes;
+  /** What became of a timer's latest firing, if that is still on record. */
+  lastFiring(timer: R.TimerName): Promise<R.PastOutcome | undefined>;
   /** At every bean. */
   outcomesOfMessage(id: string, limit: number): Promise<R.PastOutcome[]>;
   /** The latest, without the message whose id names the conversation. */
@@ -263,9 +282,13 @@ export interface Outbox {
   stillRefused(ids: number[]): Promise<Set<number>>;
   /** Every destination with messages, and when its first is due. */
   destinations(): Promise<{ destination: string; due: number }[]>;
-  backlog(now: number): Promise<R.OutboxBacklog[]>;
-  /** The sends whose time has not come: the soonest `limit` of each destination. */
-  delayed(now: number, limit: number): Promise<R.DelayedSend[]>;
+  /** Each destination's sends are counted up to `limit`. */
+  backlog(now: number, limit?: number): Promise<R.OutboxBacklog[]>;
+  /**
+   * The sends whose time has not come: the soonest `limit` of each destination. A `search` for text in the destination
+   * or the headers may read them all.
+   */
+  delayed(now: number, limit: number, search?: string): Promise<R.DelayedSend[]>;
   /** Counted up to `limit`: those of any module, to one destination or to all. */
   count(module: string, destination: string | undefined, limit: number): Promise<number>;
   /** The modules that have sends. */
@@ -274,8 +297,8 @@ export interface Outbox {
   list(destination?: string): Promise<R.WaitingSend[]>;
   /** Clears the refusal, so that the relay which noted it ends its wait. */
   retry(destination: string): Promise<void>;
-  /** Resolves with how many were still there. */
-  discard(sends: R.WaitingSend[]): Promise<number>;
+  /** Resolves with how many were still there. A delayed send leaves history too. */
+  discard(sends: Pick<R.WaitingSend, 'key'>[]): Promise<number>;
   /** Readdresses the delayed sends to an alias. Resolves with how many. */
   redirect(alias: string, from: string, to: string): Promise<number>;
   /** Takes over the sends of the module's old name. */

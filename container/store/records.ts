@@ -70,6 +70,8 @@ export interface Holdings {
 /** What a container finds out about a consumer every second. */
 export interface ConsumerPoll {
   paused: boolean | undefined;
+  /** How often an operator has resumed it. */
+  resumes: number;
   /** When the first of its stored messages is due. */
   dueAt: number | undefined;
 }
@@ -279,6 +281,15 @@ export interface Gap {
   dead: number[];
 }
 
+/** A line whose next number is a dead letter, or has not come while later ones wait. */
+export interface StalledLine extends OrderingKey {
+  next: number;
+  /** The key of the dead letter that has that number. */
+  deadKey: string | undefined;
+  /** When that died, or else when a message that waits was received. */
+  since: number;
+}
+
 /** A timer that does not repeat is `fired` from when it enters the inbox until it has left it. */
 export type TimerKind = 'once' | 'repeating' | 'schedule' | 'fired';
 
@@ -341,6 +352,10 @@ export interface HistoryEvent {
   key: string | undefined;
   id: string | undefined;
   content: Envelope;
+  /** Of its content, only its place in its conversation is kept. */
+  withoutContent?: boolean;
+  /** When a delayed send leaves. The event has that time, and not the present one. */
+  dueAt?: number | undefined;
   outcome: string;
   deliveryCount: number;
   states: readonly string[];
@@ -407,6 +422,8 @@ export interface OutboxBacklog {
 }
 
 export interface DelayedSend {
+  /** Names this send to `discard`. */
+  key: string;
   destination: string;
   dueAt: number;
   headers: Record<string, string>;
@@ -436,9 +453,21 @@ export interface ContainerCard {
   startedAt: number;
   /** The ids of what it consumes for. */
   serves: { consumers: number[]; sources: number[] };
+  /** The one part that changes from beat to beat. */
+  report?: ContainerReport | undefined;
+}
+
+/** How a container's beans are doing. */
+export interface ContainerReport {
+  /** By name. `finished` counts the messages of its deliveries since the container started. */
+  beans: Record<string, { state: string; finished: number; lagMs: number | null }>;
+  /** The depths of the queues that it reads, if the broker tells them. */
+  queues: Record<string, number>;
 }
 
 export interface ContainerRecord extends ContainerCard {
+  /** The time of its last beat. */
+  heardAt: number;
   module: string;
 }
 

@@ -68,17 +68,25 @@ export class ConsumerTable implements Consumers {
     });
   }
 
+  async resume(id: number): Promise<void> {
+    const sql = `update ${this.sql.tables.consumers} set paused = 0, resumes = coalesce(resumes, 0) + 1 where id = ?`;
+    await this.sql.write('upkeep', { sql, values: [id] });
+  }
+
   async poll(): Promise<Map<number, ConsumerPoll>> {
     const { tables, dialect } = this.sql;
-    const rows = await this.sql.read<{ id: number; paused: number | null; due_at: number | null }>('upkeep', {
-      sql: `select id, paused, (select due_at from ${tables.messages} ${dialect.useIndex('mdb_messages_by_due')}
+    const rows = await this.sql.read<{ id: number } & Record<'paused' | 'resumes' | 'due_at', number | null>>(
+      'upkeep',
+      {
+        sql: `select id, paused, resumes, (select due_at from ${tables.messages} ${dialect.useIndex('mdb_messages_by_due')}
         where consumer = polled.id order by due_at limit 1) as due_at from ${tables.consumers} as polled where module = ?`,
-      values: [this.module],
-    });
+        values: [this.module],
+      },
+    );
     return new Map(
-      rows.map(({ id, paused, due_at: dueAt }) => [
+      rows.map(({ id, paused, resumes, due_at: dueAt }) => [
         id,
-        { paused: flagOf(paused), dueAt: dueAt === null || dueAt === NEVER ? undefined : dueAt },
+        { paused: flagOf(paused), resumes: resumes ?? 0, dueAt: dueAt === null || dueAt === NEVER ? undefined : dueAt },
       ]),
     );
   }

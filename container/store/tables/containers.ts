@@ -11,7 +11,9 @@ interface ContainerRow extends Pick<ContainerRecord, 'id' | 'module' | 'host' | 
   process_space: string;
   started_at: number;
   beats: number;
+  beat_at: number;
   serves: string;
+  report: string | null;
 }
 
 export class ContainerTable implements Containers {
@@ -27,15 +29,16 @@ export class ContainerTable implements Containers {
     this.orphans = `${this.byMark} where marked_by is not null and marked_by not in (select id from ${tables.containers})`;
   }
 
-  async beat({ id, host, processSpace, pid, startedAt, serves }: ContainerCard): Promise<Beat> {
+  async beat({ id, host, processSpace, pid, startedAt, serves, report }: ContainerCard): Promise<Beat> {
     const { tables, dialect } = this.sql;
     const { module } = this;
+    const reported = report ? JSON.stringify(report) : null;
     const [, containers, leases, state] = await this.sql.alone('upkeep').run([
       {
-        sql: `insert into ${tables.containers} (id, module, host, process_space, pid, started_at, serves, beats, beat_at)
-          values (?, ?, ?, ?, ?, ?, ?, 0, ${dialect.now})
-          ${dialect.orUpdate('id')} beats = mdb_containers.beats + 1, beat_at = ${dialect.now}`,
-        values: [id, module, host, processSpace, pid, startedAt, JSON.stringify(serves)],
+        sql: `insert into ${tables.containers} (id, module, host, process_space, pid, started_at, serves, report, beats, beat_at)
+          values (?, ?, ?, ?, ?, ?, ?, ?, 0, ${dialect.now})
+          ${dialect.orUpdate('id')} beats = mdb_containers.beats + 1, beat_at = ${dialect.now}, report = ?`,
+        values: [id, module, host, processSpace, pid, startedAt, JSON.stringify(serves), reported, reported],
       },
       {
         sql: `select id, process_space, pid, beats from ${tables.containers} where module = ? order by id`,
@@ -61,14 +64,16 @@ export class ContainerTable implements Containers {
   async running(): Promise<ContainerRecord[]> {
     const { tables, dialect } = this.sql;
     const rows = await this.sql.read<Omit<ContainerRow, 'beats'>>('upkeep', {
-      sql: `select id, module, host, process_space, pid, started_at, serves from ${tables.containers}
+      sql: `select id, module, host, process_space, pid, started_at, beat_at, serves, report from ${tables.containers}
         where beat_at > ${dialect.now} - ${SILENT_MS} order by started_at, id`,
     });
     return rows
-      .map(({ process_space: processSpace, started_at: startedAt, serves, ...row }) => ({
+      .map(({ process_space: processSpace, started_at: startedAt, beat_at: heardAt, serves, report, ...row }) => ({
         ...row,
         processSpace,
         startedAt,
+        heardAt,
+        report: report === null ? undefined : (JSON.parse(report) as ContainerRecord['report']),
         serves: JSON.parse(serves) as ContainerRecord['serves'],
       }))
       .filter((container) => !hasEnded(container));

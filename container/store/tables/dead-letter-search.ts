@@ -3,34 +3,13 @@ import type { Value } from '../database';
 import { idKeyOf } from '../keys';
 import type { DeadLetterQuery, Paging } from '../records';
 import { causeKeyOf, patternOf } from './causes';
-import { chunksOf, marks, type Sql } from './sql';
+import { among, contains, joined, type Condition } from './conditions';
+import { chunksOf, type Sql } from './sql';
 import { isKey, storedId, storedKey } from './values';
-
-export interface Condition {
-  sql: string;
-  values: Value[];
-}
 
 export interface Found {
   message_key: string;
   stamp: number;
-}
-
-export function joined(operator: 'and' | 'or', conditions: (Condition | false | undefined)[]): Condition {
-  const given = conditions.filter((condition) => !!condition);
-  return {
-    sql: `(${given.map(({ sql }) => sql).join(` ${operator} `)})`,
-    values: given.flatMap(({ values }) => values),
-  };
-}
-
-function among(column: string, values: Value[]): Condition {
-  return { sql: values.length > 0 ? `${column} in (${marks(values)})` : '1 = 0', values };
-}
-
-/** Unlike LIKE, this has no wildcards, and minds the letter case on every database. */
-function contains(column: string, text: string): Condition {
-  return { sql: `length(replace(${column}, ?, ?)) <> length(${column})`, values: [storable(text, text.length), ''] };
 }
 
 /** A cause is either a whole reason, or the pattern that several share. */

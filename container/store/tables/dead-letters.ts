@@ -1,13 +1,22 @@
 import { groupBy } from '../../util/group-by';
 import type { DeadLetters } from '../contract';
-import type { DeadLetter, DeadLetterDetail, DeadLetterGroup, DeadLetterQuery, Paging, Standing } from '../records';
+import type { Statement } from '../database';
+import type {
+  Content,
+  DeadLetter,
+  DeadLetterDetail,
+  DeadLetterGroup,
+  DeadLetterQuery,
+  Paging,
+  Standing,
+} from '../records';
 import { patternOf } from './causes';
 import { DeadLetterSearch } from './dead-letter-search';
 import type { HistoryTable } from './history';
 import { deleteMessages, lockMessages, withKeys } from './message-rows';
 import { skipGapIn } from './sequences';
 import { chunksOf, KEYS_AT_ONCE, rowsOf, type Sql } from './sql';
-import { contentOf, storedKey, type ContentRow } from './values';
+import { contentOf, envelopeOf, storedKey, type ContentRow } from './values';
 
 export const MAX_CAUSES = 1000;
 /** A few reasons that differ in a number are causes. Many are one cause that quotes its message. */
@@ -116,21 +125,37 @@ export class DeadLetterTable implements DeadLetters {
   }
 
   replay(query: DeadLetterQuery, now: number): Promise<number> {
-    const sql = `update ${this.sql.tables.messages} set state = 'waiting', due_at = ?, received_at = ?, cause = null,
-      attempts = 0, deferrals = 0, timeouts = 0, crashes = 0 where message_key = ? and state = 'dead'`;
     return this.inPages(query, async (keys) => {
-      const statements = keys.toSorted().map((key) => ({ sql, values: [now, now, storedKey(key)] }));
+      const statements = keys.toSorted().map((key) => this.revive(key, now));
       return (await this.sql.alone(0).run(statements)).reduce((sum, { count }) => sum + count, 0);
     });
   }
 
-  purge(query: DeadLetterQuery, now: number): Promise<number> {
-    type Row = Pick<DeadRow, 'message_key' | 'message_id' | 'envelope'> & { state: string; line: string | null };
+  replayChanged(key: string, change: (content: Content) => Content, now: number): Promise<boolean> {
     const { sql } = this;
-    const columns = 'state, message_id, envelope, line';
+    const columns = `state, envelope, ${sql.dialect.selectBytes('body')} as body`;
+    return sql.transact(0, async (runner) => {
+      const [row] = await lockMessages<DeadRow & { state: string }>(sql, runner, [key], columns);
+      if (row?.state !== 'dead') return false;
+      // The record of ids keeps the digest of the first body, so that a copy from the broker is still a duplicate.
+      const content = change(contentOf(row));
+      const update = `update ${sql.tables.messages} set envelope = ?, body = ? where message_key = ?`;
+      await runner.run([
+        { sql: update, values: [envelopeOf(content), content.body, storedKey(key)] },
+        this.revive(key, now),
+      ]);
+      return true;
+    });
+  }
+
+  async purge(query: DeadLetterQuery, now: number): Promise<number> {
+    const { sql } = this;
+    const columns = 'state, consumer, message_id, attempts, envelope';
+    const { beans } = await this.search({});
     return this.inPages(query, (keys) =>
       sql.transact(0, async (runner) => {
-        const dead = (await lockMessages<Row>(sql, runner, keys, columns)).filter(({ state }) => state === 'dead');
+        const locked = await lockMessages<DeadRow & { state: string }>(sql, runner, keys, columns);
+        const dead = locked.filter(({ state }) => state === 'dead');
         if (dead.length === 0) return 0;
         const deadKeys = dead.map((row) => row.message_key);
         // In arrival order no later message can fill a purged message's number, so skip it.
@@ -142,9 +167,14 @@ export class DeadLetterTable implements DeadLetters {
             `and sequence = (select next from ${sql.tables.sequences} where line = message.line and by_arrival = 1) order by line`,
           ),
         );
-        const erasures = dead.flatMap((row) =>
-          this.history.erase(row.message_key, row.message_id ?? undefined, contentOf({ ...row, body: null })),
-        );
+        const erasures = dead.flatMap((row) => {
+          const message = {
+            key: row.message_key,
+            id: row.message_id ?? undefined,
+            content: contentOf({ ...row, body: null }),
+          };
+          return this.history.discard({ ...message, bean: beans.get(row.consumer)!, deliveryCount: row.attempts }, now);
+        });
         await runner.run([...deleteMessages(sql, deadKeys), ...erasures]);
         for (const { line } of blocked) await skipGapIn(sql, runner, line, now, { gone: true });
         return dead.length;
@@ -161,6 +191,12 @@ export class DeadLetterTable implements DeadLetters {
     const statements = chunksOf(keys).map((chunk) => withKeys(query, chunk));
     const rows = (await this.sql.readEach<Row>(0, statements)).flat();
     return rows.map(({ message_key: key, state, reason }) => ({ key, state: state ?? 'done', reason }));
+  }
+
+  private revive(key: string, now: number): Statement {
+    const sql = `update ${this.sql.tables.messages} set state = 'waiting', due_at = ?, received_at = ?, cause = null,
+      attempts = 0, deferrals = 0, timeouts = 0, crashes = 0 where message_key = ? and state = 'dead'`;
+    return { sql, values: [now, now, storedKey(key)] };
   }
 
   private search(query: DeadLetterQuery): Promise<DeadLetterSearch> {

@@ -6,9 +6,10 @@ import type { History, Writes } from '../contract';
 import type { Value } from '../database';
 import { bytesOf } from '../dialect';
 import { idKeyOf, keyPrefixOf } from '../keys';
-import type { HistoryEvent, PastEntry, PastEvent, PastOutcome } from '../records';
+import type { HistoryEvent, PastEntry, PastEvent, PastOutcome, TimerName } from '../records';
 import { chunksOf, insertInto, type Sql } from './sql';
-import { nextStamp, storedError, storedId, storedKey, storedReason, type ContentRow } from './values';
+import { timerKeyOf } from './timers';
+import { NEVER, nextStamp, storedError, storedId, storedKey, storedReason, type ContentRow } from './values';
 
 interface EntryRow extends Pick<PastEntry, 'bean' | 'conversation' | 'destination' | 'stamp' | 'reason'> {
   message_id: string | null;
@@ -35,6 +36,8 @@ interface EventRow extends EntryRow, Pick<PastEvent, 'outcome' | 'error' | 'size
 const PROCESS_TAG = randomBytes(4).toString('hex');
 let written = 0;
 
+const DISCARDED = 'discarded';
+
 function entryOf({ bean, message_id, conversation, caused_by, destination, stamp, reason }: EntryRow): PastEntry {
   return { bean, messageId: message_id, conversation, causedBy: caused_by, destination, stamp, reason };
 }
@@ -43,19 +46,24 @@ export class HistoryTable implements History {
   constructor(
     private readonly sql: Sql,
     private readonly module: string,
+    /** False under `history: off`. */
+    private readonly kept: boolean,
   ) {}
 
-  add({ bean, key, id, content, outcome, deliveryCount, states, reason, error }: HistoryEvent, now: number): Writes {
-    const { destination, headers, body } = content;
+  add(event: HistoryEvent, now: number): Writes {
+    const { bean, key, id, content, withoutContent, dueAt, outcome, deliveryCount, states, reason, error } = event;
+    const { destination, headers } = content;
     const conversation = conversationOf(id, headers) ?? '';
     const cause = headers[CAUSE_HEADER];
-    const envelope = JSON.stringify(headers);
+    const [envelope, body] = withoutContent ? ['{}', Buffer.alloc(0)] : [JSON.stringify(headers), content.body];
+    // The record of ids leads to any other message's conversation.
+    const unrecorded = key === undefined || outcome === DISCARDED;
     const insert = insertInto(this.sql.tables.history, {
       conversation_key: idKeyOf(conversation),
-      stamp: nextStamp(now),
+      stamp: dueAt ? Math.min(dueAt * 1000, NEVER) : nextStamp(now),
       tag: PROCESS_TAG + (written++).toString(16),
       module: this.module,
-      sent_key: key === undefined && id !== undefined && id !== conversation ? idKeyOf(storedId(id)!) : null,
+      sent_key: unrecorded && id !== undefined && id !== conversation ? idKeyOf(storedId(id)!) : null,
       message_key: key === undefined ? null : storedKey(key),
       bean,
       message_id: storedId(id),
@@ -67,21 +75,43 @@ export class HistoryTable implements History {
       states: states.join(' '),
       reason: storedReason(reason),
       error: storedError(error),
-      size: envelope.length + body.length,
+      size: withoutContent ? 0 : envelope.length + body.length,
       envelope,
       body,
     });
     return [{ ...insert, prepare: true }];
   }
 
-  /** Takes a message's content, and whatever may quote it, out of the events of its attempts and of its sending. */
-  erase(key: string, id: string | undefined, { headers }: Envelope): Writes {
+  /** Notes that a dead letter was purged. Its content, and whatever may quote it, leaves its earlier events. */
+  discard(
+    letter: Pick<HistoryEvent, 'bean' | 'id' | 'content' | 'deliveryCount'> & { key: string },
+    now: number,
+  ): Writes {
+    const { key, id, content } = letter;
     const sql = `update ${this.sql.tables.history} set size = 0, envelope = '{}', body = ?, reason = null, error = null
       where conversation_key = ? and module = ? and (message_key = ? or (message_key is null and message_id = ?))`;
-    const conversation = idKeyOf(conversationOf(id, headers) ?? '');
+    const conversation = idKeyOf(conversationOf(id, content.headers) ?? '');
     return [
-      { sql, values: [Buffer.alloc(0), conversation, this.module, storedKey(key), storedId(headers[ID_HEADER])] },
+      {
+        sql,
+        values: [Buffer.alloc(0), conversation, this.module, storedKey(key), storedId(content.headers[ID_HEADER])],
+      },
+      ...(this.kept ? this.add({ ...letter, withoutContent: true, outcome: DISCARDED, states: [] }, now) : []),
     ];
+  }
+
+  /** Deletes the event of a delayed send that will now never leave. */
+  unsend(headers: Envelope['headers'], dueAt: number): Writes {
+    const id = headers[ID_HEADER];
+    const sql = `delete from ${this.sql.tables.history} where conversation_key = ? and stamp = ? and module = ?
+      and message_key is null and message_id = ?`;
+    const conversation = idKeyOf(conversationOf(id, headers) ?? '');
+    return [{ sql, values: [conversation, Math.min(dueAt * 1000, NEVER), this.module, storedId(id)] }];
+  }
+
+  async lastFiring(timer: TimerName): Promise<PastOutcome | undefined> {
+    const firing = `(select firing from ${this.sql.tables.timers} where consumer = ? and timer_key = ?)`;
+    return (await this.outcomes('', `seen.message_key = ${firing}`, [timer.consumer, timerKeyOf(timer)], 1))[0];
   }
 
   outcomesOfMessage(id: string, limit: number): Promise<PastOutcome[]> {

@@ -7,7 +7,7 @@ import { causeKeyOf } from './causes';
 import { deleteMessages, loadMessages, lockMessages, selectMessages, storedMessageOf, withKeys } from './message-rows';
 import type { MessageRow } from './message-rows';
 import { assignments, chunksOf, insertInto, marks, type Sql } from './sql';
-import { lineageOf, NEVER, nextStamp, storedError, storedId, storedKey, storedReason } from './values';
+import { envelopeOf, lineageOf, NEVER, nextStamp, storedError, storedId, storedKey, storedReason } from './values';
 
 /** With a plain test of `marked_by`, PostgreSQL may prefer its index, which looks empty, to the primary key. */
 const MARKED_HERE = "message_key = ? and coalesce(marked_by, '-') = ?";
@@ -282,7 +282,6 @@ export class InboxTables implements Inbox {
   }
 
   private insertMessage(record: InboxRecord, fate: Record<string, Value>): Statement {
-    const { destination, headers, binary, body, brokerId, defect } = record.content;
     const id = storedId(record.id);
     const insert = insertInto(this.sql.tables.messages, {
       ...fate,
@@ -295,9 +294,8 @@ export class InboxTables implements Inbox {
       destination: storedId(record.realDestination),
       message_id: id,
       id_key: id === null ? null : idKeyOf(id),
-      // JSON escapes whatever a text column would refuse.
-      envelope: JSON.stringify({ destination, headers, binary, brokerId, defect }),
-      body,
+      envelope: envelopeOf(record.content),
+      body: record.content.body,
     });
     return { ...insert, prepare: true };
   }

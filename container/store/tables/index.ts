@@ -20,7 +20,7 @@ import { TimerTable } from './timers';
 export function openStore(database: Database, module: string, { keepsLineage = true } = {}): Store {
   const sql = new Sql(database);
   const { dialect, tables } = sql;
-  const history = new HistoryTable(sql, module);
+  const history = new HistoryTable(sql, module, keepsLineage);
   const inbox = (consumer: number, container = '', audience?: string): Inbox =>
     new InboxTables(sql, { consumer, container, audience, keepsLineage });
   return {
@@ -33,7 +33,7 @@ export function openStore(database: Database, module: string, { keepsLineage = t
     scheduleVersions: scheduleVersions(sql, module),
     once: onceResults(sql),
     history,
-    outbox: new OutboxTable(sql, module),
+    outbox: new OutboxTable(sql, module, history),
     containers: new ContainerTable(sql, module),
     facts: facts(sql, module),
     migrationNames: migrationNames(sql),

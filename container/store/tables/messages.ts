@@ -1,7 +1,8 @@
 import type { Messages } from '../contract';
 import type { StoredMessage, WaitingMessage } from '../records';
+import { searching } from './conditions';
 import { deleteMessages, loadMessages, lockMessages } from './message-rows';
-import { chunksOf, KEYS_AT_ONCE, type Sql } from './sql';
+import { chunksOf, countUpTo, KEYS_AT_ONCE, type Sql } from './sql';
 import { NEVER, storedKey } from './values';
 
 const PAGE_BYTES = 8 * 1024 * 1024;
@@ -20,19 +21,20 @@ export class MessageTable implements Messages {
     this.byState = `${sql.tables.messages} as message ${sql.dialect.useIndex('mdb_messages_by_state')}`;
   }
 
-  async count(consumer: number): Promise<{ waiting: number; dead: number }> {
+  async count(consumer: number, limit = NEVER): Promise<{ waiting: number; dead: number }> {
     const count = (state: string): string =>
-      `(select count(*) from ${this.byState} where consumer = ? and state = '${state}') as ${state}`;
+      `${countUpTo(limit, `${this.byState} where consumer = ? and state = '${state}'`)} as ${state}`;
     const statement = { sql: `select ${count('waiting')}, ${count('dead')}`, values: [consumer, consumer] };
     return (await this.sql.read<{ waiting: number; dead: number }>(0, statement))[0]!;
   }
 
-  async waiting(consumer: number, limit: number): Promise<WaitingMessage[]> {
-    const rows = await this.sql.readInIndexOrder<WaitingRow>('upkeep', {
-      sql: `select message_id, source, due_at, attempts, deferrals, sequence, reason,
-        (select fields from ${this.sql.tables.sequences} where line = message.line) as fields
-        from ${this.byState} where consumer = ? and state = 'waiting' order by stamp limit ?`,
-      values: [consumer, limit],
+  async waiting(consumer: number, limit: number, search?: string): Promise<WaitingMessage[]> {
+    const fields = `(select fields from ${this.sql.tables.sequences} where line = message.line)`;
+    const found = searching(['message_id', 'reason', fields], search);
+    const rows = await this.sql.readInIndexOrder<WaitingRow>(0, {
+      sql: `select message_id, source, due_at, attempts, deferrals, sequence, reason, ${fields} as fields
+        from ${this.byState} where consumer = ? and state = 'waiting' ${found.sql} order by stamp limit ?`,
+      values: [consumer, ...found.values, limit],
     });
     return rows.map(({ message_id: messageId, source: destination, due_at: dueAt, fields, ...row }) => ({
       messageId,

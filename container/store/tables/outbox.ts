@@ -4,9 +4,11 @@ import { ID_HEADER } from '../../transport/headers';
 import type { Outbox, Writes } from '../contract';
 import { bytesOf } from '../dialect';
 import type { DelayedSend, OutboxBacklog, OutboxPage, Outgoing, WaitingSend } from '../records';
+import { searching } from './conditions';
+import type { HistoryTable } from './history';
 import { OutboxFloor } from './outbox-floor';
 import { chunksOf, countUpTo, KEYS_AT_ONCE, marks, type Sql } from './sql';
-import { storedReason, type ContentRow } from './values';
+import { NEVER, storedReason, type ContentRow } from './values';
 
 const MAX_FLOORS = 1000;
 const FEW_ROWS = 100;
@@ -52,6 +54,7 @@ export class OutboxTable implements Outbox {
   constructor(
     private readonly sql: Sql,
     private readonly module: string,
+    private readonly history: HistoryTable,
   ) {
     const { dialect, tables } = sql;
     const table = (this.table = tables.outbox);
@@ -127,23 +130,26 @@ export class OutboxTable implements Outbox {
     return heads.map(({ destination, due_at: due }) => ({ destination, due }));
   }
 
-  async backlog(now: number): Promise<OutboxBacklog[]> {
+  async backlog(now: number, limit = NEVER): Promise<OutboxBacklog[]> {
     const ready = (await this.destinations()).filter(({ due }) => due <= now).map(({ destination }) => destination);
     const sql = `select destination, count(*) as total, min(case when due_at = 0 then created_at else due_at end) as since
-      from ${this.byDue} where module = ? and destination = ? and due_at <= ? group by destination`;
+      from (select destination, due_at, created_at from ${this.byDue} where module = ? and destination = ? and due_at <= ?
+        order by due_at, id limit ${limit}) as ready group by destination`;
     const statements = ready.sort().map((destination) => ({ sql, values: [this.module, destination, now] }));
     const rows = await this.sql.readEach<{ destination: string; total: number; since: number }>(0, statements);
     return rows.flat().map(({ destination, total: count, since: readySince }) => ({ destination, count, readySince }));
   }
 
-  async delayed(now: number, limit: number): Promise<DelayedSend[]> {
-    const sql = `select destination, due_at, envelope from ${this.byDue}
-      where module = ? and destination = ? and due_at > ? order by due_at, id limit ?`;
+  async delayed(now: number, limit: number, search?: string): Promise<DelayedSend[]> {
+    const found = searching(['destination', 'envelope'], search);
+    const sql = `select id, destination, due_at, envelope from ${this.byDue}
+      where module = ? and destination = ? and due_at > ? ${found.sql} order by due_at, id limit ?`;
     const statements = (await this.destinations()).map(({ destination }) => ({
       sql,
-      values: [this.module, destination, now, limit],
+      values: [this.module, destination, now, ...found.values, limit],
     }));
-    return (await this.sql.readEach<SendRow>('upkeep', statements)).flat().map(({ destination, due_at, envelope }) => ({
+    return (await this.sql.readEach<SendRow>(0, statements)).flat().map(({ id, destination, due_at, envelope }) => ({
+      key: SEND_KEY_PREFIX + id,
       destination,
       dueAt: due_at,
       headers: (JSON.parse(envelope) as Envelope).headers,
@@ -193,10 +199,19 @@ export class OutboxTable implements Outbox {
     await this.sql.write(0, { sql, values: [this.module, destination] });
   }
 
-  async discard(sends: WaitingSend[]): Promise<number> {
+  async discard(sends: Pick<WaitingSend, 'key'>[]): Promise<number> {
     let count = 0;
-    for (const values of chunksOf(sends.map(({ key }) => Number(key.slice(SEND_KEY_PREFIX.length)))))
-      count += await this.sql.write(0, { sql: `delete from ${this.table} where id in (${marks(values)})`, values });
+    for (const values of chunksOf(sends.map(({ key }) => Number(key.slice(SEND_KEY_PREFIX.length))))) {
+      const chosen = `from ${this.table} where id in (${marks(values)})`;
+      const delayed = await this.sql.read<SendRow>(0, {
+        sql: `select due_at, envelope ${chosen} and due_at > 0`,
+        values,
+      });
+      const unsent = delayed.flatMap((row) =>
+        this.history.unsend((JSON.parse(row.envelope) as Envelope).headers, row.due_at),
+      );
+      count += await this.sql.write(0, ...unsent, { sql: `delete ${chosen}`, values });
+    }
     return count;
   }
 

@@ -20,6 +20,7 @@ function definitions({ name, word, text, bytes, key, serial, smallSerial }: Colu
         `seed ${text} not null`,
         'polled integer not null',
         'paused integer',
+        'resumes integer',
         'retention bigint',
         `ordering ${text}`,
         'ordering_changed_at bigint',
@@ -116,9 +117,13 @@ function definitions({ name, word, text, bytes, key, serial, smallSerial }: Colu
         `rules ${text}`,
         `info ${text}`,
         `headers ${text}`,
+        'conversation_key bigint',
         'primary key (consumer, timer_key)',
       ],
-      indexes: { by_due: ['consumer, kind, due_at'] },
+      indexes: {
+        by_due: ['consumer, kind, due_at'],
+        by_conversation: ['conversation_key', 'conversation_key is not null'],
+      },
     },
     schedule_versions: {
       columns: [
@@ -190,6 +195,7 @@ function definitions({ name, word, text, bytes, key, serial, smallSerial }: Colu
         'beats bigint not null',
         'beat_at bigint not null',
         `serves ${text} not null`,
+        `report ${text}`,
       ],
     },
     leases: {

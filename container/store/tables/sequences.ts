@@ -1,7 +1,7 @@
 import type { Operation, Runner, Sequences } from '../contract';
 import type { Statement, Value } from '../database';
-import type { Cursor, Gap, NumberRange, OrderingKey, Placing } from '../records';
-import { countUpTo, insertInto, KEYS_AT_ONCE, rowsOf, type Sql } from './sql';
+import type { Cursor, Gap, NumberRange, OrderingKey, Placing, StalledLine } from '../records';
+import { chunksOf, countUpTo, insertInto, KEYS_AT_ONCE, marks, rowsOf, type Sql } from './sql';
 import { NEVER, storedKey } from './values';
 
 const byLine = ({ tables, dialect }: Sql): string => `${tables.messages} ${dialect.useIndex('mdb_messages_by_line')}`;
@@ -159,6 +159,55 @@ export class SequenceTable implements Sequences {
       if (gap?.missing.some(({ from, to }) => from <= sequence && sequence <= to)) gap.dead.push(sequence);
     }
     return [...gaps.values()];
+  }
+
+  async linesOf(
+    ...[state, { limit, after, newestFirst }]: Parameters<Sequences['linesOf']>
+  ): ReturnType<Sequences['linesOf']> {
+    const { tables, dialect } = this.sql;
+    const rows = await this.sql.readInIndexOrder<{ line: string | null; stamp: number }>('upkeep', {
+      sql: `select line, stamp from ${tables.messages} ${dialect.useIndex('mdb_messages_by_state')}
+        where consumer = ? and state = ? and stamp ${newestFirst ? '<' : '>'} ?
+        order by stamp ${newestFirst ? 'desc' : 'asc'} limit ?`,
+      values: [this.consumer, state, after ?? (newestFirst ? NEVER : -1), limit],
+    });
+    return { lines: [...new Set(rows.flatMap(({ line }) => line ?? []))], last: rows[limit - 1]?.stamp };
+  }
+
+  async stalled(lines: string[]): Promise<StalledLine[]> {
+    const { tables, dialect } = this.sql;
+    // Only by equality, since MySQL would read a whole line for a range that depends on the outer row.
+    const one = (column: string, state: string, more = ''): string =>
+      `(select ${column} from ${byLine(this.sql)} where line = found.line and state = '${state}' ${more} limit 1)`;
+    const next = 'and sequence = found.next';
+    const statements = chunksOf(lines).map((values) => ({
+      sql: `select line, fields, next, ${one(dialect.selectKey('message_key'), 'dead', next)} as dead_key,
+          ${one('stamp', 'dead', next)} as died, ${one('received_at', 'waiting')} as received
+        from ${tables.sequences} as found where line in (${marks(values)}) and ${one('1', 'waiting', next)} is null`,
+      values,
+    }));
+    type Row = { line: string; fields: string; next: number; dead_key: string | null } & Record<
+      'died' | 'received',
+      number | null
+    >;
+    const rows = new Map((await this.sql.readEach<Row>('upkeep', statements)).flat().map((row) => [row.line, row]));
+    return lines.flatMap((line) => {
+      const { fields, next, dead_key: deadKey, died = null, received = null } = rows.get(line) ?? {};
+      const since = died === null ? received : Math.floor(died / 1000);
+      return since === null
+        ? []
+        : { line, fields: JSON.parse(fields!) as unknown[], next: next!, deadKey: deadKey ?? undefined, since };
+    });
+  }
+
+  async firstGaps(lines: StalledLine[]): Promise<NumberRange[]> {
+    const sql = `select sequence from ${byLine(this.sql)} where line = ? and state = 'waiting' and sequence > ?
+      order by sequence limit 1`;
+    const heads = await this.sql.readEach<{ sequence: number }>(
+      0,
+      lines.map(({ line, next }) => ({ sql, values: [line, next] })),
+    );
+    return lines.map(({ next }, at) => ({ from: next, to: (heads[at]![0]?.sequence ?? next + 1) - 1 }));
   }
 
   skipGap(line: string, now: number): Promise<NumberRange | undefined> {

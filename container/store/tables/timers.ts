@@ -1,7 +1,9 @@
+import { CONVERSATION_HEADER } from '../../transport/conversation';
 import type { Inbox, Runner, Timers } from '../contract';
 import type { Statement, Value } from '../database';
-import { digest } from '../keys';
+import { digest, idKeyOf } from '../keys';
 import type { NewTimer, SparedFiring, StoredTimer, TimerGroup, TimerKind, TimerName, TimerStep } from '../records';
+import { searching } from './conditions';
 import { withKeys } from './message-rows';
 import { chunksOf, KEYS_AT_ONCE, marks, rowsOf, type Sql } from './sql';
 import { NEVER, storedKey } from './values';
@@ -22,6 +24,16 @@ const IN_GROUP = 'consumer = ? and kind = ?';
 
 export function timerKeyOf({ name, schedule = false }: Omit<TimerName, 'consumer'>): string {
   return digest([name, schedule]);
+}
+
+function conversationIn(headers: string | null): string | undefined {
+  return (JSON.parse(headers ?? '{}') as Record<string, string>)[CONVERSATION_HEADER];
+}
+
+/** What a timer with these headers is found by. */
+export function conversationKeyOf(headers: string | null): number | null {
+  const conversation = conversationIn(headers);
+  return conversation === undefined ? null : idKeyOf(conversation);
 }
 
 function timerOf({ consumer, kind, name, due_at, rules, info, headers, next_rule, resume_at }: TimerRow): StoredTimer {
@@ -52,7 +64,16 @@ export class TimerTable implements Timers {
   async set(runner: Runner | undefined, timer: NewTimer, spared?: SparedFiring): Promise<void> {
     const { consumer, kind, name, dueAt, rules, info, headers } = timer;
     const key = timerKeyOf({ name, schedule: kind === 'schedule' });
-    const changed = { kind: TIMER_KINDS[kind], due_at: dueAt, rules, info, headers, next_rule: 0, resume_at: null };
+    const changed = {
+      kind: TIMER_KINDS[kind],
+      due_at: dueAt,
+      rules,
+      info,
+      headers,
+      conversation_key: conversationKeyOf(headers),
+      next_rule: 0,
+      resume_at: null,
+    };
     const upsert = this.upsert({ consumer, timer_key: key, name, ...changed }, changed);
     await (runner ?? this.sql.alone('upkeep')).run([
       upsert,
@@ -149,13 +170,25 @@ export class TimerTable implements Timers {
     return (await this.sql.write(0, { sql, values: [now, timer.consumer, timerKeyOf(timer)] })) > 0;
   }
 
-  async list(groups: TimerGroup[], limit: number): Promise<StoredTimer[]> {
+  async list(groups: TimerGroup[], limit: number, search?: string): Promise<StoredTimer[]> {
+    const found = searching(['name'], search);
     const statements = groups.map(({ consumer, kind }) => ({
       sql: `select ${this.columns} from ${this.byDue} where ${IN_GROUP} ${kind === 'fired' ? `and ${this.isFiring}` : ''}
-        order by due_at limit ?`,
-      values: [consumer, TIMER_KINDS[kind], limit],
+        ${found.sql} order by due_at limit ?`,
+      values: [consumer, TIMER_KINDS[kind], ...found.values, limit],
     }));
-    return (await this.sql.readEach<TimerRow>('upkeep', statements)).flat().map(timerOf);
+    return (await this.sql.readEach<TimerRow>(0, statements)).flat().map(timerOf);
+  }
+
+  async ofConversation(conversation: string, limit: number): Promise<StoredTimer[]> {
+    const { dialect, tables } = this.sql;
+    const rows = await this.sql.read<TimerRow>(0, {
+      sql: `select ${this.columns} from ${this.table} as timer ${dialect.useIndex('mdb_timers_by_conversation')}
+        where conversation_key = ? and kind <> ${TIMER_KINDS.fired}
+        and (select module from ${tables.consumers} where id = timer.consumer) = ? limit ?`,
+      values: [idKeyOf(conversation), this.module, limit],
+    });
+    return rows.filter(({ headers }) => conversationIn(headers) === conversation).map(timerOf);
   }
 
   async schedules(): Promise<StoredTimer[]> {

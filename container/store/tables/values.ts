@@ -49,6 +49,11 @@ export function lineageOf(id: string | undefined, { headers }: Envelope): Value[
   return [cause ? referenceTo(cause) : null, conversation, idKeyOf(conversation)];
 }
 
+/** JSON escapes whatever a text column would refuse. */
+export function envelopeOf({ destination, headers, binary, brokerId, defect }: Content): string {
+  return JSON.stringify({ destination, headers, binary, brokerId, defect });
+}
+
 export interface ContentRow {
   envelope: string;
   body: Buffer | string | null;

@@ -7,7 +7,7 @@ import type { SourceSettings } from '../records';
 import { causeKeyOf } from '../tables/causes';
 import { withKeys } from '../tables/message-rows';
 import { insertInto, rowsOf, type Sql } from '../tables/sql';
-import { TIMER_KINDS, timerKeyOf } from '../tables/timers';
+import { conversationKeyOf, TIMER_KINDS, timerKeyOf } from '../tables/timers';
 import { NEVER, storedKey } from '../tables/values';
 import { OldNames, type OldName } from './old-names';
 
@@ -40,7 +40,7 @@ interface OldRows {
     conversation?: Text;
   };
   sequences: OldName & { fields: string; by_arrival: number; next: number; moved_at: number };
-  timers: OldName & { kind: number; name: string; firing: Text };
+  timers: OldName & { kind: number; name: string; firing: Text; headers: Text };
   once: { module: string; message_key: string };
   history: { stamp: number; sent_key: Text; inbox_key: Text; bean: Text; message_id: Text; conversation: string };
   rate_limits: { version: number; starts: string };
@@ -54,7 +54,7 @@ const COLUMNS: Record<keyof OldRows, string> = {
   orderings: 'module, bean, ordering, changed_at',
   inbox: 'module, bean, state, source, stamp, attempts, message_id, reason',
   sequences: 'module, bean, fields, by_arrival, next, moved_at',
-  timers: 'module, bean, kind, name, firing',
+  timers: 'module, bean, kind, name, firing, headers',
   once: 'module, message_key',
   history: 'stamp, sent_key, inbox_key, bean, message_id, conversation',
   rate_limits: 'version, starts',
@@ -210,6 +210,7 @@ export class Copier {
       consumer: await this.names.consumer(runner, row),
       timer_key: timerKeyOf({ name: row.name, schedule: row.kind === TIMER_KINDS.schedule }),
       firing: row.firing === null ? null : storedKey(row.firing),
+      conversation_key: conversationKeyOf(row.headers),
     };
     const same = 'kind name due_at rules info headers next_rule resume_at'.split(' ');
     return this.copy(

@@ -65,12 +65,12 @@ describe('with its tables', () => {
     test('a poll gives pauses and first due times, and holdings stop at their limit', async () => {
       await store.consumers.update(c, { paused: false });
       await put(['parked'], PARKED);
-      expect((await store.consumers.poll()).get(b)).toEqual({ paused: undefined, dueAt: undefined });
+      expect((await store.consumers.poll()).get(b)).toEqual({ paused: undefined, resumes: 0, dueAt: undefined });
       await put(many(3));
       await put(['dead'], DEAD);
       expect([...(await store.consumers.poll())].sort()).toEqual([
-        [b, { paused: undefined, dueAt: 10 }],
-        [c, { paused: false, dueAt: undefined }],
+        [b, { paused: undefined, resumes: 0, dueAt: 10 }],
+        [c, { paused: false, resumes: 0, dueAt: undefined }],
       ]);
       expect(await store.consumers.holdings([b, c], 2)).toEqual([
         { waiting: 2, dead: 1, timers: 0, cursors: 0 },
@@ -462,7 +462,7 @@ describe('with its tables', () => {
     ]);
 
     await store.deadLetters.purge({}, 0);
-    const events = await history.eventsOfConversation('root', 9);
+    const events = (await history.eventsOfConversation('root', 9)).filter(({ outcome }) => outcome !== 'discarded');
     expect(events).toMatchObject([{ states: ['a', 'b'], error: null }, { outcome: 'sent' }]);
     expect([...(await history.contents(events.map(({ ref }) => ref))).values()].map(({ body }) => body.length)).toEqual(
       [0, 0],
@@ -487,7 +487,9 @@ describe('with its tables', () => {
       expect(await outbox.backlog(49)).toEqual([{ destination: 'q', count: 2, readySince: 7 }]);
       await outbox.remove(page.ids, 'q');
       expect(await outbox.destinations()).toEqual([{ destination: 'q', due: 50 }]);
-      expect(await outbox.delayed(49, 9)).toEqual([{ destination: 'q', dueAt: 50, headers: {} }]);
+      expect(await outbox.delayed(49, 9)).toEqual([
+        { key: expect.any(String), destination: 'q', dueAt: 50, headers: {} },
+      ]);
       expect((await outbox.page('q', 50)).messages).toHaveLength(1);
     });
 
@@ -545,7 +547,7 @@ describe('with its tables', () => {
     ]);
     expect([await containers.acquire('x', 'second'), await containers.running()]).toEqual([
       true,
-      [{ ...card('second'), module: 'm' }],
+      [{ ...card('second'), module: 'm', heardAt: expect.any(Number) }],
     ]);
   });
 
