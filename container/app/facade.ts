@@ -7,6 +7,7 @@ import { filterToChange, filterToList, filterToRead } from './administration/dea
 import { APPLICATION } from '../components/calls';
 import { beanProxy } from '../components/context';
 import { sendFrom, sendInTransaction } from '../transactions/data-layers/callers-transaction';
+import { sendThrough } from '../transactions/data-layers/checkout';
 import { withPool } from '../transactions/data-layers/pools';
 import { runningTransactionOf } from '../transactions/data-layers/running-transaction';
 import { stoppedError } from '../store/database';
@@ -72,9 +73,10 @@ export function applicationOf(current: () => Container): Application {
       const message = composer.compose(destination, body, options);
       enclosing?.call.delivered?.countHop(message, false);
       const { datasource } = runtime;
-      const transaction = options?.transaction ?? runningTransactionOf(datasource.database.knex);
+      const carrier = runningTransactionOf(datasource.database.knex);
       if (enclosing) await sendFrom(enclosing, message, options);
-      else if (transaction) await sendInTransaction(datasource, message, transaction);
+      else if (options?.transaction) await sendInTransaction(datasource, message, options.transaction);
+      else if (carrier) await sendThrough(carrier, datasource, message);
       else await services.calls.run('app.send', APPLICATION, DEFAULT_TIMEOUT_MS * 4, (scope) => scope.send(message));
       return message.headers[ID_HEADER]!;
     },
@@ -91,8 +93,9 @@ export function applicationOf(current: () => Container): Application {
         const enclosing = services.calls.enclosing();
         if (enclosing) return bean.call(enclosing, method, args);
         const { timeoutMs } = model.beans.find((candidate) => candidate.name === name)!;
+        const carrier = runningTransactionOf(runtime.datasource.database.knex);
         return services.calls.run(`${name}.${method}`, APPLICATION, timeoutMs, (scope) =>
-          bean.call(scope, method, args),
+          bean.call(Object.assign(scope, { carrier }), method, args),
         );
       });
     }) as Lookup,

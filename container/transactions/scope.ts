@@ -28,6 +28,9 @@ export interface Datasource {
   outbox: Participant<Outgoing> & { survey(): void };
 }
 
+/** Runs the container's statements in a transaction that the application has opened by itself, and will end. */
+export type Carrier = (database: Database, statements: Statement[], onCommit: () => void) => Promise<void>;
+
 /** A singleton's lock, as one call holds it. */
 export interface Hold {
   readonly exclusive: boolean;
@@ -90,6 +93,8 @@ export class Scope implements Origin {
   connect: (() => Promise<Connection>) | undefined;
   /** Set once a statement outside a transaction has left something in its session for the later ones. */
   kept: KeptConnection | undefined;
+  /** For code outside the beans that is inside a transaction of its own, which then takes what it enlists. */
+  carrier: Carrier | undefined;
   /** The scope whose transaction this one shares. */
   private caller: Scope | undefined;
   private rolledBack = false;
@@ -271,7 +276,9 @@ export class Scope implements Origin {
   async enlist<Item>(participant: Participant<Item>, item: Item): Promise<void> {
     this.assertLive();
     if (this.transaction) return this.transaction.enlist(participant, item, this);
-    await this.run(participant.statements([item]), 'write');
+    const statements = participant.statements([item]);
+    if (this.carrier) return this.carrier(this.datasource.database, statements, () => participant.committed([item]));
+    await this.run(statements, 'write');
     participant.committed([item]);
   }
 

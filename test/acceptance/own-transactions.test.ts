@@ -60,7 +60,7 @@ test('the send option `transaction` takes a knex transaction that is open', asyn
     }
   }
   await expect(send('x', { transaction: db })).rejects.toThrow('a knex instance, not a transaction');
-  await expect(send('x', { transaction: {} })).rejects.toThrow('inside app.transaction()');
+  await expect(send('x', { transaction: {} })).rejects.toThrow('leave the option out');
   expect(await received()).toEqual(['container commit', 'own commit']);
 });
 

@@ -1,9 +1,9 @@
 import type { EventEmitter } from 'node:events';
 import { IllegalStateError, MdbError } from '../../../beans/errors';
 import type { Classified } from '../../store/classify';
-import type { PoolState } from '../../store/database';
+import type { Database, PoolState, Statement } from '../../store/database';
 import type { Outgoing } from '../../store/records';
-import { ambient, type Datasource, type Scope } from '../scope';
+import { ambient, type Carrier, type Datasource, type Scope } from '../scope';
 import { runStatement } from './statement';
 
 /** One statement, as the driver's pool was given it. */
@@ -40,7 +40,7 @@ export interface CheckoutSource {
 }
 
 /** By the client that the pool handed out, for the send option `transaction`. */
-export const checkouts = new WeakMap<object, Pick<Checkout, 'send'>>();
+export const checkouts = new WeakMap<object, Checkout>();
 
 export function runIn<Result>(
   scope: Scope,
@@ -63,19 +63,20 @@ export async function enlistIn(scope: Scope, datasource: Datasource, message: Ou
   if (!scope.transaction) throw noTransactionError();
   if (scope.datasource.outbox === datasource.outbox) return scope.enlist(datasource.outbox, message);
   // Another module's transaction would write the message to that module's tables.
-  await scope.use('write', ({ driver }) => insertThrough(driver, datasource, message));
+  const { database, outbox } = datasource;
+  await scope.use('write', ({ driver }) => runThrough(driver, database, outbox.statements([message])));
   await scope.enlist(
     { statements: () => [], committed: () => ambient.exit(() => datasource.outbox.survey()) },
     message,
   );
 }
 
-export async function insertThrough(
-  driver: object,
-  { database, outbox }: Datasource,
-  message: Outgoing,
-): Promise<void> {
-  if (!(await database.runInTransactionOf(driver, outbox.statements([message])))) throw noTransactionError();
+export async function runThrough(driver: object, database: Database, statements: Statement[]): Promise<void> {
+  if (!(await database.runInTransactionOf(driver, statements))) throw noTransactionError();
+}
+
+export function sendThrough(carrier: Carrier, { database, outbox }: Datasource, message: Outgoing): Promise<void> {
+  return carrier(database, outbox.statements([message]), () => ambient.exit(() => outbox.survey()));
 }
 
 function noTransactionError(): IllegalStateError {

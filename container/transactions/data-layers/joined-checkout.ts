@@ -139,7 +139,7 @@ export class JoinedCheckout implements Checkout {
       case 'commit':
       case 'rollback':
         // Libraries roll back after a BEGIN or a COMMIT that failed, when there is nothing left to end.
-        if (this.hasBegun) return this.end(control.kind === 'commit');
+        if (this.hasBegun) return control.kind === 'commit' ? this.end(true) : this.rollBack();
         throw controlRefused(`this client has had no BEGIN for its ${control.kind.toUpperCase()} to end`);
       case 'other':
         throw controlRefused('give the pool a plain BEGIN, COMMIT or ROLLBACK, each as a query of its own');
@@ -158,13 +158,21 @@ export class JoinedCheckout implements Checkout {
     if (!outer.transaction) outer.setAside(this.nested.scope.transaction!);
   }
 
-  private async end(commit: boolean): Promise<void> {
+  /** Only the code that waits for the ROLLBACK goes on outside. A callback that is still running is refused. */
+  private async rollBack(): Promise<void> {
+    const scope = this.nested?.scope;
+    await this.end(false, false);
+    if (scope) await resumeInside(scope.within!, () => ambient.getStore() === scope);
+  }
+
+  private async end(commit: boolean, handBack = true): Promise<void> {
     if (!this.nested) return;
     const { scope, end } = this.nested;
     const { transaction, undone } = scope;
     this.nested = undefined;
     this.savepoints = [];
-    scope.closed = scope.handedBack = true;
+    scope.closed = true;
+    scope.handedBack = handBack;
     await end(commit).catch((error: unknown) => {
       if (commit) throw error;
       // The library has an error of its own to report, which this one must not replace.

@@ -3,8 +3,8 @@ import { IllegalStateError } from '../../../beans/errors';
 import type { Connection } from '../../store/database';
 import type { Outgoing } from '../../store/records';
 import { Mutex } from '../../util/mutex';
-import { ambient, type Datasource, type Surroundings } from '../scope';
-import { checkouts, insertThrough, releasedError, type Checkout, type DriverStatement } from './checkout';
+import { ambient, type Carrier, type Datasource, type Surroundings } from '../scope';
+import { releasedError, runThrough, sendThrough, type Checkout, type DriverStatement } from './checkout';
 import { resumeInside } from './resume-inside';
 import { RunningTransaction } from './running-transaction';
 
@@ -24,7 +24,7 @@ export class PlainCheckout implements Checkout {
   private readonly mutex = new Mutex();
   private mayBeOpen = false;
   private running: RunningTransaction | undefined;
-  private readonly sentTo = new Set<Datasource['outbox']>();
+  private onCommit: (() => void)[] = [];
   private released = false;
 
   /** `serves` says whether the module with a knex instance keeps its tables where this connection finds them. */
@@ -64,10 +64,7 @@ export class PlainCheckout implements Checkout {
   }
 
   send(datasource: Datasource, message: Outgoing): Promise<void> {
-    return this.inTurn(async () => {
-      await insertThrough(this.driver, datasource, message);
-      this.sentTo.add(datasource.outbox);
-    });
+    return sendThrough(this.carry, datasource, message);
   }
 
   release(discard: boolean): void {
@@ -83,6 +80,12 @@ export class PlainCheckout implements Checkout {
     });
   }
 
+  private readonly carry: Carrier = (database, statements, onCommit) =>
+    this.inTurn(async () => {
+      await runThrough(this.driver, database, statements);
+      this.onCommit.push(onCommit);
+    });
+
   private perform<Result>({ sql, perform, readAhead }: DriverStatement<Result>, controls: boolean): Promise<Result> {
     return this.inTurn(async () => {
       this.mayBeOpen ||= controls;
@@ -95,10 +98,10 @@ export class PlainCheckout implements Checkout {
 
   /** Puts the code that has waited for the BEGIN inside the transaction, so that its sends join. */
   private enter(): Promise<void> {
-    const [handle, outer] = [{}, surroundings()];
-    const running = new RunningTransaction(outer, handle, (knex) => !finished.has(running) && this.serves(knex));
+    const outer = surroundings();
+    const carry: Carrier = (...work) => (this.running === running ? this.carry(...work) : undone());
+    const running = new RunningTransaction(outer, carry, (knex) => !finished.has(running) && this.serves(knex));
     this.running = running;
-    checkouts.set(handle, { send: (...args) => (this.running === running ? this.send(...args) : undone()) });
     return resumeInside(running, () => surroundings() === outer);
   }
 
@@ -106,15 +109,14 @@ export class PlainCheckout implements Checkout {
   private leaveUndone(): Promise<void> | undefined {
     const { running } = this;
     this.running = undefined;
-    this.sentTo.clear();
+    this.onCommit = [];
     return running && resumeInside(running.outer, () => ambient.surroundings === running);
   }
 
   private finish(): void {
     if (this.running) finished.add(this.running);
     this.running = undefined;
-    for (const outbox of this.sentTo) ambient.exit(() => outbox.survey());
-    this.sentTo.clear();
+    for (const act of this.onCommit.splice(0)) act();
   }
 
   private inTurn<T>(work: () => Promise<T>): Promise<T> {

@@ -205,6 +205,29 @@ describe.each(Object.entries(CLIENTS))('%s', (_name, connect) => {
     expect(await sends()).toEqual(['beside', 'after', 'kept']);
   });
 
+  test('outside a bean, an asynchronous call joins its transaction', async () => {
+    const { app, db } = await start(
+      {},
+      { Mail: { kind: 'stateless', asynchronous: ['post'], module: { post: effect } } },
+    );
+    await db.transaction(() => app.lookup('Mail').post('undone').then(fail)).catch(() => {});
+    await db.transaction(() => app.lookup('Mail').post('kept'));
+    expect(await stage.untilEffects(1)).toEqual(['kept']);
+  });
+
+  test('what its callback does after the rollback is refused, and the delivery goes on', async () => {
+    const { db, deliver } = await start();
+    const dead = await deliver(async (ctx) => {
+      const ended = latch();
+      let straggler;
+      await db.transaction(async () => ((straggler = ended.then(() => effect(ctx, 'late'))), fail())).catch(() => {});
+      await effect(ctx, 'after');
+      ended.open();
+      await expect(straggler).rejects.toMatchObject({ code: 'MDB_WORK_OUTLIVED' });
+    });
+    expect([dead, await stage.effects()]).toEqual([[], ['after']]);
+  });
+
   test('outside a bean it works as ever, or joins app.transaction, and closing it leaves the module running', async () => {
     const { app, db, deliver } = await start();
     await db.put('a');
