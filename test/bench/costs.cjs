@@ -72,13 +72,15 @@ function historySearch(servers, count) {
     async (app, db) => {
       const ids = Array.from({ length: 100 }, (_, index) => `id-${100 + index}`);
       for (const id of ids) await app.send(queue, '', { id });
-      while ((await db('mdb_inbox').count())[0].count < ids.length * 10) await pause(100);
-      const others = `'bench', 'Orders', '${queue}', ${Date.now() * 1000} + n, 'other-' || n, 'talk-' || n / 10`;
-      const shared = 'module, bean, source, stamp, message_id, conversation';
-      await db.raw(`insert into mdb_inbox (key, conversation_key, state, ${shared})
-      select md5(n::text), md5((n / 10)::text), 'done', ${others} from generate_series(1, ${count}) as n`);
-      await db.raw(`insert into mdb_history (key, outcome, delivery_count, states, size, envelope, body, ${shared})
-      select md5((n / 10)::text) || n, 'committed', 1, '', 2, '{}', '', ${others} from generate_series(1, ${count}) as n`);
+      while ((await db('mdb_seen').count())[0].count < ids.length * 10) await pause(100);
+      const shared = 'stamp, message_id, conversation, conversation_key';
+      const others = `${Date.now() * 1000} + n, 'other-' || n, 'talk-' || n / 10, hashtext('talk-' || n / 10)
+        from mdb_sources, generate_series(1, ${count}) as n`;
+      await db.raw(`insert into mdb_seen (message_key, source, ${shared})
+        select decode(md5(n::text), 'hex'), id, ${others}`);
+      await db.raw(`insert into mdb_history
+          (tag, module, bean, destination, outcome, delivery_count, states, size, envelope, body, ${shared})
+        select n, 'bench', 'Orders', destination, 'committed', 1, '', 2, '{}', '', ${others}`);
       const times = [];
       for (const id of ids) {
         const start = performance.now();

@@ -6,6 +6,7 @@ const { mkdtempSync, readFileSync, rmSync, chmodSync } = require('node:fs');
 const { tmpdir } = require('node:os');
 const { join } = require('node:path');
 const { parseArgs } = require('node:util');
+const { deploy } = require('../../dist/container');
 const { MDB } = require('./consumers.cjs');
 const { historySearch, idleStatements, sendsUnderOldSnapshot } = require('./costs.cjs');
 const { connectDatabase } = require('./database.cjs');
@@ -79,22 +80,24 @@ function compare(medians, ours, theirs, goal) {
   console.log(`${ours} / ${theirs}: ${median(ratios).toFixed(2)} (${spread}${verdict})`);
 }
 
-/** Fills the inbox of the benchmark's bean with rows whose keys are spread over the whole index. */
+/** Gives the benchmark's bean finished or waiting messages, whose keys are spread over the whole index. */
 function withInbox(count, state) {
-  return async (db, settings) => {
-    execFileSync('node', [MDB, 'migrate', join(__dirname, 'module/single.yaml')], {
-      env: { ...process.env, ...settings },
-    });
+  return async (db, { BROKER_URL, DATABASE_URL, QUEUE }) => {
+    const beans = { Orders: { destination: `/queue/${QUEUE}`, module() {} } };
+    const module = { name: 'bench', broker: BROKER_URL, datasource: DATABASE_URL, beans };
+    await (await deploy(module, { logger: { log() {} } })).stop();
     const now = Date.now();
-    const waiting = `, envelope, body, received_at, due_at, attempts, deferrals, timeouts, orphanings`;
-    const waitingValues = `, '{"headers":{}}', repeat('x', 200)::bytea, ${now}, ${now + 86_400_000} + n, 1, 0, 0, 0`;
-    await db.raw(
-      `insert into mdb_inbox (key, module, bean, state, source, stamp, message_id ${state === 'done' ? '' : waiting})
-       select md5(n::text), 'bench', 'Orders', ?, ?, ${now * 1000 - count} + n, 'ID:earlier-' || n
-       ${state === 'done' ? '' : waitingValues} from generate_series(1, ${count}) as n`,
-      [state, `/queue/${settings.QUEUE}`],
-    );
-    await db.raw('vacuum analyze mdb_inbox');
+    const [key, stamp] = [`decode(md5(n::text), 'hex')`, `${now * 1000 - count} + n`];
+    const from = `from mdb_sources, generate_series(1, ${count}) as n`;
+    await db.raw(`insert into mdb_seen (message_key, source, stamp, digest, message_id)
+      select ${key}, id, ${state === 'done' ? stamp : Number.MAX_SAFE_INTEGER}, n, 'ID:earlier-' || n ${from}`);
+    if (state === 'waiting') {
+      await db.raw(`insert into mdb_messages (message_key, consumer, source_id, source, state, stamp, due_at, received_at,
+          attempts, deferrals, timeouts, crashes, message_id, envelope, body)
+        select ${key}, consumer, id, destination, 'waiting', ${stamp}, ${now + 86_400_000} + n, ${now},
+          1, 0, 0, 0, 'ID:earlier-' || n, '{"headers":{}}', repeat('x', 200)::bytea ${from}`);
+    }
+    await db.raw('vacuum analyze');
     await db.raw('checkpoint');
   };
 }

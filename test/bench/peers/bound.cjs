@@ -1,8 +1,9 @@
-// How fast the workload can go with no container at all: a bare socket, an inbox row like ours, and knex building the insert.
+// How fast the workload can go with no container at all: a bare socket, a record of ids like ours, and knex building the insert.
 // MODE single: a transaction per message, whose COMMIT shares a write with the next BEGIN and claim. bulk: 100 messages per
 // transaction, and an ACK each. cumulative: the same with `ack:client`, and one ACK for each run of finished messages.
 const { hash } = require('node:crypto');
 const net = require('node:net');
+const { crc32 } = require('node:zlib');
 const { Client } = require('pg');
 const knex = require('knex')({ client: 'pg' });
 
@@ -13,6 +14,9 @@ const keyOf = ({ id }) =>
   hash('sha256', id.slice(0, -3)).slice(0, 6) +
   Buffer.from(id.slice(-3)).toString('hex') +
   hash('sha256', id).slice(12, 32);
+const recordOf = (message) => [Buffer.from(keyOf(message), 'hex'), stamp++, crc32(message.body) | 0, message.id];
+const columnsOf = (rows) => rows[0].map((_, at) => rows.map((row) => row[at]));
+const CLAIM = 'insert into inbox (message_key, source, stamp, digest, message_id)';
 const waiting = [],
   unacknowledged = [],
   idle = [];
@@ -73,16 +77,12 @@ async function work(client) {
     Promise.all([
       query('begin', 'begin'),
       size === 1
-        ? query(
-            'claim',
-            "insert into inbox values ($2, 'bench', 'Orders', 'done', '/queue/x', $1, $3) on conflict do nothing",
-            [stamp++, keyOf(messages[0]), messages[0].id],
-          )
+        ? query('claim', `${CLAIM} values ($1, 1, $2, $3, $4) on conflict do nothing`, recordOf(messages[0]))
         : query(
             'claim',
-            `insert into inbox select k, 'bench', 'Orders', 'done', '/queue/x', $1, i from unnest($2::text[], $3::text[]) as t (k, i)
-        on conflict do nothing`,
-            [stamp++, messages.map(keyOf), messages.map(({ id }) => id)],
+            `${CLAIM} select k, 1, s, d, i from unnest($1::bytea[], $2::bigint[], $3::int[], $4::text[]) as t (k, s, d, i)
+              on conflict do nothing`,
+            columnsOf(messages.map(recordOf)),
           ),
     ]).then(() => messages);
   for (let next; ;) {
@@ -108,10 +108,10 @@ async function work(client) {
     () => new Client({ connectionString: process.env.DATABASE_URL, pipeline: true }),
   );
   await Promise.all(clients.map((client) => client.connect()));
-  const name = 'text collate "C"';
-  await clients[0]
-    .query(`create table inbox (key ${name} primary key, module ${name}, bean ${name}, state ${name}, source ${name}, stamp bigint, message_id text);
-    create index on inbox (module, bean, state, source, stamp)`);
+  await clients[0].query(`create table inbox (stamp bigint not null, conversation_key bigint, source integer not null,
+      digest integer, attempts integer, message_key bytea primary key, message_id text, caused_by text, conversation text);
+    create index on inbox (source, stamp);
+    create index on inbox (conversation_key) where conversation_key is not null`);
   subscribe();
   await Promise.all(clients.map(work));
 })();
