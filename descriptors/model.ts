@@ -143,8 +143,6 @@ export interface ListenerModel extends CommonBeanModel {
   pauseAfter?: { failures: number; probeEveryMs: number };
   batch?: { size: number; maxWaitMs: number };
   ordering?: OrderingModel;
-  /** Set where this stands for one method of a bean, which gets timers or asynchronous calls in place of messages. */
-  method?: string;
 }
 
 export interface SessionBeanModel extends CommonBeanModel {

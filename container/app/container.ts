@@ -161,7 +161,7 @@ export class Container {
       if (bean.kind !== 'message-driven')
         this.sessionBeans.set(bean.name, new SessionBean(this.runtime, bean, beanCode));
       else if (this.consuming)
-        this.consumers.add(new Consumer(this.services, bean, beanCode, catalog.bindingOf(bean.id)));
+        this.consumers.add(new Consumer(this.services, bean, beanCode, catalog.bindingOf(bean.id), { kind: 'broker' }));
     }
     if ([...code.beans.values()].some(({ timed }) => timed?.length)) this.addScheduler();
   }
@@ -252,8 +252,8 @@ export class Container {
     for (const consumer of consumers) await consumer.start();
     if (this.consuming) await this.startScheduler();
     this.relay.survey();
-    const deployed = [...consumers].map(({ bean }) =>
-      bean.method ? `${bean.name}.${bean.method}` : `${bean.name} on ${bean.destinations.join(', ')}`,
+    const deployed = [...consumers].map(({ name, bean, origin }) =>
+      origin.kind === 'stored' ? name : `${name} on ${bean.destinations.join(', ')}`,
     );
     log.info(`Deployed${deployed.length > 0 ? `: ${deployed.join('; ')}` : ''}`);
   }

@@ -37,7 +37,7 @@ export class DescriptorReview {
     const catalog = await Catalog.read(store, this.plans);
     if (this.membership === undefined) for (const warning of changeWarnings(catalog)) log.warn(warning);
     for (const consumer of this.consumers) {
-      if (consumer.polling || consumer.bean.destinations.length === 0) continue;
+      if (consumer.origin.kind !== 'broker') continue;
       const record = catalog.find(consumer.bean.id)!;
       consumer.follow(catalog);
       const wasAwaiting = consumer.awaiting !== undefined;
@@ -46,7 +46,7 @@ export class DescriptorReview {
           (await this.awaitedPredecessor(consumer, catalog)),
       );
       // A peer with another `ordering` may have parked messages until it left.
-      if (wasAwaiting || membership !== this.membership) await consumer.release();
+      if (wasAwaiting || membership !== this.membership) await consumer.scheduleUntimed();
     }
 
     const stranded = await findStranded(store, model, catalog, clock.now());

@@ -114,30 +114,32 @@ async function drain(
     else if (outcome === 'rolled-back') counts.aborted++;
     else if (outcome === 'dead-lettered') counts.deadLettered++;
   };
-  const polling = {
-    // Past half the window, aborted messages move to the inbox, or they would hide those behind them.
-    leaveOnBroker({ receipt, marked, source }: InboundMessage): boolean {
-      const count = leftOn.get(source) ?? 0;
-      if (!receipt || marked || count >= PREFETCH / 2) return false;
-      leftOn.set(source, count + 1);
-      return true;
-    },
+  // Past half the window, aborted messages move to the inbox, or they would hide those behind them.
+  const leavesOnBroker = ({ receipt, marked, source }: InboundMessage): boolean => {
+    const count = leftOn.get(source) ?? 0;
+    if (!receipt || marked || count >= PREFETCH / 2) return false;
+    leftOn.set(source, count + 1);
+    return true;
   };
   const observer = combineObservers([services.observer, { finished }], () => {});
   const code = { create: () => ({ onMessage }) as Target, interceptors: new Map() };
   const catalog = await register(runtime.store, [planOfPolling(bean)], runtime.model.retentionMs);
   if (container.stopped) throw stoppedError();
-  const consumer = new Consumer({ ...services, observer }, bean, code, catalog.bindingOf(bean.id), polling);
+  const consumer = new Consumer({ ...services, observer }, bean, code, catalog.bindingOf(bean.id), {
+    kind: 'polled',
+    leavesOnBroker,
+  });
 
   consumers.add(consumer);
   try {
     consumer.intake.check();
+    await consumer.scheduleUntimed();
     await consumer.start();
-    for (let quietMs = 0, seen = -1; quietMs < idleMs || seen !== consumer.reception.count || !consumer.idle;) {
+    for (let quietMs = 0, seen = -1; quietMs < idleMs || seen !== consumer.received || !consumer.idle;) {
       await new Promise<void>((resolve) => runtime.clock.upkeep(LOOK_EVERY_MS, resolve));
       assertReachable(container, consumer);
-      quietMs = consumer.health().inFlight === 0 && seen === consumer.reception.count ? quietMs + LOOK_EVERY_MS : 0;
-      seen = consumer.reception.count;
+      quietMs = consumer.health().inFlight === 0 && seen === consumer.received ? quietMs + LOOK_EVERY_MS : 0;
+      seen = consumer.received;
     }
     return counts;
   } finally {

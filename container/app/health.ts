@@ -20,8 +20,8 @@ export function healthOf({ runtime, services, relay, consumers, upkeep, stopped 
   const broker = runtime.transport.health();
   const { up, error } = services.availability;
   const beans = [...consumers]
-    .filter(({ polling }) => !polling)
-    .map((consumer) => [[consumer.bean.name, consumer.bean.method ?? []].flat().join('.'), consumer.health()] as const);
+    .filter(({ origin }) => origin.kind !== 'polled')
+    .map((consumer) => [consumer.name, consumer.health()] as const);
   const states = beans.map(([, { state }]) => state);
   const { blocked } = relay;
   const stranded = upkeep.review?.stranded ?? [];

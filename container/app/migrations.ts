@@ -72,11 +72,11 @@ class ApplicationMigrations {
       // Other modules may keep their history in the same table.
       const config = { ...this.config, migrationSource, disableMigrationsListValidation: true };
       const { database } = this;
-      await database.writeLock?.acquire();
+      await database.lockFor?.('write')?.acquire();
       try {
         return ((await database.knex.migrate.latest(config)) as [number, string[]])[1];
       } finally {
-        database.writeLock?.release();
+        database.lockFor?.('write')?.release();
       }
     };
     return this.database.migrateExclusively(run, `${this.config.tableName!}_lock`);

@@ -138,8 +138,8 @@ export class Upkeep {
 
   private watchSilence(): void {
     const { database } = this.services.runtime.datasource;
-    // Behind a write lock, a long wait only means a long transaction, which has a timeout of its own.
-    if (this.silence === undefined || database.writeLock || ++this.silence % SILENT_TICKS !== 0) return;
+    // With one writer at a time, a long wait only means a long transaction, which has a timeout of its own.
+    if (this.silence === undefined || database.singleWriter || ++this.silence % SILENT_TICKS !== 0) return;
     this.services.availability.markDown(`it has not answered for ${this.silence} s`);
     database.interruptAll();
   }

@@ -45,8 +45,7 @@ export class SingletonLock {
     scope.assertLive();
     role.hold = hold;
     call.hold(held);
-    const restore =
-      transaction && this.lend(transaction, method, scope.datasource.database.lockFor?.('write') !== undefined);
+    const restore = transaction && this.lend(transaction, method, scope.datasource.database.singleWriter);
     return () => {
       restore?.();
       call.forget(held);

@@ -100,8 +100,8 @@ export interface Database {
   /** The schema or database of the `mdb_` tables, once `open` has found it. */
   readonly schema: string | undefined;
   readonly knex: Knex;
-  /** Set where writers take turns on one lock, which is then the same object for every user of the file. */
-  readonly writeLock: Semaphore | undefined;
+  /** One transaction writes at a time, so one that has written holds up all others until it ends. */
+  readonly singleWriter: boolean;
   /** Absent where there are no pools, and all work shares one session. */
   readonly pools?: { readonly driver: 'pg' | 'mysql2'; readonly state: PoolState };
   classify(sql: string): Classified;

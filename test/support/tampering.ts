@@ -21,6 +21,8 @@ export const tamper = {
       .decrement('stamp', ms * 1000),
   backdateSends: (ms) => stage.db(TABLES.outbox).decrement('created_at', ms),
   replaceBodies: (ids, body) => Promise.all(ids.map((id) => messages().where({ message_id: id }).update({ body }))),
+  /** Makes the waiting messages due, as if this many containers had died during each. */
+  countCrashes: (crashes) => messages().where({ state: 'waiting' }).update({ crashes, due_at: 0 }),
   dropTimers: () => stage.db(TABLES.timers).delete(),
   /** As a peer does that takes their container for dead. Resolves with how many there were. */
   removeMarks: () => messages().whereNotNull('marked_by').update({ marked_by: null }),

@@ -2,8 +2,7 @@ import { MdbError, NoSuchBeanError } from '../../../beans/errors';
 import type { BeanModel, ListenerModel } from '../../../descriptors/model';
 import type { Catalog } from '../../engine/catalog/catalog';
 import { register } from '../../engine/catalog/registration';
-import { resolveAliases } from '../../engine/consumer/aliases';
-import { Identities } from '../../engine/consumer/identities';
+import { Identities, resolveAliases } from '../../engine/consumer/identities';
 import { TIMEOUT_METHOD } from '../../engine/scheduling/methods';
 import type { ConsumerRecord, SourceRecord } from '../../store/records';
 import { inOwnTransaction } from '../../transactions/transaction';
@@ -188,7 +187,7 @@ export class Mover {
           const entries = messages.map((message) => identities.identify(own, message, now));
           await resolveAliases(inbox, entries);
           const puts = entries.map((entry) => ({
-            record: { ...entry, position: undefined },
+            record: { ...entry, marked: false, position: undefined },
             verdict: { state: 'waiting' as const, dueAt: now, counts: entry.counts },
           }));
           const stored = (await inOwnTransaction(database, (transaction) => inbox.put(transaction, puts, now))).filter(

@@ -74,13 +74,13 @@ export class Backlog {
     return taken;
   }
 
-  /** Takes the entry that `take` would give next if it `suits`, and if more than `spare` others wait behind it. */
-  takeEarly(spare: number, suits: (entry: InboundMessage) => boolean): InboundMessage | undefined {
+  /** Takes the entry that `take` would give next if it `isPlain`, and if more than `spare` others wait behind it. */
+  takeEarly(spare: number): InboundMessage | undefined {
     if (this.urgent || this.size <= spare + 1) return undefined;
     const { nextSource } = this;
     const source = this.pickSource(false)!;
     const entry = source.peekFront()!;
-    if (suits(entry) && !this.turns.has(entry.turn) && this.takeTurn(entry)) return source.shift();
+    if (entry.isPlain && !this.turns.has(entry.turn) && this.takeTurn(entry)) return source.shift();
     this.nextSource = nextSource;
     return undefined;
   }

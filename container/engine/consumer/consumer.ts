@@ -2,30 +2,43 @@ import type { Log } from '../../../beans/log';
 import type { ListenerModel } from '../../../descriptors/model';
 import type { BeanCode, Instance } from '../../components/instance';
 import { InstancePool } from '../../components/pool';
-import type { DeliveryParts, Polling } from '../delivery/parts';
+import type { DeliveryParts, Source } from '../delivery/parts';
 import { InboundMessage } from '../delivery/inbound-message';
 import { Recorder } from '../delivery/recorder';
 import { Sequencer } from '../delivery/sequencer';
 import { messageOf } from '../../util/failures';
 import { Backlog } from './backlog';
 import { Breaker } from './breaker';
-import { Dispatcher } from './dispatcher';
+import { Dispatcher, type ConsumerState } from './dispatcher';
 import { DueMessages } from './due-messages';
 import { InstanceBackoff } from './instance-backoff';
 import { Intake, prefetchOf } from './intake';
-import { Lifecycle } from './machine';
 import { MessageGroups } from './message-groups';
-import { Reception } from './reception';
 import type { DeliveryServices } from './services';
 import type { Inbox } from '../../store/contract';
 import type { Binding, Catalog } from '../catalog/catalog';
 import { Receipts } from '../delivery/receipts';
+import type { Inbound } from '../../transport/contract';
+import { Identities } from './identities';
+import { sourceOf, type DeliveryOrigin } from './source';
 
 export type { DeliveryServices };
 
 export interface BeanHealth {
-  /** `standby`: another container is consuming. `probing`: paused by `pauseAfter`. `failing`: no instance can be made. */
-  state: 'running' | 'standby' | 'paused' | 'probing' | 'failing' | 'waiting-for-database' | 'reconnecting' | 'stopped';
+  /**
+   * `standby`: another container is consuming. `probing`: paused by `pauseAfter`. `failing`: no instance can be made.
+   * `isolating`: a message that may have crashed the process is having its last try, alone.
+   */
+  state:
+    | 'running'
+    | 'standby'
+    | 'paused'
+    | 'probing'
+    | 'failing'
+    | 'isolating'
+    | 'waiting-for-database'
+    | 'reconnecting'
+    | 'stopped';
   paused: boolean;
   inFlight: number;
   /** Received, and not yet started. */
@@ -47,14 +60,16 @@ const UPKEEPS_BEFORE_YIELDING = 5;
 export class Consumer {
   readonly pool: InstancePool;
   readonly intake: Intake;
-  readonly reception: Reception;
+  /** How many messages the broker has given it. */
+  received = 0;
   /** By an operator or the descriptor. Change it with `setPaused`. */
   paused: boolean;
   /** What must happen before this container may consume under its descriptor. Change it with `standBy`. */
   awaiting: string | undefined;
   private readonly log: Log;
   private readonly inbox: Inbox;
-  private readonly lifecycle: Lifecycle;
+  private readonly identities: Identities;
+  private readonly source: Source;
   private readonly backlog = new Backlog();
   private readonly due: DueMessages;
   private readonly dispatcher: Dispatcher;
@@ -63,7 +78,10 @@ export class Consumer {
   private readonly sequencer: Sequencer | undefined;
   private readonly receipts: Receipts;
   private readonly groups: MessageGroups;
-  private throttledTicks = 0;
+  private phase: 'new' | 'started' | 'stopping' = 'new';
+  /** For how many upkeeps in a row it has been unable to start anything. */
+  private idleTicks = 0;
+  private warnedOfNoId = false;
   /** It has, or has had, `scope: instance`. */
   private adoptsCopies = false;
 
@@ -72,7 +90,7 @@ export class Consumer {
     readonly bean: ListenerModel,
     code: BeanCode,
     readonly binding: Binding,
-    readonly polling?: Polling,
+    readonly origin: DeliveryOrigin,
   ) {
     const { runtime, presence, availability, calls, observer, gate } = services;
     const { model, clock, store } = runtime;
@@ -84,11 +102,8 @@ export class Consumer {
     const inbox = (this.inbox = store.inbox(consumer.id, presence.id, audience));
     this.log = runtime.log.child({ bean: bean.name });
     this.paused = bean.startPaused;
-    this.lifecycle = new Lifecycle(() => ({
-      paused: this.paused,
-      databaseDown: !availability.up,
-      displaced: !this.entitled,
-    }));
+    this.identities = new Identities(bean, binding, presence.id);
+    const source = (this.source = sourceOf(origin, bean, services, this.identities));
     this.pool = new InstancePool(runtime, bean, code);
     this.groups = new MessageGroups(backlog, inbox, pump);
     this.receipts = new Receipts(inbox, Math.floor(prefetchOf(bean) / 2), clock, this.log);
@@ -96,13 +111,9 @@ export class Consumer {
       ordering && new Sequencer(ordering, store.sequences(consumer.id, !ordering.sequence), inbox, clock);
     this.breaker = new Breaker(bean.pauseAfter, clock, this.log, pump);
     this.instanceBackoff = new InstanceBackoff(clock, pump);
-    this.reception = new Reception(services, bean, binding, polling !== undefined, this.log);
     this.intake = new Intake(runtime.transport, bean, model.name, presence.id, {
-      onMessage: (source, message) => {
-        backlog.add(this.reception.receive(source, message));
-        pump();
-      },
-      onInterrupted: (source) => this.dispatcher.drop(source),
+      onMessage: (destination, message) => this.receive(destination, message),
+      onInterrupted: (destination) => this.dispatcher.drop(destination),
       holderStalledWithin: (ms) => presence.leases.lapsedWithin(this.lease!, ms),
     });
     this.due = new DueMessages({
@@ -110,14 +121,14 @@ export class Consumer {
       availability,
       clock,
       pageSize: Math.max(bean.concurrency * (bean.batch?.size ?? 1), 100),
-      sources: polling && bean.destinations,
-      wanted: () => this.lifecycle.state === 'consuming' && backlog.storedCount === 0,
+      sources: source.only,
+      wanted: () => this.state() === 'running' && backlog.storedCount === 0,
       onDue: (rows) => {
         for (const row of rows) backlog.add(InboundMessage.due(bean, consumer, row));
         pump();
       },
     });
-    const { lifecycle, due, breaker, instanceBackoff } = this;
+    const { due, breaker, instanceBackoff } = this;
     const delivery: DeliveryParts = {
       bean,
       consumer,
@@ -125,9 +136,9 @@ export class Consumer {
       calls,
       availability,
       observer,
-      polling,
+      source,
       log: this.log,
-      recorder: new Recorder(runtime, bean, inbox, this.sequencer),
+      recorder: new Recorder(runtime, bean, inbox, this.sequencer, source.claim === 'atCommit'),
       receipts: this.receipts,
       sequencer: this.sequencer,
       breaker,
@@ -137,7 +148,7 @@ export class Consumer {
     this.dispatcher = new Dispatcher({
       groups: this.groups,
       delivery,
-      lifecycle,
+      state: () => this.state(),
       backlog,
       due,
       breaker,
@@ -151,6 +162,11 @@ export class Consumer {
   /** Nothing is running, and nothing will until a message arrives or time passes. */
   get idle(): boolean {
     return this.dispatcher.idle && !this.due.busy;
+  }
+
+  /** The bean's name, with the method's if it takes timers and asynchronous calls. */
+  get name(): string {
+    return this.source.method ? `${this.bean.name}.${this.source.method}` : this.bean.name;
   }
 
   /** In arrival order only one container may consume, or a later message could overtake through another. */
@@ -170,19 +186,18 @@ export class Consumer {
       (error: unknown) => this.instanceBackoff.failed(error),
     );
     await this.adoptCopies();
-    if (this.polling) await this.release();
-    this.lifecycle.start();
+    if (this.phase === 'new') this.phase = 'started';
     this.sequencer?.allowCatchingUp();
     const consuming = await this.mayConsume();
     // Stored messages are older than anything on the broker, so they line up first.
     this.due.look();
     await this.due.settled();
-    if (consuming && this.lifecycle.active) await this.intake.open();
+    if (consuming && this.phase === 'started') await this.intake.open();
   }
 
   /** Called about once a second while the database is up, with the time at which its first stored message is due. */
   async tend(dueAt: number | undefined): Promise<void> {
-    if (!this.lifecycle.active) return;
+    if (this.phase !== 'started') return;
     await this.receipts.review();
     await this.groups.review();
     await this.mayConsume();
@@ -195,7 +210,7 @@ export class Consumer {
 
   /** Learns under which names and settings its messages may have been recorded. */
   follow(catalog: Catalog): void {
-    this.reception.identities.follow(catalog);
+    this.identities.follow(catalog);
     const sources = catalog.sourcesOf(this.binding.consumer);
     this.adoptsCopies = sources.some(({ settings }) => settings?.subscription?.scope === 'instance');
   }
@@ -209,25 +224,25 @@ export class Consumer {
    * Sets a due time on stored messages that have none: those that the last `forEachMessage` aborted, and those parked
    * under another `ordering`.
    */
-  async release(): Promise<void> {
-    const { ordering, destinations } = this.bean;
+  async scheduleUntimed(): Promise<void> {
+    const { ordering } = this.bean;
     if (this.awaiting || ordering?.gapPolicy === 'wait') return;
-    for (const source of this.polling ? destinations : [undefined])
+    for (const source of this.source.only ?? [undefined])
       await this.inbox.schedule(ordering?.gapTimeoutMs ?? 0, source);
   }
 
   /** Called about once a second. Gives messages back to the broker when this container should not be holding them. */
   async adjustIntake(): Promise<void> {
-    const { lifecycle, intake } = this;
-    if (!lifecycle.active) return;
-    const idleTicks = lifecycle.tick();
-    if (idleTicks > 0 || intake.state === 'reconnecting') this.sequencer?.allowCatchingUp();
+    const { intake } = this;
+    const state = this.state();
+    if (state === 'stopped') return;
+    if (state !== 'running' || intake.state === 'reconnecting') this.sequencer?.allowCatchingUp();
     const yielding = this.lease !== undefined && !this.services.availability.up;
     const patience = yielding ? UPKEEPS_BEFORE_YIELDING : UPKEEPS_BEFORE_RESTING;
-    this.throttledTicks = this.dispatcher.blockedForMs > RESUBSCRIBING_MS ? this.throttledTicks + 1 : 0;
-    const wanted = this.entitled && !(Math.max(idleTicks, this.throttledTicks) > patience && intake.canRest);
+    this.idleTicks = state !== 'running' || this.dispatcher.blockedForMs > RESUBSCRIBING_MS ? this.idleTicks + 1 : 0;
+    const wanted = this.entitled && !(this.idleTicks > patience && intake.canRest);
     // The broker has given these to others. Run after their records have been pruned, they would take effect twice.
-    if (!intake.isOpen) this.backlog.dropStarted(({ stored, marked, defect }) => !stored && !marked && !defect);
+    if (!intake.isOpen) this.backlog.dropStarted(({ stored, marked, deadLetter }) => !stored && !marked && !deadLetter);
     if (wanted === intake.isOpen) return;
     await (wanted ? intake.open() : intake.close()).catch((error: unknown) => this.log.error(messageOf(error)));
   }
@@ -259,20 +274,18 @@ export class Consumer {
   }
 
   health(): BeanHealth {
-    const { lifecycle } = this;
-    const { state } = this.intake;
+    const state = this.state();
     const { error } = this.instanceBackoff;
     const conditions: [boolean, BeanHealth['state']][] = [
-      [!lifecycle.active, 'stopped'],
-      [lifecycle.state === 'paused', 'paused'],
-      [lifecycle.state === 'waitingForDatabase', 'waiting-for-database'],
-      [state === 'reconnecting', 'reconnecting'],
+      [state !== 'running' && state !== 'standby', state],
+      [this.intake.state === 'reconnecting', 'reconnecting'],
       [error !== undefined, 'failing'],
       [this.breaker.tripped, 'probing'],
-      [(state === 'standby' && !this.bean.method) || lifecycle.state === 'standby', 'standby'],
+      [this.services.gate.lastTries > 0, 'isolating'],
+      [this.intake.state === 'standby' && this.bean.destinations.length > 0, 'standby'],
     ];
     return {
-      state: conditions.find(([holds]) => holds)?.[1] ?? 'running',
+      state: conditions.find(([holds]) => holds)?.[1] ?? state,
       paused: this.paused || this.breaker.tripped,
       inFlight: this.dispatcher.inFlight,
       buffered: this.backlog.buffered + this.dispatcher.throttled.length,
@@ -282,7 +295,7 @@ export class Consumer {
 
   /** Starts nothing more, and resolves when what is running has finished. */
   async drain(): Promise<void> {
-    this.lifecycle.stop();
+    this.phase = 'stopping';
     this.due.stop();
     this.instanceBackoff.stop();
     await this.dispatcher.drain();
@@ -296,6 +309,29 @@ export class Consumer {
   /** For a simulated crash: nothing more may happen. */
   halt(): void {
     this.dispatcher.halt();
+  }
+
+  private state(): ConsumerState {
+    if (this.phase !== 'started') return 'stopped';
+    if (this.paused) return 'paused';
+    if (!this.services.availability.up) return 'waiting-for-database';
+    return this.entitled ? 'running' : 'standby';
+  }
+
+  private receive(destination: string, message: Inbound): void {
+    const now = this.services.runtime.clock.now();
+    const entry = this.identities.identify(this.binding.sources.get(destination)!, message, now);
+    if (entry.id === undefined && !entry.deadLetter && !this.warnedOfNoId) {
+      this.warnedOfNoId = true;
+      this.log.warn(
+        `A message on ${destination} has no stable id, so after a crash or a lost connection it may take effect twice. ` +
+          'Have its producer set an mdb-id header, or give this bean an idempotencyKey',
+      );
+    }
+    if (this.source.marksFirst(entry)) entry.mark = 'needed';
+    this.received++;
+    this.backlog.add(entry);
+    this.dispatcher.pump();
   }
 
   private async takeInstance(): Promise<Instance> {
@@ -315,7 +351,7 @@ export class Consumer {
    */
   private async adoptCopies(): Promise<void> {
     for (const { key, source, content } of this.adoptsCopies ? await this.inbox.leftCopies() : []) {
-      const own = this.reception.identities.identify(
+      const own = this.identities.identify(
         this.binding.sources.get(source) ?? [...this.binding.sources.values()][0]!,
         content,
         0,

@@ -11,14 +11,17 @@ import type { Breaker } from './breaker';
 import type { DueMessages } from './due-messages';
 import type { Gate } from './gate';
 import type { InstanceBackoff } from './instance-backoff';
-import type { Lifecycle } from './machine';
 import type { MessageGroups } from './message-groups';
 import { RateLimiter } from './rate-limiter';
-import { resolveAliases } from './aliases';
+import { resolveAliases } from './identities';
+import { triesLeft } from '../delivery/policies';
+
+/** Whether a consumer may start deliveries, or why not. */
+export type ConsumerState = 'running' | 'stopped' | 'paused' | 'waiting-for-database' | 'standby';
 
 export interface DispatcherParts {
   delivery: DeliveryParts;
-  lifecycle: Lifecycle;
+  state(): ConsumerState;
   backlog: Backlog;
   groups: MessageGroups;
   due: DueMessages;
@@ -34,11 +37,6 @@ const INTERNAL_ERROR_PAUSE_MS = 1000;
 /** Of bodies loaded from the inbox at once. A subscription has the same limit for what comes from the broker. */
 const MAX_LOADED_BYTES = 32 * 1024 * 1024;
 
-/** Nothing has to be looked up or stored before its claim, and no other message waits for its turn. */
-function isPlain(entry: InboundMessage): boolean {
-  return !(entry.needsMark || entry.marked || entry.aliases || entry.defect || entry.grouped);
-}
-
 /** Starts one bean's deliveries from its backlog, as many as may run, and puts back what they leave unfinished. */
 export class Dispatcher {
   private readonly running = new Set<Delivery>();
@@ -46,7 +44,6 @@ export class Dispatcher {
   private readonly resuming = new Set<Cancel>();
   private readonly batchWait: BatchWait;
   private readonly limiter: RateLimiter | undefined;
-  private readonly claimsEarly: boolean;
   private loadedBytes = 0;
   private drained: Promise<void> | undefined;
   private onDrained: (() => void) | undefined;
@@ -54,7 +51,6 @@ export class Dispatcher {
   constructor(private readonly parts: DispatcherParts) {
     const { bean, runtime, availability } = parts.delivery;
     this.batchWait = new BatchWait(bean.batch?.maxWaitMs ?? 0, runtime.clock, () => this.pump());
-    this.claimsEarly = !(bean.batch || bean.ordering || bean.rateLimit || bean.method || parts.delivery.polling);
     this.limiter =
       bean.rateLimit &&
       new RateLimiter({
@@ -78,8 +74,8 @@ export class Dispatcher {
   }
 
   private get ready(): boolean {
-    const { lifecycle, breaker, instanceBackoff } = this.parts;
-    return lifecycle.state === 'consuming' && breaker.admits && !instanceBackoff.waiting;
+    const { state, breaker, instanceBackoff } = this.parts;
+    return state() === 'running' && breaker.admits && !instanceBackoff.waiting;
   }
 
   /** Whether a message that is claimed early would start at once. */
@@ -143,24 +139,13 @@ export class Dispatcher {
   }
 
   private async deliver(entries: InboundMessage[], own?: EarlyClaim, refund?: () => void): Promise<void> {
-    const { gate, lifecycle, backlog } = this.parts;
-    const next = this.claimsEarly && isPlain(entries[0]!) ? this.earlyClaim() : undefined;
-    const delivery = new Delivery(this.parts.delivery, entries, { own, next });
+    const { backlog, delivery: parts } = this.parts;
+    const next = parts.source.claim === 'early' && entries[0]!.isPlain ? this.earlyClaim() : undefined;
+    const delivery = new Delivery(parts, entries, { own, next });
     const bytes = entries.reduce((sum, { storedBytes }) => sum + storedBytes, 0);
-    let result: DeliveryResult = { resumed: [entries], resumeAfterMs: INTERNAL_ERROR_PAUSE_MS, dueAt: undefined };
     this.running.add(delivery);
     this.loadedBytes += bytes;
-    const admission = gate.enter(entries[0]!.suspect);
-    try {
-      if (admission) await admission;
-      const recognised = entries.every(({ aliases }) => !aliases) || (await this.recognise(entries));
-      if (recognised && lifecycle.active) result = await delivery.run();
-    } catch (error) {
-      // A bug in the container. The message is unacknowledged or stored, so it is safe to try again.
-      this.parts.delivery.log.error(`A delivery broke off: ${messageOf(error)}`, { error });
-    } finally {
-      gate.leave();
-    }
+    const result = await (entries[0]!.suspect ? this.runSuspect(delivery) : this.run(delivery, this.parts.gate));
     this.loadedBytes -= bytes;
     if (!delivery.beanRan) refund?.();
     if (own?.begun) await own.cancel();
@@ -172,11 +157,36 @@ export class Dispatcher {
     this.finish(delivery, result, follows);
   }
 
+  private async run(delivery: Delivery, gate?: Gate): Promise<DeliveryResult> {
+    const { entries } = delivery;
+    const admission = gate?.enter(false);
+    try {
+      if (admission) await admission;
+      const recognised = entries.every(({ aliases }) => !aliases) || (await this.recognise(entries));
+      if (recognised && this.parts.state() !== 'stopped') return await delivery.run();
+    } catch (error) {
+      // A bug in the container. The message is unacknowledged or stored, so it is safe to try again.
+      this.parts.delivery.log.error(`A delivery broke off: ${messageOf(error)}`, { error });
+    } finally {
+      gate?.leave();
+    }
+    return { resumed: [entries], resumeAfterMs: INTERNAL_ERROR_PAUSE_MS, dueAt: undefined };
+  }
+
+  private runSuspect(delivery: Delivery): Promise<DeliveryResult> {
+    const { bean, runtime, log } = this.parts.delivery;
+    const { id, counts } = delivery.entries[0]!;
+    const lastTry = triesLeft(bean.redelivery, counts.crashCount) === 1;
+    const warning = 'The process has died during this message, so every other delivery waits while it has a last try';
+    if (lastTry) log.warn(warning, { messageId: id });
+    return this.parts.gate.isolate(lastTry, runtime.clock, () => this.run(delivery));
+  }
+
   private earlyClaim(): EarlyClaim {
     const { backlog, inbox, delivery } = this.parts;
     // A short backlog is left to whichever delivery ends first.
     const takeNext = (): InboundMessage | undefined =>
-      this.flowing ? backlog.takeEarly(delivery.bean.concurrency, isPlain) : undefined;
+      this.flowing ? backlog.takeEarly(delivery.bean.concurrency) : undefined;
     return new EarlyClaim(inbox, delivery.runtime.clock, takeNext);
   }
 
@@ -191,9 +201,9 @@ export class Dispatcher {
   }
 
   private finish(delivery: Delivery, { resumed, resumeAfterMs, dueAt }: DeliveryResult, next?: EarlyClaim): void {
-    const { lifecycle, groups, due } = this.parts;
+    const { state, groups, due } = this.parts;
     this.running.delete(delivery);
-    if (!lifecycle.active) return this.running.size === 0 ? this.onDrained?.() : undefined;
+    if (state() === 'stopped') return this.running.size === 0 ? this.onDrained?.() : undefined;
     if (resumed.length > 0) this.resume(resumed, resumeAfterMs);
     else {
       for (const entry of delivery.entries) {

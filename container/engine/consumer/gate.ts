@@ -1,34 +1,69 @@
 import Denque from 'denque';
+import type { Clock } from '../../util/clock';
+
+/** The longest that a suspect holds up other deliveries, unless it is on its last try. */
+const ISOLATION_MS = 1000;
+
+interface Ticket {
+  alone: boolean;
+}
 
 /**
  * Lets any number of deliveries run together, but runs a message alone if it may have crashed the process. A further
  * crash is then known to be its fault.
  */
 export class Gate {
+  /** How many suspects are holding up other deliveries with no limit of time. */
+  lastTries = 0;
   private running = 0;
-  private exclusive = false;
-  private readonly waiting = new Denque<{ alone: boolean; admit(): void }>();
+  private latest: Ticket | undefined;
+  private readonly waiting = new Denque<{ ticket: Ticket; admit(): void }>();
 
   get hasWaiting(): boolean {
     return this.waiting.length > 0;
   }
 
   /** Returns a promise only if there is a wait. */
-  enter(alone: boolean): Promise<void> | undefined {
-    if (this.waiting.length === 0 && this.tryEnter(alone)) return undefined;
-    return new Promise((admit) => this.waiting.push({ alone, admit }));
+  enter(alone: boolean, ticket = { alone }): Promise<void> | undefined {
+    if (this.waiting.length === 0 && this.tryEnter(ticket)) return undefined;
+    return new Promise((admit) => this.waiting.push({ ticket, admit }));
   }
 
   leave(): void {
     this.running--;
-    this.exclusive = false;
-    while (this.waiting.length > 0 && this.tryEnter(this.waiting.peekFront()!.alone)) this.waiting.shift()!.admit();
+    this.admitWaiting();
   }
 
-  private tryEnter(alone: boolean): boolean {
-    if (this.exclusive || (alone && this.running > 0)) return false;
+  /**
+   * Runs a suspect. Slow work, its own or another's, ends its isolation, except on the try whose crash would make it a
+   * dead letter. So no message becomes one for another's crashes.
+   */
+  async isolate<T>(lastTry: boolean, clock: Clock, work: () => Promise<T>): Promise<T> {
+    const ticket = { alone: true };
+    const relent = (): void => {
+      ticket.alone = false;
+      this.admitWaiting();
+    };
+    const cancel = lastTry ? undefined : clock.upkeep(ISOLATION_MS, relent);
+    this.lastTries += Number(lastTry);
+    try {
+      await this.enter(true, ticket);
+      return await work();
+    } finally {
+      cancel?.();
+      this.lastTries -= Number(lastTry);
+      this.leave();
+    }
+  }
+
+  private admitWaiting(): void {
+    while (this.waiting.length > 0 && this.tryEnter(this.waiting.peekFront()!.ticket)) this.waiting.shift()!.admit();
+  }
+
+  private tryEnter(ticket: Ticket): boolean {
+    if (this.running > 0 && (ticket.alone || this.latest!.alone)) return false;
     this.running++;
-    this.exclusive = alone;
+    this.latest = ticket;
     return true;
   }
 }

@@ -4,6 +4,7 @@ import type { Inbound } from '../../transport/contract';
 import { compileHeaderSelector } from '../../transport/selector';
 import { isSameSpace, type Binding, type Catalog } from '../catalog/catalog';
 import { InboundMessage } from '../delivery/inbound-message';
+import type { Inbox } from '../../store/contract';
 
 type Arrival = Content & Partial<Inbound>;
 
@@ -38,8 +39,8 @@ export class Identities {
   }
 
   /** Whether another bean of this descriptor may be given the same messages. */
-  isShared({ id }: SourceRecord): boolean {
-    return this.rivals.get(id)?.some(({ sibling }) => sibling) ?? false;
+  isShared(sourceId: number): boolean {
+    return this.rivals.get(sourceId)?.some(({ sibling }) => sibling) ?? false;
   }
 
   identify(own: SourceRecord, message: Arrival, now: number): InboundMessage {
@@ -89,7 +90,7 @@ export class Identities {
     const bean = { ...this.bean, idempotencyKey, ordering: undefined };
     const then = InboundMessage.received(bean, this.binding.consumer, source, message, 0);
     // The message lacks the old field, so assume that it was renamed and that its values still identify messages.
-    if (then.defect) return keysOf(entry);
+    if (then.deadLetter) return keysOf(entry);
     // The old `idempotencyKey` may have wrongly merged different messages, so it applies only to redeliveries.
     return !idempotencyKey || message.redelivered || then.id === entry.id ? keysOf(then) : [];
   }
@@ -100,5 +101,14 @@ export class Identities {
 
   private audienceOf(settings: SourceSettings | undefined): string | undefined {
     return settings?.subscription?.scope === 'instance' ? this.container : undefined;
+  }
+}
+
+/** If a message is on record under one of its `aliases`, makes that its key, so that it is seen as a duplicate. */
+export async function resolveAliases(inbox: Inbox, entries: InboundMessage[]): Promise<void> {
+  const found = await inbox.find(entries.flatMap(({ aliases = [] }) => aliases));
+  for (const entry of entries) {
+    entry.key = entry.aliases?.find((key) => found.has(key)) ?? entry.key;
+    entry.aliases = undefined;
   }
 }

@@ -47,12 +47,13 @@ export class Attempt implements Delivered {
   readonly consumer: ConsumerRecord;
   private readonly runtime: Runtime;
   private readonly bean: ListenerModel;
+  private readonly method: string;
   private readonly scope: Scope;
   private savepoint: Savepoint | undefined;
   private listenerReturned = false;
 
   constructor(
-    { runtime, bean, consumer }: DeliveryParts,
+    { runtime, bean, consumer, source }: DeliveryParts,
     private readonly instance: Instance,
     private readonly entries: InboundMessage[],
     private readonly messages: Message[],
@@ -64,11 +65,8 @@ export class Attempt implements Delivered {
     const subject = (): string => (entries.length > 1 ? `a batch of ${entries.length}` : `message ${entries[0]!.id}`);
     this.call = new Call(() => `bean ${bean.name}, ${subject()}`);
     this.call.delivered = this;
-    const logged = callLog?.enter(
-      bean.name,
-      bean.method ?? (this.takesAll ? 'onMessages' : 'onMessage'),
-      attributeOf(bean),
-    );
+    this.method = source.method ?? (this.takesAll ? 'onMessages' : 'onMessage');
+    const logged = callLog?.enter(bean.name, this.method, attributeOf(bean));
     this.scope = new Scope(runtime.datasource, this.call, { bean, mayDoom: transacted, depth: 0, logged });
     this.transaction = transacted ? this.scope.begin() : undefined;
   }
@@ -187,8 +185,7 @@ export class Attempt implements Delivered {
   }
 
   private sendResult(result: unknown, ctx: BeanContext, sources?: InboundMessage[]): Promise<void> | undefined {
-    if (!this.transaction && this.scope.opened)
-      throw leftOpenError(`${this.bean.name}.${this.bean.method ?? 'onMessage'}`);
+    if (!this.transaction && this.scope.opened) throw leftOpenError(`${this.bean.name}.${this.method}`);
     this.listenerReturned = true;
     const { sendTo } = this.bean;
     if (!sendTo || result === undefined || result === null || !this.canContinue) return undefined;

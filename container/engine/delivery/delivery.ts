@@ -17,7 +17,7 @@ import type { InboundMessage } from './inbound-message';
 import { Step, type DeliveryEvent, type DeliveryState, type Outcome } from './machine';
 import type { DeliveryView } from './observer';
 import type { DeliveryParts } from './parts';
-import { crashedTooOften, timeoutAfter } from './policies';
+import { timeoutAfter, triesLeft } from './policies';
 import { recover, recoverStore, staysDeadLetter, type Recovery } from './recovery';
 import { storeWithRetries } from './store-retries';
 
@@ -33,7 +33,10 @@ type Effect = () => DeliveryEvent | Promise<DeliveryEvent>;
 type Effects = Record<Exclude<DeliveryState, 'waiting' | 'done'>, Effect>;
 
 const DONE: DeliveryEvent = { type: 'DONE' };
+const STORE_FAILED: DeliveryEvent = { type: 'STORE_FAILED' };
 const PARKING_EVENTS = { parked: 'DONE', 'in-turn': 'IN_TURN', duplicate: 'DUPLICATE', expired: 'UNUSABLE' } as const;
+
+const needsMark = ({ mark }: InboundMessage): boolean => mark === 'needed';
 
 /**
  * One message, or one batch, through the machine. Each method is the effect of the state that it is named after: it
@@ -99,7 +102,8 @@ export class Delivery implements Effects, DeliveryView {
           const event = this[step.state as keyof Effects]();
           cause = 'type' in event ? event : await event;
         } catch (error) {
-          // A bean's errors end in its attempt, so this one comes from the container's own statements.
+          // A bean's errors end in its attempt, so this one comes from the container's statements, or is a bug.
+          if (!step.accepts(STORE_FAILED)) throw error;
           cause = await this.storeFailed(error);
         }
         step = step.after(cause);
@@ -128,28 +132,30 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   received(): DeliveryEvent {
-    return { type: 'DONE', seenBefore: this.entries.some(({ needsMark }) => needsMark) };
+    return { type: 'DONE', seenBefore: this.entries.some(needsMark) };
   }
 
   async marking(): Promise<DeliveryEvent> {
     const { recorder, receipts, runtime, onMarked } = this.parts;
-    const unmarked = this.entries.filter(({ needsMark }) => needsMark);
+    const unmarked = this.entries.filter(needsMark);
     await recorder.mark(unmarked);
     for (const entry of unmarked.filter(({ marked }) => marked)) {
       onMarked(entry.key);
       if (entry.id === undefined) receipts.hold(entry, runtime.clock.now());
     }
-    return this.eventForAll(this.entries.map(({ needsMark }) => (needsMark ? 'DUPLICATE' : 'DONE')));
+    return this.eventForAll(this.entries.map((entry) => (needsMark(entry) ? 'DUPLICATE' : 'DONE')));
   }
 
   async screening(): Promise<DeliveryEvent> {
     const { bean, instances } = this.parts;
     for (const entry of this.entries) {
-      if (!crashedTooOften(bean.redelivery, entry.counts.crashCount)) continue;
-      entry.defect = `The process died ${entry.counts.crashCount - 1} times while this message was running alone`;
+      const { crashCount } = entry.counts;
+      if (triesLeft(bean.redelivery, crashCount) > 0) continue;
+      const reason = `The process died ${crashCount} times during this message, the last time while it was running alone`;
+      entry.deadLetter = { reason };
     }
-    if (this.entries.some(({ defect }) => defect)) {
-      return this.eventForAll(this.entries.map(({ defect }) => (defect ? 'UNUSABLE' : 'DONE')));
+    if (this.entries.some(({ deadLetter }) => deadLetter)) {
+      return this.eventForAll(this.entries.map(({ deadLetter }) => (deadLetter ? 'UNUSABLE' : 'DONE')));
     }
     try {
       this.instance = await instances.take();
@@ -253,7 +259,7 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   async rollingBack(): Promise<DeliveryEvent> {
-    const { bean, breaker, polling, runtime } = this.parts;
+    const { bean, breaker, source, runtime } = this.parts;
     const { entries, entry, transacted } = this;
     const attempt = this.attempt!;
     this.cancelTimeout?.();
@@ -274,17 +280,16 @@ export class Delivery implements Effects, DeliveryView {
       contended: attempt.commitContended || (transacted && mayBeContainersFault(error)),
       deferMs: attempt.deferMs,
       excused: breaker.excuses(entry.key),
-      polling: polling !== undefined,
       counts: entry.counts,
       freeRetries: entry.freeRetries,
     };
-    const recovery = (this.recovery = recover(bean, failure, runtime.clock.now()));
+    const recovery = (this.recovery = recover(bean, failure, runtime.clock.now(), source.policy));
     Object.assign(this, { ending: recovery.ending, reason: recovery.reason ?? reason, error });
     if (recovery.beanFailed) breaker.failed(entry.key, reason);
     if (failure.timedOut && failure.batch) for (const each of entries) each.batchTimeouts++;
     if (recovery.ending === 'contention') for (const each of entries) each.freeRetries++;
-    if (recovery.action === 'suspend') this.resumeAfterMs = recovery.delayMs;
-    return { type: 'DONE', [recovery.action]: true };
+    if (recovery.type === 'SUSPEND') this.resumeAfterMs = recovery.delayMs ?? 0;
+    return recovery;
   }
 
   retrying(): Promise<DeliveryEvent> {
@@ -300,9 +305,9 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   async returning(): Promise<DeliveryEvent> {
-    const { recorder, receipts, polling } = this.parts;
+    const { recorder, receipts, source } = this.parts;
     const { entry } = this;
-    if (polling!.leaveOnBroker(entry)) {
+    if (source.leavesOnBroker(entry)) {
       entry.receipt?.unload?.();
       return DONE;
     }
@@ -315,8 +320,8 @@ export class Delivery implements Effects, DeliveryView {
   /** A batch comes here only if one of the bean's statements has ended its transaction. */
   async deadLettering(): Promise<DeliveryEvent> {
     const { entries, attempt } = this;
-    this.reason = this.entry.defect ?? this.reason;
-    this.error ??= this.entry.lastError;
+    this.reason = this.entry.deadLetter?.reason ?? this.reason;
+    this.error ??= this.entry.deadLetter?.error;
     if (!this.recovery) this.ending = 'unusable';
     for (const entry of entries) entry.claimCommitted ||= attempt?.transaction?.endedBy === 'commit';
     const store = (): Promise<boolean> => this.parts.recorder.storeDeadLetters(entries, this);
@@ -380,18 +385,18 @@ export class Delivery implements Effects, DeliveryView {
     return this.parts.observer.around?.(this, work) ?? work();
   }
 
-  private succeed(wokeSuccessor: boolean): DeliveryEvent {
+  private succeed(wokeParked: boolean): DeliveryEvent {
     this.cancelTimeout?.();
     this.succeeded = true;
     this.ending ??= 'returned';
     this.parts.breaker.succeeded();
-    if (wokeSuccessor) this.dueAt = 0;
+    if (wokeParked) this.dueAt = 0;
     return DONE;
   }
 
   private async storeForLater(): Promise<DeliveryEvent> {
     const { recorder, receipts, runtime } = this.parts;
-    const { delayMs, counts } = this.recovery!;
+    const { delayMs = 0, counts = {} } = this.recovery!;
     const dueAt = Math.ceil(runtime.clock.now() + delayMs);
     if (!(await recorder.storeForRetry(this.entry, dueAt, counts, this))) return { type: 'DUPLICATE' };
     receipts.hold(this.entry, dueAt, this.outcome === 'deferred');
@@ -423,7 +428,7 @@ export class Delivery implements Effects, DeliveryView {
     if (kind === 'contention') for (const each of entries) each.freeRetries++;
     if (kind === 'permanent' && entries.length === 1) entry.storeFailures++;
     if (giveUp) for (const each of entries) each.giveUp(this.reason!, this.beanRan && !this.transacted);
-    return { type: 'STORE_FAILED' };
+    return STORE_FAILED;
   }
 
   private explain(ending: Ending, error: unknown): void {

@@ -69,8 +69,8 @@ export class InboundMessage implements InboxRecord {
   content = NOT_LOADED;
   orderingKey: OrderingKey | undefined;
   position: SequencePosition | undefined;
-  /** Its inbox row is marked as started by this container, so that a crash is counted against it. */
-  marked = false;
+  /** A mark on its stored form says that this container has started it, so that a crash is counted against it. */
+  mark: 'none' | 'needed' | 'held' = 'none';
   /**
    * Entries with the same value run one at a time: copies of one message, or the messages of an ordering key or a
    * group.
@@ -79,10 +79,8 @@ export class InboundMessage implements InboxRecord {
   /** Only a message from the broker has one. */
   private group: string | undefined;
   realDestination: string | undefined;
-  /** Why no bean can be given this message. */
-  defect: string | undefined;
-  /** The error behind a dead letter that could not be stored at the first try. */
-  lastError: unknown;
+  /** Set once it is to be a dead letter without running, or without running again. */
+  deadLetter: { reason: string; error?: unknown } | undefined;
   receipt: Receipt | undefined;
   redelivered = false;
   /** It comes from the inbox, not the broker. Its content is loaded when it is marked as started. */
@@ -93,15 +91,12 @@ export class InboundMessage implements InboxRecord {
   doubted = false;
   /** How many of its batches timed out. These lengthen its timeout, but spend no attempt and are not stored. */
   batchTimeouts = 0;
-  /** It comes from the broker, and needs an inbox row marked as started before it runs. */
-  markFirst = false;
   /** How often it has run again after contention, with no attempt spent. */
   freeRetries = 0;
   /** How often the database has refused the container's statements for it. */
   storeFailures = 0;
   /** A statement of the bean's has committed its claim, so the inbox wrongly has it as done. */
   claimCommitted = false;
-  private givenUp = false;
 
   private constructor(
     private readonly bean: ListenerModel,
@@ -134,6 +129,7 @@ export class InboundMessage implements InboxRecord {
     entry.id = due.id;
     entry.turn = due.line ?? (bean.ordering ? UNKNOWN_KEY : due.key);
     entry.stored = true;
+    entry.mark = 'needed';
     entry.storedBytes = due.bytes;
     return entry;
   }
@@ -146,7 +142,7 @@ export class InboundMessage implements InboxRecord {
   /** The key that a source with the same `idempotencyKey` would give it. */
   keyIn(space: KeySpace, audience: string | undefined, { anyDestination = false } = {}): string {
     const { hop, realDestination } = this;
-    const keyless = Boolean(this.defect && this.bean.idempotencyKey);
+    const keyless = Boolean(this.deadLetter && this.bean.idempotencyKey);
     const route = hop > 0 ? this.content.headers[ROUTE_HEADER] : undefined;
     const key = messageKey(space, this.id ?? randomUUID(), { audience, keyless, hop, route });
     return realDestination === undefined || anyDestination ? key : keyForDestination(key, realDestination);
@@ -160,8 +156,10 @@ export class InboundMessage implements InboxRecord {
   /** It is no duplicate, though it has another message's id. It becomes a dead letter under a key of its own. */
   setApart(): void {
     this.key = keyForBody(this.key, this.digest!);
-    this.defect =
-      'An earlier message had the same id and another body. Replay this one to run it too, and have its sender give each message an id of its own';
+    this.deadLetter = {
+      reason:
+        'An earlier message had the same id and another body. Replay this one to run it too, and have its sender give each message an id of its own',
+    };
   }
 
   /** Its `turn` is its group. */
@@ -169,31 +167,36 @@ export class InboundMessage implements InboxRecord {
     return Boolean(this.group);
   }
 
-  get needsMark(): boolean {
-    return !this.marked && !this.givenUp && (this.stored || this.markFirst);
+  get marked(): boolean {
+    return this.mark === 'held';
   }
 
-  /** It may have killed a container, so it must run alone. */
+  /** Nothing has to be looked up or stored before its claim, and only a copy of it could wait for its turn. */
+  get isPlain(): boolean {
+    return this.mark === 'none' && this.turn === this.key && !this.aliases && !this.deadLetter;
+  }
+
+  /** It may have killed a container, so it runs apart from others. */
   get suspect(): boolean {
     return this.counts.crashCount > 0;
   }
 
   /** Its dead letter could not be stored. The next delivery stores it, and the bean does not run again. */
   deadLetterNextTime(reason: string, error: unknown): void {
-    [this.defect, this.lastError] = [reason, error];
+    this.deadLetter = { reason, error };
     this.counts = { ...this.counts, attempts: this.counts.attempts + 1 };
   }
 
   /** Makes it a dead letter at its next delivery, since the database keeps refusing to record it. */
   giveUp(refusal: string, workStays: boolean): void {
     const ran = workStays ? 'The bean has run and its work stays, but the' : 'The';
-    this.defect ??= `${ran} database refused the container's record of this message: ${refusal}`;
-    this.givenUp = true;
+    this.deadLetter ??= { reason: `${ran} database refused the container's record of this message: ${refusal}` };
+    if (this.mark === 'needed') this.mark = 'none';
   }
 
   /** Takes the content of its stored form, which now carries this container's mark. */
   load({ content, counts, sequence }: StoredMessage): void {
-    this.marked = true;
+    this.mark = 'held';
     this.read(content);
     this.counts = counts;
     this.redelivered = counts.attempts + counts.deferrals + counts.crashCount > 0;
@@ -219,13 +222,13 @@ export class InboundMessage implements InboxRecord {
     const { idempotencyKey, ordering } = this.bean;
     const hop = Number(content.headers[HOP_HEADER] ?? 0);
     this.content = content;
-    this.realDestination = content.destination === this.source || this.bean.method ? undefined : content.destination;
+    this.realDestination = content.destination === this.source ? undefined : content.destination;
     this.id = content.headers[ID_HEADER] || content.brokerId;
     this.hop = Number.isSafeInteger(hop) && hop > 0 ? hop : 0;
-    this.defect = content.defect;
+    this.deadLetter = content.defect ? { reason: content.defect } : undefined;
     // Under an `idempotencyKey`, that alone decides what is a duplicate.
     this.digest = idempotencyKey || content.defect ? undefined : crc32(content.body) | 0;
-    if (this.defect || !(idempotencyKey || ordering)) return;
+    if (this.deadLetter || !(idempotencyKey || ordering)) return;
     try {
       const field = fieldsOf(content, this.bean.maxMessageBytes);
       if (idempotencyKey) this.id = String(field(idempotencyKey, 'idempotency key'));
@@ -236,7 +239,7 @@ export class InboundMessage implements InboxRecord {
       this.orderingKey = { line: lineOf(this.consumer, fields), fields };
       this.position = { line: this.orderingKey.line, sequence };
     } catch (error) {
-      this.defect = messageOf(error);
+      this.deadLetter = { reason: messageOf(error) };
     }
   }
 }

@@ -2,7 +2,7 @@ import { initialTransition, setup, transition, type SnapshotFrom } from 'xstate'
 import type { Recovery } from './recovery';
 
 /** What the code knows about a delivery. It reports these, and the machine says which state follows. */
-export interface Facts extends Partial<Record<Recovery['action'], boolean>> {
+export interface Facts {
   /** The message comes from the inbox, was delivered before, or may be with another container too. */
   seenBefore?: boolean;
   ordered?: boolean;
@@ -37,7 +37,8 @@ export interface DeliveryEvent extends Facts {
     | 'IN_DOUBT'
     | 'OVERTAKEN'
     | 'NO_INSTANCE'
-    | 'STORE_FAILED';
+    | 'STORE_FAILED'
+    | Recovery['type'];
 }
 
 /** Spelt out, so that the public types do not depend on xstate's. */
@@ -95,13 +96,6 @@ const FACTS = [
   'deferred',
   'doubtedBefore',
   'afterCommit',
-  'suspend',
-  'split',
-  'deadLetter',
-  'leave',
-  'defer',
-  'keepCopy',
-  'excuse',
 ] as const satisfies (keyof Facts)[];
 
 const factGuards = Object.fromEntries(
@@ -195,16 +189,14 @@ export const deliveryMachine = setup({
     rollingBack: {
       description: 'Whatever is uncommitted is undone, and the recovery policy decides what becomes of the message.',
       on: {
-        DONE: [
-          { guard: 'suspend', target: 'suspended' },
-          { guard: 'split', target: 'splitting' },
-          { guard: 'deadLetter', target: 'deadLettering' },
-          { guard: 'leave', target: 'returning' },
-          { guard: 'defer', target: 'deferring' },
-          { guard: 'keepCopy', target: 'keepingCopy' },
-          { guard: 'excuse', target: 'excusing' },
-          { target: 'retrying' },
-        ],
+        SUSPEND: 'suspended',
+        SPLIT: 'splitting',
+        DEAD_LETTER: 'deadLettering',
+        LEAVE: 'returning',
+        DEFER: 'deferring',
+        KEEP_COPY: 'keepingCopy',
+        EXCUSE: 'excusing',
+        RETRY: 'retrying',
       },
     },
     retrying: {
@@ -278,7 +270,7 @@ export class Step {
   readonly state: DeliveryState;
   readonly final: boolean;
   readonly outcome: Outcome | undefined;
-  private readonly successors = new Map<string, Step>();
+  private readonly following = new Map<string, Step>();
 
   private constructor(private readonly snapshot: Snapshot) {
     this.state = snapshot.value;
@@ -291,13 +283,17 @@ export class Step {
     return Step.all.get(snapshot.value)!;
   }
 
+  accepts(event: DeliveryEvent): boolean {
+    return this.snapshot.can(event);
+  }
+
   after(event: DeliveryEvent): Step {
     let signature: string = event.type;
     for (const fact in event) if (event[fact as keyof Facts] === true) signature += ` ${fact}`;
-    let next = this.successors.get(signature);
+    let next = this.following.get(signature);
     if (!next) {
-      if (!this.snapshot.can(event)) throw new Error(`The delivery machine has no ${signature} in ${this.state}`);
-      this.successors.set(signature, (next = Step.at(transition(deliveryMachine, this.snapshot, event)[0])));
+      if (!this.accepts(event)) throw new Error(`The delivery machine has no ${signature} in ${this.state}`);
+      this.following.set(signature, (next = Step.at(transition(deliveryMachine, this.snapshot, event)[0])));
     }
     return next;
   }

@@ -10,11 +10,21 @@ import type { Recorder } from './recorder';
 import type { Sequencer } from './sequencer';
 import type { Receipts } from './receipts';
 import type { ConsumerRecord } from '../../store/records';
+import type { FailurePolicy } from './recovery';
 
-/** Set when the deliveries belong to a `forEachMessage` call. */
-export interface Polling {
-  /** Whether an aborted message can stay unacknowledged until the call ends. */
-  leaveOnBroker(entry: InboundMessage): boolean;
+/** How a consumer's messages are treated, given where they come from. */
+export interface Source {
+  /** The method that they are for, where that is not the bean's listener. */
+  method?: string;
+  /** The destinations whose stored messages it takes, where it does not take all of its consumer's. */
+  only?: string[];
+  /** When a message is claimed. `early` is with the commit before it, if it `isPlain`, and otherwise at its start. */
+  claim: 'early' | 'atStart' | 'atCommit';
+  /** Whether a message from the broker must be stored and marked as started before it runs. */
+  marksFirst(entry: InboundMessage): boolean;
+  policy: FailurePolicy;
+  /** Whether a message that the policy leaves can stay unacknowledged, instead of being stored. */
+  leavesOnBroker(entry: InboundMessage): boolean;
 }
 
 /** What the deliveries of one bean need. */
@@ -29,7 +39,7 @@ export interface DeliveryParts {
   recorder: Recorder;
   receipts: Receipts;
   sequencer: Sequencer | undefined;
-  polling: Polling | undefined;
+  source: Source;
   instances: { take(): Promise<Instance>; giveBack(instance: Instance): void };
   breaker: { excuses(key: string): boolean; failed(key: string, reason: string): void; succeeded(): void };
   /** A running message has been given an inbox row, which the search for due rows must skip. */

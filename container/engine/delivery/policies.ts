@@ -1,6 +1,7 @@
 import type { ListenerModel, RedeliveryModel } from '../../../descriptors/model';
+import { backoff } from '../../util/backoff';
 
-const MAX_CRASHES_ALONE = 3;
+const MAX_CRASHES = 3;
 
 /** The wait after the given number of failed attempts. */
 export function redeliveryDelay({ delayMs, multiplier, maxDelayMs }: RedeliveryModel, attempts: number): number {
@@ -9,7 +10,7 @@ export function redeliveryDelay({ delayMs, multiplier, maxDelayMs }: RedeliveryM
 
 /** Twice the time after each timeout. */
 export function timeoutAfter({ timeoutMs, maxTimeoutMs }: ListenerModel, timeouts: number): number {
-  return Math.min(timeoutMs * 2 ** timeouts, maxTimeoutMs);
+  return backoff({ firstMs: timeoutMs, slowestMs: maxTimeoutMs }, timeouts);
 }
 
 /** Whether a timeout came after every doubling that was allowed. */
@@ -17,9 +18,9 @@ export function outOfTime(bean: ListenerModel, earlierTimeouts: number): boolean
   return bean.maxTimeoutMs > bean.timeoutMs && timeoutAfter(bean, earlierTimeouts) === bean.maxTimeoutMs;
 }
 
-/** The first crash may have been another message's fault, so it does not count. After that the message runs alone. */
-export function crashedTooOften({ maxDeliveries }: RedeliveryModel, crashCount: number): boolean {
-  return crashCount - 1 >= Math.min(maxDeliveries, MAX_CRASHES_ALONE);
+/** How many more tries may end in a crash. The first crash may have been another message's fault, so it is free. */
+export function triesLeft({ maxDeliveries }: RedeliveryModel, crashCount: number): number {
+  return Math.min(maxDeliveries, MAX_CRASHES) + 1 - crashCount;
 }
 
 /** The delay that the bean asked for, with a rising minimum so that repeated `defer(0)` calls cannot spin. */

@@ -20,23 +20,15 @@ export interface Completion {
 
 /** Records the fate of one bean's messages in the inbox. What stores a message resolves with false for a duplicate. */
 export class Recorder {
-  /**
-   * With a single writer, an early claim would hold the write lock while the bean runs, so the claim is made at the
-   * commit. So is a timer's: its mark already keeps other containers out, and a cancel then neither waits for the bean
-   * nor deadlocks with it.
-   */
-  private readonly claimsAtCommit: boolean;
-
   constructor(
     private readonly runtime: Runtime,
     private readonly bean: ListenerModel,
     private readonly inbox: Inbox,
     private readonly sequencer: Sequencer | undefined,
-  ) {
-    this.claimsAtCommit = runtime.datasource.database.writeLock !== undefined || bean.method !== undefined;
-  }
+    private readonly claimsAtCommit: boolean,
+  ) {}
 
-  /** Marks these as started, and sets `marked` on those that are still this container's to deliver. */
+  /** Marks these as started. Those that are not this container's to deliver still need a mark afterwards. */
   async mark(entries: InboundMessage[]): Promise<void> {
     // A message in arrival order must keep its place even if this container dies now.
     for (const entry of entries)
@@ -52,7 +44,7 @@ export class Recorder {
       won: await this.inbox.put(transaction, puts, now),
       loaded: await this.inbox.mark(transaction, due, now),
     }));
-    received.forEach((entry, at) => (entry.marked = won[at]!));
+    for (const [at, entry] of received.entries()) if (won[at]) entry.mark = 'held';
     for (const entry of entries) if (entry.stored && loaded.has(entry.key)) entry.load(loaded.get(entry.key)!);
   }
 
@@ -90,8 +82,7 @@ export class Recorder {
     change: Partial<AttemptCounts>,
     delivery: DeliveryView,
   ): Promise<boolean> {
-    const keepMark = this.bean.subscription.scope === 'instance';
-    const verdict: Verdict = { ...verdictOf(entry, change, delivery), state: 'waiting', dueAt, keepMark };
+    const verdict: Verdict = { ...verdictOf(entry, change, delivery), state: 'waiting', dueAt };
     return this.inTransaction(async (transaction) => {
       enlistHistory(this.runtime, transaction, this.bean.id, [entry], delivery);
       return (await this.inbox.put(transaction, [{ record: entry, verdict }], this.runtime.clock.now()))[0]!;

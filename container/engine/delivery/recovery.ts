@@ -27,72 +27,73 @@ export interface Failure {
   deferMs: number | undefined;
   /** `pauseAfter` takes this failure for an outage. */
   excused: boolean;
-  /** The delivery serves `forEachMessage`. */
-  polling: boolean;
   counts: AttemptCounts;
   /** How often it has already run again for free. */
   freeRetries: number;
 }
 
+/** What becomes of a message after a rollback. The machine takes it as an event. */
 export interface Recovery {
-  action: 'suspend' | 'split' | 'deadLetter' | 'leave' | 'defer' | 'keepCopy' | 'excuse' | 'retry';
+  type: 'SUSPEND' | 'SPLIT' | 'DEAD_LETTER' | 'LEAVE' | 'DEFER' | 'KEEP_COPY' | 'EXCUSE' | 'RETRY';
   ending: Ending;
   /** How long until the message comes back. */
-  delayMs: number;
-  /** The counts to store with it. */
-  counts: AttemptCounts;
+  delayMs?: number;
+  /** The counts that change when it is stored. */
+  counts?: Partial<AttemptCounts>;
   /** Whether `pauseAfter` counts this against the bean. */
-  beanFailed: boolean;
+  beanFailed?: true;
   /** In place of the attempt's own. */
   reason?: string;
 }
 
-/** Decides what becomes of a message after a rollback. The first rule that applies wins. */
-export function recover(bean: ListenerModel, failure: Failure, now: number): Recovery {
-  const { redelivery } = bean;
-  const { counts, deferMs, timedOut } = failure;
-  const attempts = counts.attempts + 1;
-  const decide = (action: Recovery['action'], ending: Ending, more?: Partial<Recovery>): Recovery => ({
-    action,
-    ending,
-    delayMs: 0,
-    counts,
-    beanFailed: false,
-    ...more,
-  });
+/** Decides about a failure that is the bean's own, and that another try may mend. */
+export type FailurePolicy = (bean: ListenerModel, failure: Failure, now: number) => Recovery;
 
+/** The first rule that applies wins. */
+export function recover(bean: ListenerModel, failure: Failure, now: number, policy: FailurePolicy): Recovery {
   // This rule is first because running the message again, even after a shutdown or a split, could repeat committed
   // work.
-  if (failure.transactionEnded) return decide('deadLetter', 'transactionEnded');
-  if (failure.shuttingDown) return decide('suspend', 'shutdown');
+  if (failure.transactionEnded) return { type: 'DEAD_LETTER', ending: 'transactionEnded' };
+  if (failure.shuttingDown) return { type: 'SUSPEND', ending: 'shutdown' };
   if (failure.contended && failure.freeRetries < MAX_FREE_RETRIES)
-    return decide('suspend', 'contention', { delayMs: contentionDelay(failure.freeRetries) });
-  if (failure.batch) return decide('split', 'failedBatch');
-  if (failure.deadLetterRequested) return decide('deadLetter', 'deadLetterRequested');
-  if (failure.undecodable) return decide('deadLetter', 'undecodable');
-  if (failure.polling) return decide('leave', 'aborted');
+    return { type: 'SUSPEND', ending: 'contention', delayMs: contentionDelay(failure.freeRetries) };
+  if (failure.batch) return { type: 'SPLIT', ending: 'failedBatch' };
+  if (failure.deadLetterRequested) return { type: 'DEAD_LETTER', ending: 'deadLetterRequested' };
+  if (failure.undecodable) return { type: 'DEAD_LETTER', ending: 'undecodable' };
+  return policy(bean, failure, now);
+}
 
+/** The message stays for the next call of `forEachMessage`. */
+export const leave: FailurePolicy = () => ({ type: 'LEAVE', ending: 'aborted' });
+
+/** The message comes back as the bean's `redelivery` says. */
+export const redeliver: FailurePolicy = (bean, failure, now) => {
+  const { redelivery } = bean;
+  const { counts, deferMs, timedOut } = failure;
   if (deferMs !== undefined) {
     const timeLeft = counts.receivedAt + redelivery.maxAgeMs - now;
     const reason = `It was still being deferred after the maxAge of ${worded(redelivery.maxAgeMs)}`;
-    if (timeLeft <= 0) return decide('deadLetter', 'deferredTooLong', { reason });
+    if (timeLeft <= 0) return { type: 'DEAD_LETTER', ending: 'deferredTooLong', reason };
     const delayMs = Math.min(deferralDelay(deferMs, counts.deferrals), timeLeft);
-    return decide('defer', 'deferred', { delayMs, counts: { ...counts, deferrals: counts.deferrals + 1 } });
+    return { type: 'DEFER', ending: 'deferred', delayMs, counts: { deferrals: counts.deferrals + 1 } };
   }
 
-  const failed = { beanFailed: true };
+  const attempts = counts.attempts + 1;
+  const beanFailed = true;
   if (!failure.transacted && (bean.acknowledge === 'always' || failure.tolerated))
-    return decide('keepCopy', 'copyKept', failed);
+    return { type: 'KEEP_COPY', ending: 'copyKept', beanFailed };
   if (failure.excused)
-    return decide('excuse', 'excused', { ...failed, delayMs: redeliveryDelay(redelivery, counts.attempts) });
-  if (timedOut && outOfTime(bean, counts.timeouts)) return decide('deadLetter', 'outOfTime', failed);
-  if (attempts >= redelivery.maxDeliveries) return decide('deadLetter', 'attemptsExhausted', failed);
-  return decide('retry', 'retry', {
-    ...failed,
+    return { type: 'EXCUSE', ending: 'excused', beanFailed, delayMs: redeliveryDelay(redelivery, counts.attempts) };
+  if (timedOut && outOfTime(bean, counts.timeouts)) return { type: 'DEAD_LETTER', ending: 'outOfTime', beanFailed };
+  if (attempts >= redelivery.maxDeliveries) return { type: 'DEAD_LETTER', ending: 'attemptsExhausted', beanFailed };
+  return {
+    type: 'RETRY',
+    ending: 'retry',
+    beanFailed,
     delayMs: redeliveryDelay(redelivery, attempts),
-    counts: { ...counts, attempts, timeouts: counts.timeouts + Number(timedOut) },
-  });
-}
+    counts: { attempts, timeouts: counts.timeouts + Number(timedOut) },
+  };
+};
 
 export interface StoreRecovery {
   ending: Ending;
@@ -113,8 +114,8 @@ export function recoverStore(kind: FailureKind, earlier: number): StoreRecovery 
  * Whether a message is still to be a dead letter after storing that dead letter has failed. After an outage the bean
  * gets another try, since the outage may be why it failed, unless some of its work may have been committed.
  */
-export function staysDeadLetter({ action, ending }: Recovery, kind: FailureKind, transacted: boolean): boolean {
-  if (action !== 'deadLetter' && action !== 'keepCopy') return false;
+export function staysDeadLetter({ type, ending }: Recovery, kind: FailureKind, transacted: boolean): boolean {
+  if (type !== 'DEAD_LETTER' && type !== 'KEEP_COPY') return false;
   return kind !== 'outage' || !transacted || ending === 'transactionEnded';
 }
 

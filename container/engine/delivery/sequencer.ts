@@ -32,7 +32,7 @@ export class Sequencer {
     this.caughtUpAt = this.clock.now() + Math.min(this.ordering.gapTimeoutMs ?? 0, MAX_CATCH_UP_MS);
   }
 
-  /** Compares the entry's number with its key's cursor. A number that is already past sets the entry's `defect`. */
+  /** Compares the entry's number with its key's cursor. A number that is already past makes it a dead letter. */
   async judge(entry: InboundMessage): Promise<'DONE' | 'EARLY' | 'UNUSABLE'> {
     const position = entry.position!;
     const { next = this.ordering.first, last } = await this.sequences.cursor(position.line);
@@ -40,7 +40,9 @@ export class Sequencer {
     // A dead letter that was skipped and then replayed joins the end of the line.
     if (byArrival && (position.sequence ?? -Infinity) < next) position.sequence = Math.max(next, last + 1);
     if (position.sequence! >= next) return position.sequence === next ? 'DONE' : 'EARLY';
-    entry.defect = `Sequence number ${position.sequence} of key ${this.nameOf(entry)} is already past; the next is ${next}`;
+    entry.deadLetter = {
+      reason: `Sequence number ${position.sequence} of key ${this.nameOf(entry)} is already past; the next is ${next}`,
+    };
     return 'UNUSABLE';
   }
 
@@ -60,7 +62,9 @@ export class Sequencer {
     if (expiresAt <= now) {
       const head = Math.min((await this.sequences.head(transaction, line, next)) ?? sequence, sequence);
       if (head > next && gapPolicy === 'deadLetter') {
-        entry.defect = `Sequence number ${next} of key ${this.nameOf(entry)} did not arrive within the gapTimeout of ${worded(gapTimeoutMs)}`;
+        entry.deadLetter = {
+          reason: `Sequence number ${next} of key ${this.nameOf(entry)} did not arrive within the gapTimeout of ${worded(gapTimeoutMs)}`,
+        };
         return { result: 'expired' };
       }
       if (head > next) {

@@ -22,10 +22,11 @@ const REFUSAL_RETRY = { firstMs: 250, slowestMs: 30_000 };
 /** A container that runs alone keeps an idle lease for this many surveys, to spare the next send a write. */
 const IDLE_SURVEYS = 60;
 
-/** A page costs two transactions and a disk sync at the broker, so a busy route waits a moment for a fuller one. */
+/** A page costs two transactions and a disk sync at the broker, so a busy outlet waits a moment for a fuller one. */
 const LINGER = { afterRows: 16, ms: 50 };
 
-interface Route {
+/** The way out for one destination's sends. */
+interface Outlet {
   destination: string;
   task: CoalescingTask;
   /** Tries in a row that got nowhere. */
@@ -39,7 +40,7 @@ interface Route {
   /** Tries in a row that failed after a wait for the broker. */
   stalls: number;
   idleSurveys: number;
-  /** A survey found this route ready, and so could not see when its delayed messages are due. */
+  /** A survey found this outlet ready, and so could not see when its delayed messages are due. */
   hidesDelayed: boolean;
   lingers?: boolean;
 }
@@ -56,7 +57,7 @@ export interface RelayParts {
 
 /** Moves committed sends from the outbox to the broker: in order for each destination, and each on its own. */
 export class Relay implements Participant<Outgoing> {
-  private readonly routes = new Map<string, Route>();
+  private readonly outlets = new Map<string, Outlet>();
   private readonly slots: SendSlots;
   private readonly surveying = new CoalescingTask(() => this.findReady());
   private readonly delayed: Alarm;
@@ -69,13 +70,13 @@ export class Relay implements Participant<Outgoing> {
 
   get idle(): boolean {
     return (
-      !this.surveying.busy && [...this.routes.values()].every((route) => !route.task.busy && !waitsForLease(route))
+      !this.surveying.busy && [...this.outlets.values()].every((outlet) => !outlet.task.busy && !waitsForLease(outlet))
     );
   }
 
   /** The destinations that the broker is not accepting messages for. */
   get blocked(): { destination: string; error: string }[] {
-    return [...this.routes.values()].flatMap(({ destination, error }) => (error ? [{ destination, error }] : []));
+    return [...this.outlets.values()].flatMap(({ destination, error }) => (error ? [{ destination, error }] : []));
   }
 
   statements(sends: Outgoing[]): Writes {
@@ -92,23 +93,23 @@ export class Relay implements Participant<Outgoing> {
 
   /** Polls for sends that no commit here has announced: those of a dead container, or of a commit that was in doubt. */
   survey(): void {
-    for (const route of this.routes.values()) {
-      if (route.task.busy || route.cancelRetry) continue;
-      if (++route.idleSurveys > IDLE_SURVEYS || this.parts.presence.peers > 0) route.task.request();
+    for (const outlet of this.outlets.values()) {
+      if (outlet.task.busy || outlet.cancelRetry) continue;
+      if (++outlet.idleSurveys > IDLE_SURVEYS || this.parts.presence.peers > 0) outlet.task.request();
     }
     this.surveying.request();
   }
 
-  /** Resolves when every route is empty, failing, or in another container's hands. */
+  /** Resolves when every outlet is empty, failing, or in another container's hands. */
   async flush(): Promise<void> {
     await this.surveying.finished();
-    await Promise.all([...this.routes.values()].map(({ task }) => task.finished()));
+    await Promise.all([...this.outlets.values()].map(({ task }) => task.finished()));
   }
 
   stop(): void {
     this.stopped = true;
     this.delayed.stop();
-    for (const route of this.routes.values()) route.cancelRetry?.();
+    for (const outlet of this.outlets.values()) outlet.cancelRetry?.();
   }
 
   private async findReady(): Promise<void> {
@@ -125,122 +126,122 @@ export class Relay implements Participant<Outgoing> {
     }
   }
 
-  /** Ends the wait of each route whose refused send has been retried or discarded with `mdb outbox`. */
+  /** Ends the wait of each outlet whose refused send has been retried or discarded with `mdb outbox`. */
   private async followOperator(): Promise<void> {
-    const refused = [...this.routes.values()].filter(({ refusedId, cancelRetry }) => refusedId && cancelRetry);
+    const refused = [...this.outlets.values()].filter(({ refusedId, cancelRetry }) => refusedId && cancelRetry);
     if (refused.length === 0) return;
     const unchanged = await this.parts.outbox.stillRefused(refused.map(({ refusedId }) => refusedId!));
-    for (const route of refused) {
-      if (!route.cancelRetry || unchanged.has(route.refusedId!)) continue;
-      route.cancelRetry();
-      Object.assign(route, { cancelRetry: undefined, refusedId: undefined, failures: 0, stalls: 0 });
-      route.task.request();
+    for (const outlet of refused) {
+      if (!outlet.cancelRetry || unchanged.has(outlet.refusedId!)) continue;
+      outlet.cancelRetry();
+      Object.assign(outlet, { cancelRetry: undefined, refusedId: undefined, failures: 0, stalls: 0 });
+      outlet.task.request();
     }
   }
 
-  private wake(destination: string): Route {
-    const route: Route = this.routes.get(destination) ?? {
+  private wake(destination: string): Outlet {
+    const outlet: Outlet = this.outlets.get(destination) ?? {
       destination,
-      task: new CoalescingTask(() => this.relay(route)),
+      task: new CoalescingTask(() => this.relay(outlet)),
       failures: 0,
       stalls: 0,
       batchLimit: Infinity,
       idleSurveys: 0,
       hidesDelayed: false,
     };
-    this.routes.set(destination, route);
-    route.idleSurveys = 0;
-    if (!route.cancelRetry) route.task.request();
-    return route;
+    this.outlets.set(destination, outlet);
+    outlet.idleSurveys = 0;
+    if (!outlet.cancelRetry) outlet.task.request();
+    return outlet;
   }
 
-  private async relay(route: Route): Promise<void> {
-    const slot = await this.slots.acquire(route.stalls >= STALLS_TO_QUEUE_APART);
+  private async relay(outlet: Outlet): Promise<void> {
+    const slot = await this.slots.acquire(outlet.stalls >= STALLS_TO_QUEUE_APART);
     try {
-      if (!this.stopped && !route.cancelRetry && this.parts.availability.up) await this.relayPage(route, slot);
+      if (!this.stopped && !outlet.cancelRetry && this.parts.availability.up) await this.relayPage(outlet, slot);
     } catch (error) {
       this.parts.availability.report(error);
     } finally {
       slot.release();
     }
-    if (!route.lingers) return;
-    route.lingers = false;
+    if (!outlet.lingers) return;
+    outlet.lingers = false;
     await new Promise<void>((resolve) => this.parts.clock.upkeep(LINGER.ms, resolve));
   }
 
-  private async relayPage(route: Route, slot: SendSlot): Promise<void> {
+  private async relayPage(outlet: Outlet, slot: SendSlot): Promise<void> {
     const { outbox, presence, clock } = this.parts;
-    const lease = `relay ${route.destination}`;
+    const lease = `relay ${outlet.destination}`;
     if (!(await presence.leases.acquire(lease))) {
-      route.error = route.refusedId = undefined;
-      return this.retry(route, LEASE_RETRY);
+      outlet.error = outlet.refusedId = undefined;
+      return this.retry(outlet, LEASE_RETRY);
     }
-    const { ids, messages, full } = await outbox.page(route.destination, clock.now());
-    const count = Math.min(ids.length, route.batchLimit);
+    const { ids, messages, full } = await outbox.page(outlet.destination, clock.now());
+    const count = Math.min(ids.length, outlet.batchLimit);
     if (count > 0) {
-      if (!(await this.publish(route, slot, ids[0]!, messages.slice(0, count)))) return;
-      await outbox.remove(ids.slice(0, count), route.destination);
-      route.batchLimit *= 2;
+      if (!(await this.publish(outlet, slot, ids[0]!, messages.slice(0, count)))) return;
+      await outbox.remove(ids.slice(0, count), outlet.destination);
+      outlet.batchLimit *= 2;
     }
-    Object.assign(route, { failures: 0, stalls: 0, error: undefined, refusedId: undefined });
-    if (full || count < ids.length) return route.task.request();
-    route.lingers = count >= LINGER.afterRows && route.task.pending;
-    if (route.hidesDelayed) {
-      route.hidesDelayed = false;
+    Object.assign(outlet, { failures: 0, stalls: 0, error: undefined, refusedId: undefined });
+    if (full || count < ids.length) return outlet.task.request();
+    outlet.lingers = count >= LINGER.afterRows && outlet.task.pending;
+    if (outlet.hidesDelayed) {
+      outlet.hidesDelayed = false;
       this.surveying.request();
     }
     // Release the lease when idle, so that another container can relay its next send without waiting for our poll.
-    if ((presence.peers > 0 || route.idleSurveys > IDLE_SURVEYS) && !route.task.pending) {
+    if ((presence.peers > 0 || outlet.idleSurveys > IDLE_SURVEYS) && !outlet.task.pending) {
       await presence.leases.release(lease);
-      if (!route.task.pending) this.routes.delete(route.destination);
+      if (!outlet.task.pending) this.outlets.delete(outlet.destination);
     }
   }
 
-  private async publish(route: Route, slot: SendSlot, firstId: number, messages: Envelope[]): Promise<boolean> {
+  private async publish(outlet: Outlet, slot: SendSlot, firstId: number, messages: Envelope[]): Promise<boolean> {
     const { transport, clock, log } = this.parts;
     const cancelWatch = clock.upkeep(STALLED_MS, () => {
-      if (route.error) return;
-      route.error = `The broker has not confirmed a message for ${STALLED_MS} ms. The destination may be full`;
-      log.warn(`Sends to ${route.destination} wait in the outbox: ${route.error}`);
+      if (outlet.error) return;
+      outlet.error = `The broker has not confirmed a message for ${STALLED_MS} ms. The destination may be full`;
+      log.warn(`Sends to ${outlet.destination} wait in the outbox: ${outlet.error}`);
     });
     try {
       await transport.publish(messages, slot.startWaiting()).finally(cancelWatch);
     } catch (error) {
-      if (!this.stopped) await this.handleFailure(route, slot, firstId, error);
+      if (!this.stopped) await this.handleFailure(outlet, slot, firstId, error);
       return false;
     }
-    if (route.error) log.info(`Sends to ${route.destination} are leaving again`);
+    if (outlet.error) log.info(`Sends to ${outlet.destination} are leaving again`);
     return true;
   }
 
-  private async handleFailure(route: Route, slot: SendSlot, firstId: number, error: unknown): Promise<void> {
+  private async handleFailure(outlet: Outlet, slot: SendSlot, firstId: number, error: unknown): Promise<void> {
     const { outbox, presence, log } = this.parts;
-    route.error = messageOf(error);
+    outlet.error = messageOf(error);
     if (hasCode(error, 'MDB_BROKER_UNAVAILABLE')) {
-      route.stalls = 0;
-      this.retry(route, OUTAGE_RETRY);
+      outlet.stalls = 0;
+      this.retry(outlet, OUTAGE_RETRY);
       // A peer may still be able to reach the broker.
-      if (presence.peers > 0) await presence.leases.release(`relay ${route.destination}`);
+      if (presence.peers > 0) await presence.leases.release(`relay ${outlet.destination}`);
       return;
     }
-    if (!route.refusedId) {
-      log.error(`Sends to ${route.destination} wait in the outbox: ${route.error} (see \`mdb outbox list\`)`);
+    if (!outlet.refusedId) {
+      log.error(`Sends to ${outlet.destination} wait in the outbox: ${outlet.error} (see \`mdb outbox list\`)`);
     }
-    route.batchLimit = 1;
-    route.stalls = slot.slow ? route.stalls + 1 : 0;
-    route.refusedId = firstId;
-    await outbox.noteRefusal(firstId, route.error).finally(() => this.retry(route, REFUSAL_RETRY));
+    outlet.batchLimit = 1;
+    outlet.stalls = slot.slow ? outlet.stalls + 1 : 0;
+    outlet.refusedId = firstId;
+    await outbox.noteRefusal(firstId, outlet.error).finally(() => this.retry(outlet, REFUSAL_RETRY));
   }
 
-  private retry(route: Route, waits: Backoff): void {
+  private retry(outlet: Outlet, waits: Backoff): void {
     if (this.stopped) return;
-    route.cancelRetry = this.parts.clock.upkeep(backoff(waits, route.failures++), () => {
-      route.cancelRetry = undefined;
-      route.task.request();
+    outlet.cancelRetry = this.parts.clock.upkeep(backoff(waits, outlet.failures++), () => {
+      outlet.cancelRetry = undefined;
+      outlet.task.request();
     });
   }
 }
 
-function waitsForLease({ cancelRetry, error }: Route): boolean {
+function waitsForLease({ cancelRetry, error }: Outlet): boolean {
   return cancelRetry !== undefined && error === undefined;
 }

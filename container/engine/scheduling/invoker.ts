@@ -33,9 +33,9 @@ export function invokerOf({ pool, lock }: Host, method: string, { applicationErr
         if (hasCode(error, 'MDB_VERDICT') || classify(error, applicationErrors) !== 'system') pool.giveBack(instance);
         throw error;
       } finally {
-        // The lock is normally held until the commit. On SQLite the commit waits for the write lock, whose holder may
+        // The lock is normally held until the commit. With one writer at a time, the commit waits for another, which may
         // be waiting for this one.
-        if (scope.datasource.database.writeLock) unlock?.();
+        if (scope.datasource.database.singleWriter) unlock?.();
       }
       if (!scope.call.interruption) pool.giveBack(instance);
     },

@@ -43,7 +43,6 @@ export function timedMethod(bean: BeanModel, name: string): TimedMethod {
       kind: 'message-driven',
       name: bean.name,
       id: bean.id,
-      method: name,
       transactionAttribute: attribute,
       timerAttribute: attribute,
       rateLimit: asynchronous ? bean.rateLimit : undefined,

@@ -147,6 +147,7 @@ export class Scheduler implements Scheduling {
       method.listener,
       invokerOf(host, method.name, services.runtime.model),
       binding,
+      { kind: 'stored', method: method.name },
     );
     return consumer;
   }

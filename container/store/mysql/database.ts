@@ -54,7 +54,7 @@ export class MysqlDatabase implements Database, ConnectionOwner {
   static readonly dialect = MYSQL;
   static readonly scratch = SCRATCH_DATABASE;
   readonly dialect = MYSQL;
-  readonly writeLock = undefined;
+  readonly singleWriter = false;
   readonly knex: Knex;
   readonly pools: ServerPools<MysqlDriver>;
   runner = new StatementRunner();

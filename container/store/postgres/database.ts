@@ -94,7 +94,7 @@ export class PostgresDatabase implements Database, ConnectionOwner {
   static readonly dialect = POSTGRES;
   static readonly scratch = POSTGRES_SCRATCH;
   readonly dialect = POSTGRES;
-  readonly writeLock = undefined;
+  readonly singleWriter = false;
   readonly knex: Knex;
   readonly server = new Server();
   readonly pools: ServerPools<PgClient>;

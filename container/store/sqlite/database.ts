@@ -55,7 +55,8 @@ export class SqliteDatabase implements Database {
   readonly dialect = SQLITE;
   readonly schema = undefined;
   readonly knex: Knex;
-  readonly writeLock: Semaphore;
+  readonly singleWriter = true;
+  private readonly writeLock: Semaphore;
   /** An in-memory database exists on one connection only. */
   private readonly reader: Knex | undefined;
   /** None for the application's own instance, which could not close a connection that had statements of ours. */

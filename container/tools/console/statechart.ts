@@ -38,12 +38,13 @@ export function labelOf({ event, guard }: Transition): string {
   return [event === 'DONE' ? '' : event, guard ? `[${guard}]` : ''].join(' ').trim();
 }
 
+const isOrdinary = ({ event }: Transition): boolean => event === 'DONE';
+
 export const arrows: Arrow[] = states.flatMap(({ name: from }) => {
   const leaving = transitions.filter((way) => way.from === from);
   return [...new Set(leaving.map(({ to }) => to))].map((to) => {
     const ways = leaving.filter((way) => way.to === to);
-    const ordinary = ways.filter(({ event }) => event === 'DONE');
     const label = ways.map(labelOf).filter(Boolean).join(', ').replaceAll('], [', ' | ');
-    return { from, to, label, exceptional: ordinary.length === 0 };
+    return { from, to, label, exceptional: leaving.some(isOrdinary) && !ways.some(isOrdinary) };
   });
 });

@@ -26,7 +26,10 @@ function brief<Row extends { messageId: string | null; reason: string | null }>(
 
 /** The listeners, and the scheduled, timeout and asynchronous methods, each of which has deliveries as a listener does. */
 function receiversOf({ operations, consumers }: Container): ListenerModel[] {
-  return [...operations.listeners, ...[...consumers].flatMap(({ bean }) => (bean.method ? bean : []))];
+  return [
+    ...operations.listeners,
+    ...[...consumers].flatMap(({ bean, origin }) => (origin.kind === 'stored' ? bean : [])),
+  ];
 }
 
 async function readCounts({ operations }: Container) {
@@ -110,15 +113,14 @@ export class WatchedModule {
   /** A bean's listener and its timed methods count as one. */
   private activityOf(container: Container, name: string): BeanStatus {
     const receivers = receiversOf(container).filter((bean) => bean.name === name);
-    const healths = [...container.consumers]
-      .filter(({ bean }) => receivers.includes(bean))
-      .map((each) => each.health());
+    const consumers = [...container.consumers].filter(({ bean }) => receivers.includes(bean));
+    const healths = consumers.map((each) => each.health());
     const { transactionType, transactionAttribute } = receivers[0]!;
     const rates = this.rates.get(name) ?? new Rates();
     return {
       name,
       destinations: receivers.flatMap(({ destinations }) => destinations),
-      methods: receivers.flatMap(({ method }) => method ?? []),
+      methods: consumers.flatMap(({ origin }) => (origin.kind === 'stored' ? origin.method : [])),
       transactions: transactionType === 'Bean' ? 'BMT' : `CMT ${transactionAttribute}`,
       ...(healths.length > 0 && {
         state: healths.find(({ state }) => state !== 'running')?.state ?? 'running',

@@ -31,7 +31,7 @@ test('a failing message shows each attempt, the guards that decided, and why it 
   expect(last.steps.map(({ state, via }) => via + state).slice(-5)).toEqual([
     'invoking',
     '[failed]rollingBack',
-    '[deadLetter]deadLettering',
+    'DEAD_LETTERdeadLettering',
     'acknowledging',
     'done',
   ]);

@@ -2,7 +2,7 @@ import { Delivery } from '../../../container/engine/delivery/delivery';
 import { deliveryMachine, Step } from '../../../container/engine/delivery/machine';
 import { divide } from '../../../container/engine/delivery/batches';
 import { outOfTime, redeliveryDelay, timeoutAfter } from '../../../container/engine/delivery/policies';
-import { recover } from '../../../container/engine/delivery/recovery';
+import { recover, redeliver } from '../../../container/engine/delivery/recovery';
 
 const states = Object.keys(deliveryMachine.states);
 const facts = Object.keys(deliveryMachine.implementations.guards);
@@ -42,6 +42,17 @@ test('an event that a state does not expect is an error', () => {
   expect(() => Step.first.after({ type: 'REFUSED' })).toThrow(/no REFUSED in received/);
 });
 
+test('an error in a state that runs no statement is not taken for a failure of the store', async () => {
+  const bug = new TypeError('the real cause');
+  const entry = {
+    get mark() {
+      throw bug;
+    },
+  };
+  const parts = { observer: {}, availability: { diagnose: async () => 'permanent' } };
+  await expect(new Delivery(parts as never, [entry as never], {}).run()).rejects.toBe(bug);
+});
+
 test.each([
   [{ transactionEnded: true, shuttingDown: true, batch: true }, 'deadLettering', 'transactionEnded'],
   [{ shuttingDown: true, deadLetterRequested: true }, 'suspended', 'shutdown'],
@@ -49,7 +60,6 @@ test.each([
   [{ contended: true, freeRetries: 20 }, 'retrying', 'retry'],
   [{ batch: true, deadLetterRequested: true }, 'splitting', 'failedBatch'],
   [{ deadLetterRequested: true, deferMs: 1 }, 'deadLettering', 'deadLetterRequested'],
-  [{ polling: true }, 'returning', 'aborted'],
   [{ deferMs: 1, transacted: false }, 'deferring', 'deferred'],
   [{ transacted: false }, 'keepingCopy', 'copyKept'],
   [{ excused: true, counts: { attempts: 2 } }, 'excusing', 'excused'],
@@ -60,8 +70,8 @@ test.each([
   const redelivery = { maxDeliveries: 3, delayMs: 0, maxAgeMs: 10 };
   const bean = { redelivery, acknowledge: 'always', timeoutMs: 1, maxTimeoutMs: 2 };
   const counts = { attempts: 0, deferrals: 0, timeouts: 0, receivedAt: 0 };
-  const { action, ending } = recover(bean, { transacted: true, freeRetries: 0, counts, ...known }, 0);
-  expect([steps.get('rollingBack').after({ type: 'DONE', [action]: true }).state, ending]).toEqual([state, why]);
+  const recovery = recover(bean, { transacted: true, freeRetries: 0, counts, ...known }, 0, redeliver);
+  expect([steps.get('rollingBack').after(recovery).state, recovery.ending]).toEqual([state, why]);
 });
 
 describe('policies', () => {

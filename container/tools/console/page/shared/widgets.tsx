@@ -7,7 +7,7 @@ import { linkTo } from './route';
 
 const TONES: Partial<Record<Tone, string[]>> = {
   good: ['committed', 'acknowledged', 'up'],
-  warn: ['rolled-back', 'degraded', 'paused', 'probing', 'reconnecting', 'waiting-for-database'],
+  warn: ['rolled-back', 'degraded', 'paused', 'probing', 'isolating', 'reconnecting', 'waiting-for-database'],
   bad: ['dead-lettered', 'down', 'failing', 'failed'],
   later: ['deferred', 'parked', 'waiting', 'held'],
 };
