@@ -39,6 +39,7 @@ export interface Store {
   /** With `scope: instance`, `audience` is the container whose copies these are. */
   inbox(consumer: number, container: string, audience?: string): Inbox;
   sequences(consumer: number, byArrival: boolean): Sequences;
+  processes(consumer: number): Processes;
   /** Forgets what finished before the cut-off times, in small steps, until it is done or `cancelled`. */
   prune(cutoffs: Cutoffs, cancelled: () => boolean): Promise<void>;
   /** The database's. */
@@ -196,21 +197,47 @@ export interface Sequences {
   reset(first?: number): Promise<void>;
 }
 
+/** The state of one bean's keys. A transaction locks its process before any message or timer. */
+export interface Processes {
+  /** Waits for any transaction that has the same key, also one that is new. The transaction must `save` or roll back. */
+  lock(key: R.ProcessKey): Operation<R.StoredProcess>;
+  read(key: R.ProcessKey, runner?: Runner): Promise<R.StoredProcess>;
+  /** Changes a process that `lock` has found. */
+  save(key: R.ProcessKey, found: R.StoredProcess, change: R.ProcessChange, now: number): Writes;
+  /** Changes one that `read` has found. Resolves with false if another transaction has changed it since. */
+  saveUnlocked(
+    runner: Runner,
+    key: R.ProcessKey,
+    found: R.StoredProcess,
+    change: R.ProcessChange,
+    now: number,
+  ): Promise<boolean>;
+  /** Oldest first. */
+  list(limit: number): Promise<R.OpenProcess[]>;
+  /** Gives them to another consumer, but for those whose key that has too. Both resolve with how many were open. */
+  reassign(to: number): Promise<number>;
+  dropAll(): Promise<number>;
+}
+
 /**
  * A timer that comes due is copied to the inbox, where it is a message like any other. Every change locks the timer
  * first, so a cancel finds a firing in one place or the other.
  */
 export interface Timers {
-  /** Replaces any of that name. With `spared`, it also takes that one's unfinished firing out of the inbox. */
+  /** Replaces any of that name. With `spared`, it also takes that one's waiting and dead firings out of the inbox. */
   set(runner: Runner | undefined, timer: R.NewTimer, spared?: R.SparedFiring): Promise<void>;
+  /** If a timer of that name repeats by the same rules, changes only its info, and resolves with true. */
+  keep(runner: Runner, timer: R.NewTimer, isSame: (rules: string) => boolean): Promise<boolean>;
   /** `prevented`: something that would have taken effect now will not. `dueAt`: when the timer was next due. */
   cancel(
     runner: Runner | undefined,
     timer: R.TimerName,
     spared: R.SparedFiring,
   ): Promise<{ prevented: boolean; dueAt: number | undefined }>;
-  /** Those that a bean has set and that have still to take effect. `own` is the firing that asks. */
-  pending(runner: Runner, consumer: number, own?: string): Promise<R.StoredTimer[]>;
+  /** Cancels every timer of a process, and resolves with when they were next due. */
+  cancelAll(runner: Runner, consumer: number, process: string, spared: R.SparedFiring): Promise<number[]>;
+  /** Those that a bean, or one of its processes, has set and that have still to take effect. `own` is the firing that asks. */
+  pending(runner: Runner, consumer: number, own?: string, process?: string): Promise<R.StoredTimer[]>;
   /** For each group, when its first timer beyond `after` is due. Those whose last firing is unfinished do not count. */
   firstDue(groups: (R.TimerGroup & { after: number })[]): Promise<(number | null)[]>;
   /**

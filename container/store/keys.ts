@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { ConsumerRecord, KeySpace } from './records';
+import type { ConsumerRecord, KeySpace, ProcessKey } from './records';
 
 // Stored rows are found by these values, so none of these methods can ever change.
 
@@ -61,6 +61,13 @@ export function keyForDestination(key: string, destination: string): string {
 /** The key of a message whose own is on record for another body. */
 export function keyForBody(key: string, bodyDigest: number): string {
   return key.slice(0, PREFIX_LENGTH) + digest([key, bodyDigest]).slice(PREFIX_LENGTH);
+}
+
+/** By the fields' text, as an ordering key is. Processes whose keys count up lie together in the index. */
+export function processKeyOf(values: unknown[]): ProcessKey {
+  const fields = values.map(String);
+  const prefix = keyPrefixOf(fields.join());
+  return { id: prefix + digest(fields).slice(prefix.length), fields };
 }
 
 /** By the fields' text, so that `7` and `'7'` are one key, as they must be in a header or on a command line. */

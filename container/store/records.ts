@@ -65,6 +65,8 @@ export interface Holdings {
   timers: number;
   /** Those of numbered sequences. One in arrival order can start again. */
   cursors: number;
+  /** The open ones. */
+  processes: number;
 }
 
 /** What a container finds out about a consumer every second. */
@@ -107,6 +109,30 @@ export interface SequencePosition {
   sequence: number | undefined;
 }
 
+/** The texts of a state key's fields, and the id that is hashed from them. */
+export interface ProcessKey {
+  id: string;
+  fields: string[];
+}
+
+export interface StoredProcess {
+  /** Counts its changes. 0 for a key that has no process. */
+  version: number;
+  /** JSON, while it is open. */
+  state: string | undefined;
+  completedAt: number | undefined;
+}
+
+/** `unused`: no process has begun after all. */
+export type ProcessChange = { state: string } | 'completed' | 'unused';
+
+export interface OpenProcess {
+  fields: string[];
+  startedAt: number;
+  /** JSON. */
+  state: string;
+}
+
 /** What the inbox is told of a message. */
 export interface InboxRecord {
   key: string;
@@ -121,6 +147,10 @@ export interface InboxRecord {
   content: Content;
   counts: AttemptCounts;
   position?: SequencePosition | undefined;
+  /** The id of its process. */
+  process?: string | undefined;
+  /** For a firing, names the timer whose cancel removes it. The store sets it. */
+  timer?: string | undefined;
   /** It is stored, and carries this container's mark. */
   marked: boolean;
 }
@@ -153,6 +183,7 @@ export interface DueMessage {
   dueAt: number;
   crashCount: number;
   line: string | undefined;
+  process: string | undefined;
   bytes: number;
 }
 
@@ -300,6 +331,8 @@ export interface TimerGroup {
 
 export interface NewTimer extends TimerGroup {
   name: string;
+  /** The id of the process that it belongs to. */
+  process?: string | undefined;
   dueAt: number;
   /** JSON: when it repeats. */
   rules: string | null;
@@ -316,11 +349,12 @@ export interface StoredTimer extends NewTimer {
   resumeAt: number | null;
 }
 
-/** A timer and a schedule may have the same name. */
+/** A schedule, a timer, and a timer of each process may have the same name. */
 export interface TimerName {
   consumer: number;
   name: string;
   schedule?: boolean;
+  process?: string | undefined;
 }
 
 /** Which unfinished firing of a timer stays when the timer is set again or cancelled. */

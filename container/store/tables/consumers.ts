@@ -92,15 +92,16 @@ export class ConsumerTable implements Consumers {
   }
 
   async holdings(ids: number[], limit: number): Promise<Holdings[]> {
-    const { messages, timers, sequences } = this.sql.tables;
+    const { messages, timers, sequences, processes } = this.sql.tables;
     const { once, repeating } = TIMER_KINDS;
     const sql = `select ${countUpTo(limit, `${messages} where consumer = ? and state = 'waiting'`)} as waiting,
       ${countUpTo(limit, `${messages} where consumer = ? and state = 'dead'`)} as dead,
       ${countUpTo(limit, `${timers} where consumer = ? and kind in (${once}, ${repeating})`)} as timers,
-      ${countUpTo(limit, `${sequences} where consumer = ? and by_arrival = 0`)} as cursors`;
+      ${countUpTo(limit, `${sequences} where consumer = ? and by_arrival = 0`)} as cursors,
+      ${countUpTo(limit, `${processes} where consumer = ? and completed = 0`)} as processes`;
     const found: Holdings[] = [];
     for (const chunk of chunksOf(ids)) {
-      const statements = chunk.map((id) => ({ sql, values: [id, id, id, id] }));
+      const statements = chunk.map((id) => ({ sql, values: [id, id, id, id, id] }));
       found.push(...(await this.sql.readEach<Holdings>('upkeep', statements)).flat());
     }
     return found;

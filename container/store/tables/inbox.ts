@@ -158,10 +158,10 @@ export class InboxTables implements Inbox {
     const { consumer, container, audience = '-' } = this.own;
     type Row = Record<'source_id' | 'due_at' | 'crashes' | 'bytes', number> &
       Record<'message_key' | 'source', string> &
-      Record<'message_id' | 'line', string | null>;
+      Record<'message_id' | 'line' | 'process', string | null>;
     const rows = await this.sql.readInIndexOrder<Row>('upkeep', {
       sql: `select ${this.sql.dialect.selectKey('message_key')} as message_key, source_id, source, message_id, due_at,
-        crashes, line, length(body) as bytes from ${this.byDue} where consumer = ? and due_at < ${NEVER}
+        crashes, line, process, length(body) as bytes from ${this.byDue} where consumer = ? and due_at < ${NEVER}
         and ${NOT_MARKED_ELSEWHERE} and coalesce(audience, ?) = ? ${sources ? `and source in (${marks(sources)})` : ''}
         order by due_at, stamp limit ?`,
       values: [consumer, container, container, audience, audience, ...(sources ?? []), limit],
@@ -174,6 +174,7 @@ export class InboxTables implements Inbox {
       dueAt: row.due_at,
       crashCount: row.crashes,
       line: row.line ?? undefined,
+      process: row.process ?? undefined,
       bytes: row.bytes,
     }));
   }
@@ -289,6 +290,8 @@ export class InboxTables implements Inbox {
       consumer: this.own.consumer,
       received_at: record.counts.receivedAt,
       audience: this.own.audience ?? null,
+      process: record.process ?? null,
+      timer: record.timer ?? null,
       source_id: record.sourceId,
       source: record.source,
       destination: storedId(record.realDestination),

@@ -8,6 +8,7 @@ import { HistoryTable } from './history';
 import { InboxTables } from './inbox';
 import { MessageTable } from './messages';
 import { OutboxTable } from './outbox';
+import { ProcessTable } from './processes';
 import { Pruning } from './pruning';
 import { FORMAT } from './schema';
 import { SequenceTable } from './sequences';
@@ -39,6 +40,7 @@ export function openStore(database: Database, module: string, { keepsLineage = t
     migrationNames: migrationNames(sql),
     inbox,
     sequences: (consumer, byArrival) => new SequenceTable(sql, consumer, byArrival),
+    processes: (consumer) => new ProcessTable(sql, consumer),
     prune: (cutoffs, cancelled) => new Pruning(sql, module, cancelled).run(cutoffs),
     time: async () => (await sql.read<{ time: number }>('upkeep', { sql: `select ${dialect.now} as time` }))[0]!.time,
 

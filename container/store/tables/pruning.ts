@@ -26,20 +26,26 @@ export class Pruning {
       );
       const kept = inUse ? Math.max(...newest.map(([row]) => row?.stamp ?? 0)) : Infinity;
       for (const { id, consumer } of alike.filter((_, at) => newest[at]!.length > 0))
-        await this.byStamp('seen', 'source', id, Math.min(consumers.get(consumer)! * 1000, kept));
+        await this.byStamp('seen', 'source = ?', id, Math.min(consumers.get(consumer)! * 1000, kept));
     }
-    await this.byStamp('history', 'module', this.module, history * 1000);
+    await this.byStamp('history', 'module = ?', this.module, history * 1000);
     for (const [consumer, cutoff] of consumers) {
+      await this.byStamp('processes', 'completed = 1 and consumer = ?', consumer, cutoff * 1000);
       await this.onceResults(consumer, cutoff);
       await this.cursors(consumer, cutoff);
     }
   }
 
   /** Each step starts where the last one ended, since PostgreSQL keeps deleted rows in an index for a while. */
-  private async byStamp(name: 'seen' | 'history', column: string, value: Value, before: number): Promise<void> {
+  private async byStamp(
+    name: 'seen' | 'history' | 'processes',
+    owner: string,
+    value: Value,
+    before: number,
+  ): Promise<void> {
     const { dialect, tables } = this.sql;
     const [table, index] = [tables[name], `mdb_${name}_by_age`];
-    const range = `${column} = ? and stamp > ? and stamp <= ?`;
+    const range = `${owner} and stamp > ? and stamp <= ?`;
     for (let after = -1; after < before - 1 && !this.cancelled();) {
       const [last] = await this.sql.readInIndexOrder<{ stamp: number | null }>('upkeep', {
         sql: `select max(stamp) as stamp from (select stamp from ${table} ${dialect.useIndex(index)} where ${range}

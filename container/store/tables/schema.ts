@@ -72,6 +72,8 @@ function definitions({ name, word, text, bytes, key, serial, smallSerial }: Colu
         'crashes integer not null',
         `line ${name}`,
         'sequence bigint',
+        `process ${name}`,
+        `timer ${name}`,
         'source_id integer not null',
         `source ${text} not null`,
         `destination ${text}`,
@@ -88,6 +90,7 @@ function definitions({ name, word, text, bytes, key, serial, smallSerial }: Colu
         by_state: ['consumer, state, stamp, message_key'],
         by_mark: ['marked_by', 'marked_by is not null'],
         by_line: ['line, state, sequence', 'line is not null'],
+        by_timer: ['timer', 'timer is not null'],
         by_id: ['id_key', "state = 'dead'"],
       },
     },
@@ -103,6 +106,20 @@ function definitions({ name, word, text, bytes, key, serial, smallSerial }: Colu
         'checked_at bigint not null',
       ],
       indexes: { by_age: ['consumer, by_arrival, checked_at, line'] },
+    },
+    processes: {
+      columns: [
+        // When it began or, if it is completed, when it ended.
+        'stamp bigint not null',
+        'version bigint not null',
+        'consumer integer not null',
+        'completed integer not null',
+        `process_key ${key} not null`,
+        `fields ${text} not null`,
+        `state ${text} not null`,
+        'primary key (consumer, process_key)',
+      ],
+      indexes: { by_age: ['consumer, completed, stamp'] },
     },
     timers: {
       columns: [

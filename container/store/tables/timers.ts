@@ -1,10 +1,10 @@
 import { CONVERSATION_HEADER } from '../../transport/conversation';
 import type { Inbox, Runner, Timers } from '../contract';
-import type { Statement, Value } from '../database';
+import type { Result, Statement, Value } from '../database';
 import { digest, idKeyOf } from '../keys';
 import type { NewTimer, SparedFiring, StoredTimer, TimerGroup, TimerKind, TimerName, TimerStep } from '../records';
 import { searching } from './conditions';
-import { withKeys } from './message-rows';
+import { deleteMessages, lockMessages, withKeys } from './message-rows';
 import { chunksOf, KEYS_AT_ONCE, marks, rowsOf, type Sql } from './sql';
 import { NEVER, storedKey } from './values';
 
@@ -22,8 +22,15 @@ interface TimerRow extends Pick<StoredTimer, 'consumer' | 'name' | 'rules' | 'in
 const ONE = 'consumer = ? and timer_key = ?';
 const IN_GROUP = 'consumer = ? and kind = ?';
 
-export function timerKeyOf({ name, schedule = false }: Omit<TimerName, 'consumer'>): string {
-  return digest([name, schedule]);
+const DIGEST_LENGTH = 32;
+
+/** The keys of a process's timers begin with its id, so they are one range of an index. */
+export function timerKeyOf({ name, schedule = false, process = '' }: Omit<TimerName, 'consumer'>): string {
+  return process + digest([name, schedule]);
+}
+
+function rangeOf(process: string): [after: string, before: string] {
+  return [process, `${process}z`];
 }
 
 function conversationIn(headers: string | null): string | undefined {
@@ -36,9 +43,12 @@ export function conversationKeyOf(headers: string | null): number | null {
   return conversation === undefined ? null : idKeyOf(conversation);
 }
 
-function timerOf({ consumer, kind, name, due_at, rules, info, headers, next_rule, resume_at }: TimerRow): StoredTimer {
-  const timing = { dueAt: due_at, nextRule: next_rule, resumeAt: resume_at };
-  return { consumer, kind: (Object.keys(TIMER_KINDS) as TimerKind[])[kind]!, name, rules, info, headers, ...timing };
+function timerOf(row: TimerRow): StoredTimer {
+  const { consumer, name, rules, info, headers } = row;
+  const kind = (Object.keys(TIMER_KINDS) as TimerKind[])[row.kind]!;
+  const process = row.timer_key.slice(0, -DIGEST_LENGTH) || undefined;
+  const timing = { dueAt: row.due_at, nextRule: row.next_rule, resumeAt: row.resume_at };
+  return { consumer, kind, name, process, rules, info, headers, ...timing };
 }
 
 export class TimerTable implements Timers {
@@ -62,8 +72,8 @@ export class TimerTable implements Timers {
   }
 
   async set(runner: Runner | undefined, timer: NewTimer, spared?: SparedFiring): Promise<void> {
-    const { consumer, kind, name, dueAt, rules, info, headers } = timer;
-    const key = timerKeyOf({ name, schedule: kind === 'schedule' });
+    const { consumer, kind, name, dueAt, rules, info, headers, process } = timer;
+    const key = timerKeyOf({ name, process, schedule: kind === 'schedule' });
     const changed = {
       kind: TIMER_KINDS[kind],
       due_at: dueAt,
@@ -75,10 +85,20 @@ export class TimerTable implements Timers {
       resume_at: null,
     };
     const upsert = this.upsert({ consumer, timer_key: key, name, ...changed }, changed);
-    await (runner ?? this.sql.alone('upkeep')).run([
-      upsert,
-      ...(spared ? this.dropFiring([consumer, key], spared) : []),
-    ]);
+    runner ??= this.sql.alone('upkeep');
+    if (!spared) return void (await runner.run([upsert]));
+    const earlier = this.findFirings(consumer, 'timer = ?', [key]);
+    const results = await runner.run([upsert, ...this.dropFiring([consumer, key], spared), earlier]);
+    await this.dropFound(runner, results.at(-1)!, spared);
+  }
+
+  async keep(runner: Runner, timer: NewTimer, isSame: (rules: string) => boolean): Promise<boolean> {
+    const where = `where ${ONE} and kind = ${TIMER_KINDS.repeating}`;
+    const values = [timer.consumer, timerKeyOf(timer)];
+    const [row] = await rowsOf<{ rules: string }>(runner, { sql: `select rules from ${this.table} ${where}`, values });
+    if (!row || !isSame(row.rules)) return false;
+    const sql = `update ${this.table} set info = ? ${where} and rules = ?`;
+    return (await runner.run([{ sql, values: [timer.info, ...values, row.rules] }]))[0]!.count === 1;
   }
 
   async cancel(runner: Runner | undefined, timer: TimerName, spared: SparedFiring): ReturnType<Timers['cancel']> {
@@ -86,23 +106,39 @@ export class TimerTable implements Timers {
     const values = [consumer, timerKeyOf(timer)];
     const { fired } = TIMER_KINDS;
     const empty = { consumer, timer_key: values[1]!, kind: fired, name: '', due_at: 0, next_rule: 0 };
-    const [, dropped, , pending] = await (runner ?? this.sql.alone(0)).run([
+    runner ??= this.sql.alone(0);
+    const [, dropped, , pending, , earlier] = await runner.run([
       // Looking for a missing row would lock the gap around it on MySQL, and two timers set in that gap would deadlock.
       this.upsert(empty, { next_rule: 0 }),
       ...this.dropFiring(values, spared),
       { sql: `select due_at from ${this.table} where ${ONE} and kind <> ${fired} ${this.sql.dialect.latest}`, values },
       { sql: `delete from ${this.table} where ${ONE}`, values },
+      this.findFirings(consumer, 'timer = ?', [values[1]!]),
     ]);
+    const droppedEarlier = await this.dropFound(runner, earlier!, spared);
     const dueAt = pending!.rows[0]?.due_at as number | undefined;
-    return { prevented: dropped!.count > 0 || dueAt !== undefined, dueAt };
+    return { prevented: dropped!.count + droppedEarlier > 0 || dueAt !== undefined, dueAt };
   }
 
-  async pending(runner: Runner, consumer: number, own = ''): Promise<StoredTimer[]> {
+  async cancelAll(runner: Runner, consumer: number, process: string, spared: SparedFiring): Promise<number[]> {
+    const from = `from ${this.table} where consumer = ? and timer_key > ? and timer_key < ?`;
+    const values = [consumer, ...rangeOf(process)];
+    const [timers, , firings] = await runner.run([
+      { sql: `select due_at ${from} ${this.sql.dialect.forUpdate}`, values },
+      { sql: `delete ${from}`, values },
+      this.findFirings(consumer, 'timer > ? and timer < ?', rangeOf(process)),
+    ]);
+    await this.dropFound(runner, firings!, spared);
+    return timers!.rows.map((row) => row.due_at as number);
+  }
+
+  async pending(runner: Runner, consumer: number, own = '', process?: string): Promise<StoredTimer[]> {
     const { once, repeating, fired } = TIMER_KINDS;
     const rows = await rowsOf<TimerRow>(runner, {
-      sql: `select ${this.columns} from ${this.table} as timer where consumer = ? and (kind in (${once}, ${repeating})
+      sql: `select ${this.columns} from ${this.table} as timer where consumer = ?
+        ${process ? 'and timer_key > ? and timer_key < ?' : ''} and (kind in (${once}, ${repeating})
         or (kind = ${fired} and timer.firing <> ? and ${this.isFiring})) order by due_at, name`,
-      values: [consumer, storedKey(own)],
+      values: [consumer, ...(process ? rangeOf(process) : []), storedKey(own)],
     });
     return rows.map(timerOf);
   }
@@ -156,9 +192,12 @@ export class TimerTable implements Timers {
           ],
         })),
       );
-      const firings = steps
-        .flatMap(({ firing }) => firing ?? [])
-        .map(({ record, dueAt }) => ({ record, verdict: { state: 'waiting' as const, dueAt, counts: record.counts } }));
+      const firings = steps.flatMap(({ firing }, at) => {
+        if (!firing) return [];
+        // The dead letters of a schedule outlast it, as those of a bean do.
+        const record = { ...firing.record, timer: kind === 'schedule' ? undefined : rows[at]!.timer_key };
+        return { record, verdict: { state: 'waiting' as const, dueAt: firing.dueAt, counts: record.counts } };
+      });
       const won = await this.inboxOf(consumer).put(runner, firings, now);
       return { moved: rows.length, fired: won.filter(Boolean).length };
     });
@@ -251,6 +290,29 @@ export class TimerTable implements Timers {
     const stored = await rowsOf<{ message_key: string; state: string }>(runner, withKeys(query, firings));
     const running = new Set(stored.filter(({ state }) => state === 'waiting').map((row) => row.message_key));
     return rows.filter(({ firing }) => !running.has(firing!));
+  }
+
+  /** A timer knows only its latest firing. Earlier ones may be dead letters, or have been replayed. */
+  private findFirings(consumer: number, condition: string, values: Value[]): Statement {
+    const { tables, dialect } = this.sql;
+    // With a plain test of `consumer`, PostgreSQL may prefer an index that reads all of its messages.
+    return {
+      sql: `select ${dialect.selectKey('message_key')} as message_key from ${tables.messages}
+        ${dialect.useIndex('mdb_messages_by_timer')} where ${condition} and consumer + 0 = ?`,
+      values: [...values, consumer],
+    };
+  }
+
+  private async dropFound(runner: Runner, found: Result, { own, started }: SparedFiring): Promise<number> {
+    let count = 0;
+    for (const chunk of chunksOf(found.rows.map((row) => row.message_key as string).filter((key) => key !== own))) {
+      type Row = { message_key: string; marked_by: string | null };
+      const locked = await lockMessages<Row>(this.sql, runner, chunk, 'marked_by');
+      const keys = locked.filter((row) => !started || row.marked_by === null).map((row) => row.message_key);
+      if (keys.length > 0) await runner.run(deleteMessages(this.sql, keys));
+      count += keys.length;
+    }
+    return count;
   }
 
   /**

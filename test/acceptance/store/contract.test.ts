@@ -1,4 +1,5 @@
 // Every operation of the store's contract. Nothing here may ask which database it is on.
+import { processKeyOf } from '../../../container/store/keys';
 import { migrateTables, stateOfTables } from '../../../container/store/migrate';
 import { openStore as storeOf } from '../../../container/store/tables';
 import { Transaction } from '../../../container/transactions/transaction';
@@ -73,8 +74,8 @@ describe('with its tables', () => {
         [c, { paused: false, resumes: 0, dueAt: undefined }],
       ]);
       expect(await store.consumers.holdings([b, c], 2)).toEqual([
-        { waiting: 2, dead: 1, timers: 0, cursors: 0 },
-        { waiting: 0, dead: 0, timers: 0, cursors: 0 },
+        { waiting: 2, dead: 1, timers: 0, cursors: 0, processes: 0 },
+        { waiting: 0, dead: 0, timers: 0, cursors: 0, processes: 0 },
       ]);
     });
 
@@ -350,6 +351,54 @@ describe('with its tables', () => {
     });
   });
 
+  describe('processes', () => {
+    const read = (key, consumer = b) => store.processes(consumer).read(processKeyOf([key]));
+    const change = (name, decide, { consumer = b, now = 1000 } = {}) =>
+      transact(async (runner) => {
+        const [processes, key] = [store.processes(consumer), processKeyOf([name])];
+        const lock = processes.lock(key);
+        const found = lock.read(await runner.run(lock.statements));
+        await runner.run(processes.save(key, found, decide(found), now));
+      });
+    const open = (key, state = key, options = {}) => change(key, () => ({ state }), options);
+
+    test('a lock has transactions take turns from the first, and each key is its own', async () => {
+      await Promise.all(many(4).map(() => change('k', ({ state = '' }) => ({ state: `${state}x` }))));
+      for (const key of LOOKALIKES) await open(key, key, { now: 2000 });
+      await change('nothing', () => 'unused');
+      expect(await read('k')).toEqual({ version: 4, state: 'xxxx' });
+      expect(await store.processes(b).list(99)).toEqual([
+        { fields: ['k'], state: 'xxxx', startedAt: 1000 },
+        ...LOOKALIKES.map((key) => ({ fields: [key], state: key, startedAt: 2000 })),
+      ]);
+    });
+
+    test('without a lock, only the first of two changes is saved', async () => {
+      const save = (found, to) =>
+        transact((runner) => store.processes(b).saveUnlocked(runner, processKeyOf(['k']), found, to, 0));
+      for (const state of ['first', 'second']) {
+        const found = await read('k');
+        const saved = [await save(found, { state }), await save(found, { state: 'late' }), await save(found, 'unused')];
+        expect([saved, (await read('k')).state]).toEqual([[true, false, false], state]);
+      }
+    });
+
+    test('completed ones are pruned, and the rest are counted, moved and dropped', async () => {
+      for (const key of ['open', 'both']) await open(key);
+      await open('both', 'its own', { consumer: c });
+      await change('old', () => 'completed');
+      await change('new', () => 'completed', { now: 1_000_000 });
+      await prune(500_000);
+      expect([await read('old'), await read('new')]).toEqual([{ version: 0 }, { version: 1, completedAt: 1_000_000 }]);
+      expect(await store.consumers.holdings([b, c], 9)).toMatchObject([{ processes: 2 }, { processes: 1 }]);
+
+      expect(await store.processes(b).reassign(c)).toBe(1);
+      const moved = [await read('open', c), await read('both', c), await read('new', c), await read('both')];
+      expect(moved).toMatchObject([{ state: 'open' }, { state: 'its own' }, { version: 1 }, { state: 'both' }]);
+      expect([await store.processes(c).dropAll(), await read('new', c)]).toEqual([2, { version: 0 }]);
+    });
+  });
+
   describe('timers', () => {
     const timer = (name, more = {}) => ({
       consumer: b,
@@ -417,6 +466,47 @@ describe('with its tables', () => {
       expect(await states('a@10', 'own@10', 'r@10')).toEqual([undefined, 'waiting', 'waiting']);
       await claim([record('r@10', { marked: true })]);
       expect([await cancel('r'), await states('r@10')]).toEqual([{ prevented: true, dueAt: 10 }, ['done']]);
+    });
+
+    test('a repeating timer is kept only if its rules are the same', async () => {
+      const keep = (name, rules) =>
+        transact((runner) => store.timers.keep(runner, timer(name, { info: '2' }), (stored) => stored === rules));
+      await store.timers.set(undefined, timer('r', { kind: 'repeating', rules: 'daily' }));
+      expect([await keep('r', 'hourly'), await keep('s', 'daily'), await keep('r', 'daily')]).toEqual([
+        false,
+        false,
+        true,
+      ]);
+      expect(await store.timers.list([{ consumer: b, kind: 'repeating' }], 9)).toMatchObject([
+        { dueAt: 10, info: '2' },
+      ]);
+    });
+
+    test('each process has its own, and a cancel takes dead firings too', async () => {
+      const { timers } = store;
+      const [p, q] = ['p', 'q'].map((key) => processKeyOf([key]).id);
+      const later = { dueAt: 50 };
+      for (const each of [
+        timer('a', later),
+        timer('a', { ...later, process: p }),
+        timer('a', { ...later, process: q }),
+      ])
+        await timers.set(undefined, each);
+      for (const each of [timer('dead'), timer('due', { process: p })]) await timers.set(undefined, each);
+      await fire('once');
+      await transact((runner) => inbox.markDead(runner, keyOf('dead@10'), 'failed', 10));
+      await fire('fired', 20);
+      const pending = async (process) => namesOf(await transact((runner) => timers.pending(runner, b, '', process)));
+      expect([await pending(p), await pending(q)]).toEqual([['due', 'a'], ['a']]);
+
+      const times = await transact((runner) => timers.cancelAll(runner, b, p, { started: false }));
+      expect(times.sort()).toEqual([20, 50]);
+      expect([await pending(p), await pending(undefined)]).toEqual([[], ['a', 'a']]);
+      expect(await states('dead@10', 'due@10')).toEqual(['dead', undefined]);
+      expect(await timers.cancel(undefined, { consumer: b, name: 'dead' }, { started: true })).toEqual({
+        prevented: true,
+      });
+      expect(await states('dead@10')).toEqual([undefined]);
     });
 
     test('they are listed, run now, moved and dropped, and a schedule stays with its method', async () => {
