@@ -148,9 +148,8 @@ test('a pool joins a second container of its module, outlasts its own, and stops
 test('the send option `transaction` takes a connection of the pool, or of the application', async () => {
   const app = await stage.deploy({});
   const sends = await watchSends(app);
-  const own = onMysql
-    ? await mysql.createConnection(stage.datasource)
-    : await new pg.Client(stage.datasource).connect();
+  const own = onMysql ? await mysql.createConnection(stage.datasource) : new pg.Client(stage.datasource);
+  if (onPostgres) await own.connect();
   stage.defer(() => own.end());
   const pooled = await checkOut(app.pool);
   for (const transaction of [own, pooled]) {
@@ -260,7 +259,9 @@ test('the kit makes a scratch database for each test, and drops it', async () =>
 
   test('pipeline mode, and a library with a second copy of pg, are refused by name', async () => {
     const datasource = { client: 'pg', connection: { connectionString: stage.datasource, pipeline: true } };
-    await expect(stage.deploy({}, { datasource })).rejects.toThrow('`pipeline: true` is not supported');
+    // Older versions of pg have no such mode.
+    if ('pipeline' in new pg.Client())
+      await expect(stage.deploy({}, { datasource })).rejects.toThrow('`pipeline: true` is not supported');
     const { pool } = await stage.deploy({});
     await expect(async () => new pg.Pool(pool as object).connect()).rejects.toThrow('own copy of pg');
   });
