@@ -119,6 +119,7 @@ export async function migrate(
 ): Promise<string[]> {
   try {
     const own = (await migrateTables(database, onProgress)) ? ["the container's tables"] : [];
+    await keepStoredDates(database, model);
     return [...own, ...((await applicationMigrations(database, model)?.apply(importer)) ?? [])];
   } catch (cause) {
     if (cause instanceof MdbError) throw cause;
@@ -140,9 +141,15 @@ export async function verifyContainerTables(database: Database, model: ModuleMod
 
 export async function verifyMigrations(database: Database, model: ModuleModel): Promise<void> {
   await verifyContainerTables(database, model);
+  await keepStoredDates(database, model);
   const pending = (await applicationMigrations(database, model)?.pending()) ?? [];
   if (pending.length > 0)
     throw notMigrated(model, `these migrations have not run: ${pending.map(({ file }) => file).join(', ')}`);
+}
+
+async function keepStoredDates(database: Database, { name }: ModuleModel): Promise<void> {
+  if (database.keepZoneOfStoredDates && (await openStore(database, name).wasUpgraded()))
+    database.keepZoneOfStoredDates();
 }
 
 function notMigrated(model: ModuleModel, cause: string): MdbError {

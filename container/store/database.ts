@@ -70,6 +70,8 @@ export interface Connection {
   rollBack(): Promise<unknown>;
   /** Lets the dialect tune, and watch the failure of, an application query that `perform` runs. */
   query<T>(query: CompiledQuery, perform: () => Promise<T>): Promise<T>;
+  /** Says that the holder may let it lie idle for as long as it likes. */
+  keep?(): void;
   /** Makes the running statement fail soon. The connection must still be released. */
   interrupt(): void;
   release(): void;
@@ -107,6 +109,8 @@ export interface Database {
   classify(sql: string): Classified;
   /** Proves that the server answers, and learns what the container must know of it. */
   open(): Promise<void>;
+  /** Called for tables that an earlier release has written. Refuses if the module's dates would change their meaning. */
+  keepZoneOfStoredDates?(): void;
   /** At deploy, refuses a module whose promise the server could not keep, and warns of what puts it at risk. */
   review?(model: ModuleModel): Promise<void>;
   /** Opens a transaction for the application's work, with the server's defaults for any mode that is not given. */

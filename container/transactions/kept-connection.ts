@@ -59,6 +59,7 @@ export class KeptConnection {
       throw error;
     });
     this.driver = connection.driver;
+    connection.keep?.();
     return {
       driver: connection.driver,
       get endedBy() {

@@ -139,7 +139,9 @@ onServers(
     const app = await stage.deploy({}, oneConnection());
     const limit = async (timeout) => Number(await app.transaction((ctx) => first(ctx.db, question), { timeout }));
     expect([await limit('5s'), await limit('1h')]).toEqual([15, 3610]);
-    expect(await first(app.db, question)).toEqual(await first(stage.db, question));
+    const client = await (onMysql ? app.pool.promise().getConnection() : app.pool.connect());
+    const outside = await first({ raw: (sql) => client.query(sql) }, question).finally(() => client.release());
+    expect(outside).toEqual(await first(stage.db, question));
   },
 );
 

@@ -16,12 +16,14 @@ import type { ServerPools } from '../server-pools';
 import { changedSession, exchange, inTransaction, socketOf, takesMultipleStatements, type MysqlDriver } from './driver';
 import { commandsBetween, COUNT_COMMANDS, refuseImplicitCommit } from './implicit-commits';
 import { sessionOf } from './session';
+import type { Sessions } from './sessions';
 import type { StatementRunner } from './statements';
 
 /** What the connections of one database share. */
 export interface ConnectionOwner extends Pick<Database, 'classify'> {
   readonly runner: StatementRunner;
   readonly pools: ServerPools<MysqlDriver>;
+  readonly sessions: Sessions;
   readonly log: Log;
 }
 
@@ -106,6 +108,11 @@ export class MysqlConnection implements Connection {
       if (this.watch) await this.lookForWatch(error).catch(() => {});
       throw error;
     }
+  }
+
+  keep(): void {
+    // The holder's statements queue behind this one, and tell it of a connection that has failed.
+    void this.owner.sessions.restoreIdleTime(this.driver);
   }
 
   interrupt(): void {

@@ -58,7 +58,7 @@ export class MysqlDatabase implements Database, ConnectionOwner {
   readonly knex: Knex;
   readonly pools: ServerPools<MysqlDriver>;
   runner = new StatementRunner();
-  private readonly sessions: Sessions;
+  readonly sessions: Sessions;
   private server!: Described;
 
   constructor(
@@ -86,7 +86,7 @@ export class MysqlDatabase implements Database, ConnectionOwner {
       this.askForZone("the knex instance's dates follow this host's time zone, which is not UTC", 'its `connection`');
   }
 
-  /** For tables that an earlier release has written, which kept dates in the zones of the host and of the server. */
+  /** Earlier releases kept dates in the zones of the host and of the server. */
   keepZoneOfStoredDates(): void {
     if (this.sessions.statedZone) return this.sessions.leaveServerZone();
     if (this.borrowed || (isHostOnUtc() && this.server.utc === 1)) return;

@@ -21,6 +21,7 @@ export class Sessions implements PoolDriver<MysqlDriver> {
   /** The `wait_timeout` of a new session. */
   idleSeconds = 0;
   private setsZone: boolean;
+  private hasAdapted = false;
   private era = 0;
 
   /** The connections of a `borrowed` knex instance are opened without the container, and the others must match them. */
@@ -33,7 +34,9 @@ export class Sessions implements PoolDriver<MysqlDriver> {
 
   adapt(given: object | string, newSocket: () => Socket): object {
     const settings: MysqlSettings = typeof given === 'string' ? { uri: given } : given;
-    this.statedZone = statedZone(settings);
+    // The further pools are made from the settings of the first, which have a zone by then.
+    if (!this.hasAdapted) this.statedZone = statedZone(settings);
+    this.hasAdapted = true;
     const zone = this.borrowed || this.statedZone ? {} : { timezone: 'Z' };
     return withSockets({ ...settings, ...zone }, newSocket);
   }
@@ -68,9 +71,7 @@ export class Sessions implements PoolDriver<MysqlDriver> {
         session.changed ? this.renew(driver, lane, holder) : this.prepare(driver, lane, holder);
       return run(driver).then((unfit) => (unfit ? 'spent' : renewIfChanged()));
     }
-    if (!autocommits(driver)) return run(driver, 'set autocommit = 1');
-    // The application may keep it for as long as it likes.
-    return holder && this.restoreIdleTime(driver);
+    return autocommits(driver) ? undefined : run(driver, 'set autocommit = 1');
   }
 
   beforeReturn(driver: MysqlDriver, { cache, lane, borrowed }: Home<MysqlDriver>): Promise<unknown> | undefined {
@@ -122,7 +123,8 @@ export class Sessions implements PoolDriver<MysqlDriver> {
     return this.configure(driver, lane, holder, ...(this.zone ? [`time_zone = '${this.zone}'`] : []));
   }
 
-  private restoreIdleTime(driver: MysqlDriver): Promise<Unfit | undefined> | undefined {
+  /** Takes back the limit that a transaction has set. */
+  restoreIdleTime(driver: MysqlDriver): Promise<Unfit | undefined> | undefined {
     const session = sessionOf(driver);
     if ((session.idleSeconds ?? this.idleSeconds) === this.idleSeconds) return undefined;
     session.idleSeconds = undefined;

@@ -34,6 +34,7 @@ export class PlainCheckout implements Checkout {
     private readonly serves: (knex: Knex) => boolean,
   ) {
     this.driver = connection.driver;
+    connection.keep?.();
   }
 
   get inTransaction(): boolean {

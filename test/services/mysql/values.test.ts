@@ -7,6 +7,7 @@ import { TLSSocket } from 'node:tls';
 import { promisify } from 'node:util';
 import { failureOf } from '../../support/beans';
 import { stage } from '../../support/stage';
+import { TABLES } from '../../support/tables';
 
 test.each(['the descriptor', 'a knex instance'])('a BIGINT keeps every digit, with %s', async (source) => {
   await stage.db.raw('create table accounts (id bigint primary key)');
@@ -45,6 +46,22 @@ test.each([
     at: '2026-10-25T01:30:00.000Z',
     epoch: Date.parse('2026-10-25T01:30:00Z') / 1000,
     escaped: `'2026-10-25 ${time}:00.000'`,
+  });
+});
+
+test('a module with upgraded tables on a host outside UTC must state its timezone, and then reads as before', async () => {
+  await (await stage.deploy({})).stop();
+  await stage.db(TABLES.formats).insert({ version: 1 });
+  const read = `async (deploy) =>
+    (await (await deploy()).db.raw("select timestamp '2026-07-01 12:00:00' as at, @@time_zone = @@global.time_zone as servers"))[0][0]`;
+  expect(await inBerlin(read)).toMatch(/state mysql2's option `timezone`.*`local` keeps/);
+  expect(await inBerlin(read, `${stage.datasource}?timezone=local`)).toEqual({
+    at: '2026-07-01T10:00:00.000Z',
+    servers: 1,
+  });
+  expect(await inBerlin(read, `${stage.datasource}?timezone=Z`)).toEqual({
+    at: '2026-07-01T12:00:00.000Z',
+    servers: 1,
   });
 });
 
