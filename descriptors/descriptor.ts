@@ -73,7 +73,7 @@ export interface BeanSetting {
   accessTimeout?: Duration;
   destination?: string | string[];
   selector?: string;
-  subscription?: { name?: string; durable?: boolean; scope?: 'module' | 'instance' };
+  subscription?: { name?: string; clientId?: string; durable?: boolean; scope?: 'module' | 'instance' };
   concurrency?: number;
   prefetch?: number;
   redelivery?: {

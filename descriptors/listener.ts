@@ -62,6 +62,7 @@ function checkDestinations(listener: ListenerModel, { bean }: BeanSource, error:
       'give it one in mdb.yaml, such as destination: /queue/orders',
     );
   }
+  checkClientId(listener, error);
   if (deadLetterTo && destinations.includes(deadLetterTo)) {
     error(['deadLetterTo'], 'dead letters would come straight back to this bean', 'send them to another destination');
   }
@@ -76,6 +77,17 @@ function checkDestinations(listener: ListenerModel, { bean }: BeanSource, error:
     error(['subscription', 'durable'], cause, 'use scope: module, or remove durable');
   } else if (subscription.durable && !subscription.name) {
     error(['subscription', 'name'], 'a durable subscription needs a name', 'set subscription.name');
+  }
+}
+
+function checkClientId({ destinations, subscription }: ListenerModel, error: Complain): void {
+  if (subscription.clientId === undefined) return;
+  const path = ['subscription', 'clientId'];
+  if (!subscription.durable || !subscription.name) {
+    const remedy = "set durable: true, and give the Java client's subscription.name";
+    error(path, 'a client id is for taking over a durable subscription', remedy);
+  } else if (destinations.length > 1 || destinations.some(isQueue)) {
+    error(path, 'a client id and a name stand for the subscription to one topic', 'give the bean just that topic');
   }
 }
 

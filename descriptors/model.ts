@@ -135,7 +135,7 @@ export interface ListenerModel extends CommonBeanModel {
   maxMessageBytes?: number;
   prefetch?: number;
   selector?: string;
-  subscription: { name?: string; durable: boolean; scope: 'module' | 'instance' };
+  subscription: { name?: string; clientId?: string; durable: boolean; scope: 'module' | 'instance' };
   idempotencyKey?: Field;
   sendTo?: string;
   acknowledge: 'always' | 'onSuccess';

@@ -102,11 +102,21 @@ function checkAcrossBeans(beans: BeanModel[], report: Report): void {
 
     if (bean.kind !== 'message-driven' || !bean.subscription.durable || !bean.subscription.name) continue;
     if (!bean.destinations.some((destination) => destination.startsWith('/topic/'))) continue;
-    const rival = subscriptions.get(bean.subscription.name);
-    if (rival) {
+    // The Java clients of several subscriptions may have given them one name.
+    const { clientId } = bean.subscription;
+    const key = clientId === undefined ? bean.subscription.name : `\0${clientId}`;
+    const rival = subscriptions.get(key);
+    if (rival && clientId !== undefined) {
+      const cause = `${rival} has the same client id, which the broker allows only one connection`;
+      report.error(
+        ['beans', bean.name, 'subscription', 'clientId'],
+        cause,
+        'take the subscriptions over one at a time',
+      );
+    } else if (rival) {
       const cause = `${rival} has the same durable subscription, so each would miss messages`;
       report.error(['beans', bean.name, 'subscription', 'name'], cause, 'give each bean its own subscription.name');
     }
-    subscriptions.set(bean.subscription.name, bean.name);
+    subscriptions.set(key, bean.name);
   }
 }

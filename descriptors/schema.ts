@@ -253,6 +253,9 @@ export const listenerKeys = {
     .describe('A JMS selector over headers. The bean gets only messages that match.'),
   subscription: section({
     name: value.name.optional().describe("The subscription's name on the broker. A durable subscription needs one."),
+    clientId: value.name
+      .optional()
+      .describe('Takes over the durable subscription that a Java client made under this client id and `name`.'),
     durable: flag
       .prefault(false)
       .describe('Has the broker keep the messages that are published while no container is running.'),

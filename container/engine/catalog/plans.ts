@@ -21,11 +21,11 @@ export function orderingOf({ ordering }: ListenerModel): string {
 export function planOfBean(module: string, bean: BeanModel): Plan {
   if (bean.kind !== 'message-driven') return { bean: bean.id, method: '', sources: [] };
   const { idempotencyKey, selector } = bean;
-  const { name = bean.id, durable, scope } = bean.subscription;
+  const { name = bean.id, durable, scope, clientId } = bean.subscription;
   const settings = {
     idempotencyKey,
     selector,
-    subscription: { module, name, durable, scope },
+    subscription: { module, name, durable, scope, clientId },
     ordering: orderingOf(bean),
   };
   return { bean: bean.id, method: '', sources: bean.destinations.map((destination) => ({ destination, settings })) };

@@ -124,6 +124,20 @@ test('two beans cannot share an id or a durable subscription', () => {
   expect(errors).toEqual(containing('B: its id "same" is also that of A', 'B: A has the same durable subscription'));
 });
 
+test('a client id belongs to one bean, and to one durable subscription that the bean names', () => {
+  const errorsOf = (...beans) => {
+    const lines = beans.map(
+      ([destination, keys], at) => `  B${at}: { destination: ${destination}, subscription: { ${keys} } }`,
+    );
+    return inspect({ 'mdb.yaml': `name: m\nbeans:\n${lines.join('\n')}` }).errors;
+  };
+  const of = (clientId, name) => ['/topic/t', `durable: true, clientId: ${clientId}, name: ${name}`];
+  expect(errorsOf(of('a', 's'), of('b', 's'))).toEqual([]);
+  expect(errorsOf(of('a', 's'), of('a', 't'))).toEqual(containing('B0 has the same client id'));
+  expect(errorsOf(['/topic/t', 'clientId: a'])).toEqual(containing('taking over a durable subscription'));
+  expect(errorsOf(['[/topic/t, /topic/u]', of('a', 's')[1]])).toEqual(containing('to one topic'));
+});
+
 test('aliases resolve wherever a destination stands, and a circle of them is refused', () => {
   const destinations = { 'jms/In': 'in', in: '/queue/in', out: '/topic/out' };
   const { beans } = inspect(withBean({ destination: ['jms/In', '/exchange/e/k'], sendTo: 'out' }, { destinations }));
