@@ -11,9 +11,10 @@ export function listenerModel(
   { destinations, finder, report, checkSelector, maxMessageBytes }: ModuleScope,
 ): ListenerModel {
   const { name, bean } = source;
-  const { ordering, batch, pauseAfter } = bean;
+  const { ordering, batch, pauseAfter, subscription } = bean;
   const at = (...keys: Path): Path => ['beans', name, ...keys];
   const resolved = (bean.destination ?? []).flatMap((to, i) => destinations.resolve(to, at('destination', i)) ?? []);
+  const keepsByDefault = subscription.scope === 'module' && !resolved.every(isQueue);
   const listener: ListenerModel = {
     kind: 'message-driven',
     ...common,
@@ -23,7 +24,7 @@ export function listenerModel(
     maxMessageBytes,
     prefetch: bean.prefetch,
     selector: bean.selector || undefined,
-    subscription: bean.subscription,
+    subscription: { ...subscription, durable: subscription.durable ?? keepsByDefault },
     idempotencyKey: bean.idempotencyKey,
     sendTo: bean.sendTo && destinations.resolve(bean.sendTo, at('sendTo')),
     acknowledge: bean.acknowledge,
@@ -75,8 +76,6 @@ function checkDestinations(listener: ListenerModel, { bean }: BeanSource, error:
   } else if (subscription.durable && subscription.scope === 'instance') {
     const cause = 'a subscription with scope instance ends with its container, so it cannot be durable';
     error(['subscription', 'durable'], cause, 'use scope: module, or remove durable');
-  } else if (subscription.durable && !subscription.name) {
-    error(['subscription', 'name'], 'a durable subscription needs a name', 'set subscription.name');
   }
 }
 

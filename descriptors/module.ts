@@ -100,11 +100,11 @@ function checkAcrossBeans(beans: BeanModel[], report: Report): void {
       report.warn(['beans', bean.name, 'references', reference], cause, 'point it at one, or looking it up will fail');
     }
 
-    if (bean.kind !== 'message-driven' || !bean.subscription.durable || !bean.subscription.name) continue;
+    if (bean.kind !== 'message-driven' || !bean.subscription.durable) continue;
     if (!bean.destinations.some((destination) => destination.startsWith('/topic/'))) continue;
     // The Java clients of several subscriptions may have given them one name.
-    const { clientId } = bean.subscription;
-    const key = clientId === undefined ? bean.subscription.name : `\0${clientId}`;
+    const { name = bean.id, clientId } = bean.subscription;
+    const key = clientId === undefined ? name : `\0${clientId}`;
     const rival = subscriptions.get(key);
     if (rival && clientId !== undefined) {
       const cause = `${rival} has the same client id, which the broker allows only one connection`;

@@ -25,7 +25,7 @@ const broker = section({
   queueType: choice('classic', 'quorum', 'existing')
     .optional()
     .describe(
-      'On RabbitMQ, the type of queue that the container declares for `/queue/NAME`. With `existing`, it declares none.',
+      'On RabbitMQ, the type that the container gives a queue that is missing. With `existing`, it declares no `/queue/NAME`.',
     ),
   heartbeat: duration('0')
     .prefault('10s')
@@ -252,13 +252,15 @@ export const listenerKeys = {
     .optional()
     .describe('A JMS selector over headers. The bean gets only messages that match.'),
   subscription: section({
-    name: value.name.optional().describe("The subscription's name on the broker. A durable subscription needs one."),
+    name: value.name.optional().describe("The subscription's name. By default, the bean's `id`."),
     clientId: value.name
       .optional()
       .describe('Takes over the durable subscription that a Java client made under this client id and `name`.'),
     durable: flag
-      .prefault(false)
-      .describe('Has the broker keep the messages that are published while no container is running.'),
+      .optional()
+      .describe(
+        'Has the broker keep what is published while no container is running. The default is `true`, except with `scope: instance`.',
+      ),
     scope: choice('module', 'instance')
       .prefault('module')
       .describe('With `module`, one container handles each message. With `instance`, every running container does.'),

@@ -17,7 +17,7 @@ import { clientOf } from '../store/knex-internals';
 import type { LevelLogger } from '../util/log-adapter';
 import type { Logger } from '../util/logging';
 import { anyValue, optionCheck, trueOrFalse, type OptionRules } from '../util/options';
-import { compileSelector } from '../transport/selector';
+import { checkSelector } from '../transport/selector';
 import type { ModuleCode } from './loading/code';
 import { examine, isError, refusalsOfBroker } from './loading/examine';
 import type { Importer } from './loading/importer';
@@ -123,7 +123,7 @@ function inspectModule(descriptor: string | Descriptor, overrides: Overrides, mo
     datasource: isKnex(datasource) ? 'sqlite::memory:' : datasource,
     connected: isKnex(datasource),
     beans: Object.fromEntries(Object.entries(beans).map(([name, replacement]) => [name, asSetting(replacement)])),
-    checkSelector: compileSelector,
+    checkSelector,
     modules,
   });
   const { model } = inspection;

@@ -2,6 +2,7 @@ import type { ListenerModel } from '../../descriptors/model';
 import { isQueue } from '../../descriptors/predicates';
 import { Catalog } from '../engine/catalog/catalog';
 import { orderingOf, type Plan } from '../engine/catalog/plans';
+import { subscriptionOf } from '../engine/catalog/subscription-name';
 import type { Consumer, DeliveryServices } from '../engine/consumer/consumer';
 import type { ConsumerRecord, SourceRecord } from '../store/records';
 import { Placement } from './administration/placement';
@@ -49,16 +50,34 @@ export class DescriptorReview {
       if (wasAwaiting || membership !== this.membership) await consumer.scheduleUntimed();
     }
 
-    const stranded = await findStranded(store, model, catalog, clock.now());
+    const stranded = this.withSubscriptions(await findStranded(store, model, catalog, clock.now()));
     for (const { kind, name, problem, remedy } of stranded)
       if (!this.stranded.some((known) => known.kind === kind && known.name === name)) log.warn(`${problem}. ${remedy}`);
     await this.retireSources(catalog, stranded);
     const reordered = catalog.own.some(
       ({ orderingChangedAt = -Infinity }) => orderingChangedAt > clock.now() - model.retentionMs,
     );
-    const unsettled = reordered || stranded.length > 0 || [...this.consumers].some(({ awaiting }) => awaiting);
+    const unsettled =
+      reordered ||
+      stranded.length > 0 ||
+      [...this.consumers].some(({ awaiting, formers }) => awaiting || formers.pending);
     this.roundsLeft = unsettled ? REVIEW_EVERY.unsettled : REVIEW_EVERY.settled;
     [this.stranded, this.membership] = [stranded, membership];
+  }
+
+  /** The tables do not show which former subscriptions the beans here are emptying, or have failed to delete. */
+  private withSubscriptions(found: Stranded[]): Stranded[] {
+    const consumers = [...this.consumers];
+    const isEmptying = ({ kind, name }: Stranded): boolean =>
+      kind === 'subscription' && consumers.some(({ bean, formers }) => bean.id === name && formers.pending);
+    const undeletable = consumers.flatMap(({ bean, formers }) =>
+      formers.undeletable.map((source): Stranded => {
+        const problem = `The broker cannot be told to delete the former subscription ${subscriptionOf(source).topic.name}, which goes on collecting`;
+        const remedy = `Run \`mdb move ${bean.id} --abandon\`, and then delete it with the broker's own tools`;
+        return { kind: 'subscription', name: bean.id, messages: 0, problem, remedy };
+      }),
+    );
+    return [...found.filter((each) => !isEmptying(each)), ...undeletable];
   }
 
   /** A source stays for `retention` after its last container, and for as long as anything is on record for it. */
@@ -78,7 +97,9 @@ export class DescriptorReview {
     );
     // A process that only sends may still be storing calls under a method's sources.
     const spent = (source: SourceRecord): boolean =>
-      (source.retiredAt ?? now) < now - model.retentionMs && !catalog.consumerOf(source).method;
+      !catalog.isReplaced(source) &&
+      (source.retiredAt ?? now) < now - model.retentionMs &&
+      !catalog.consumerOf(source).method;
     if (stranded.length === 0) await store.sources.removeUnused(idsOf(spent), now - model.retentionMs);
   }
 
@@ -164,15 +185,6 @@ function changeWarnings(catalog: Catalog): Set<string> {
       warnings.add(
         `The idempotencyKey of ${bean} was ${was.idempotencyKey}. What the broker redelivers is still recognised by it, ` +
           'but a message that a producer sends again may take effect twice',
-      );
-    if (
-      !isQueue(destination) &&
-      was.subscription?.durable &&
-      now.subscription?.durable &&
-      was.selector !== now.selector
-    )
-      warnings.add(
-        `The selector of ${bean} has changed. A JMS broker then drops what its subscription to ${destination} holds`,
       );
   }
   return warnings;

@@ -53,7 +53,10 @@ export function applicationOf(current: () => Container): Application {
     const { operations, upkeep, consumers, scheduler } = live();
     await operations.setPaused(bean, paused);
     await upkeep.syncPauses();
-    if (!paused) for (const consumer of consumers) if (consumer.bean.name === bean) consumer.resumeNow();
+    for (const consumer of [...consumers].filter((each) => each.bean.name === bean)) {
+      if (!paused) consumer.resumeNow();
+      await consumer.supply.review();
+    }
     scheduler?.wake();
   };
   const list: DeadLetters['list'] = async (which) => {

@@ -8,7 +8,7 @@ import { stoppedError } from '../store/database';
 import type { InboundMessage } from '../engine/delivery/inbound-message';
 import { Consumer } from '../engine/consumer/consumer';
 import { combineObservers, type DeliveryView } from '../engine/delivery/observer';
-import { compileSelector } from '../transport/selector';
+import { checkSelector } from '../transport/selector';
 import { ambient } from '../transactions/scope';
 import { anyValue, optionCheck } from '../util/options';
 import type { Container } from './container';
@@ -60,7 +60,7 @@ function modelOf(
   }
   const bean = { module: visit, destination: destinations, prefetch: PREFETCH, concurrency, selector, timeout };
   const descriptor = { name: model.name, destinations: model.destinations, beans: { [name]: bean } };
-  const elsewhere = { broker: 'embedded', datasource: 'sqlite::memory:', checkSelector: compileSelector };
+  const elsewhere = { broker: 'embedded', datasource: 'sqlite::memory:', checkSelector };
   return {
     ...(readDescriptor(descriptor, elsewhere).beans[0] as ListenerModel),
     env: model.env,

@@ -32,7 +32,15 @@ export interface SourceSettings {
   idempotencyKey?: Field | undefined;
   selector?: string | undefined;
   /** `module` is the module's name as the broker knows it. */
-  subscription?: { module: string; name: string; durable: boolean; scope: 'module' | 'instance'; clientId?: string };
+  subscription?: {
+    module: string;
+    name: string;
+    durable: boolean;
+    scope: 'module' | 'instance';
+    clientId?: string;
+    /** The broker knows it under a name that goes with its selector. */
+    forSelector?: true;
+  };
   ordering?: string;
 }
 

@@ -68,6 +68,8 @@ export interface SubscriptionRequest {
   exclusive?: { name: string; holderStalledWithin(ms: number): boolean } | undefined;
   /** Called in the broker's order. */
   onMessage(message: Inbound): void;
+  /** In place of `onMessage`, for a message that the selector rejects, where the broker does not apply it. */
+  onSkipped?(headers: Envelope['headers']): void;
   /** The connection is gone: the broker will deliver every unacknowledged message again, after reconnection. */
   onInterrupted(): void;
 }

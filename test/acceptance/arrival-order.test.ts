@@ -62,7 +62,7 @@ test('one container consumes, and another takes over in order when it stops', as
   await until(() => second.health().beans.Accounts.state === 'running');
 });
 
-test('a container that loses its turn keeps no message, which it could run after the retention has passed', async () => {
+test('a container that stops reading keeps no message, which it could run after the retention has passed', async () => {
   const [started, finish] = [latch(), latch()];
   const module = (message, ctx) => (started.open(), finish.then(() => write(message, ctx)));
   const deploy = () => stage.deploy({ Accounts: { ordering, concurrency: 2, module } });
@@ -76,7 +76,7 @@ test('a container that loses its turn keeps no message, which it could run after
   await until(() => accounts(first).inFlight === 0 && accounts(second).paused);
 
   await tamper.stealTurn();
-  await until(() => accounts(first).buffered === 0 && accounts(second).buffered === 1);
+  await until(() => accounts(first).buffered === 0);
   await second.resume('Accounts');
   expect(await stage.untilEffects(2)).toEqual(['a1', 'a2']);
 });

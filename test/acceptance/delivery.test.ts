@@ -1,4 +1,4 @@
-import { foreignClient, names, onArtemis, record, sendAll, tapBroker } from '../support/messaging';
+import { names, record, sendAll, tapBroker } from '../support/messaging';
 import { deferredConstraint } from '../support/beans';
 import { effect, latch, stage } from '../support/stage';
 import { until } from '../support/until';
@@ -209,17 +209,16 @@ describe('flow control', () => {
     expect((await stage.untilEffects(80)).sort()).toEqual(names('m', 80).sort());
   });
 
-  test('a paused bean with a backlog holds up no other', async () => {
-    const app = await stage.deploy({
-      Paused: { paused: true, prefetch: 2, module: record },
-      Other: { destination: stage.queue('other'), module: record },
-    });
-    const producer = await foreignClient();
-    for (let count = 0; count < 8; count++) await producer.send(stage.queue(), 'x'.repeat(100_000));
-    // Artemis counts its window in bytes, which one such message fills.
-    const window = (await onArtemis()) ? 1 : 2;
-    await until(() => app.health().beans.Paused.buffered === window);
-    await app.send(stage.queue('other'), 'b');
-    expect(await stage.untilEffects(1)).toEqual(['b']);
+  test('a paused bean leaves its messages to other consumers, and gives back those that it had taken', async () => {
+    const finish = latch();
+    const module = (message, ctx) => finish.then(() => record(message, ctx));
+    const app = await stage.deploy({ Orders: { concurrency: 1, module } });
+    await sendAll(app, names('m', 4));
+    await until(() => app.health().beans.Orders.buffered === 3).finally(() => app.pause('Orders').finally(finish.open));
+    await sendAll(app, ['m5']);
+    const others = await stage.watch(stage.queue());
+    await until(() => others.length === 4);
+    expect(others.map((message) => message.text()).sort()).toEqual(['m2', 'm3', 'm4', 'm5']);
+    expect([await stage.effects(), app.health().beans.Orders.buffered]).toEqual([['m1'], 0]);
   });
 });

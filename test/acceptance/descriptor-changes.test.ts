@@ -343,19 +343,18 @@ describe('ordering', () => {
   });
 });
 
-test('a durable subscription that is renamed is reported, and what it has collected is moved', async () => {
-  const bean = (name) => ({
-    News: { destination: stage.topic(), subscription: { durable: true, name }, module: record },
-  });
-  await (await stage.deploy(bean('old'))).stop();
+test("a renamed bean's subscription is reported, and what it has collected is moved", async () => {
+  const bean = (name) => ({ [name]: { destination: stage.topic(), module: record } });
+  await (await stage.deploy(bean('Old'))).stop();
   const sender = await stage.deploy({}, { name: `${stage.name}-sender` });
   await sendAll(sender, ['missed'], stage.topic());
   await untilRelayed();
-  const app = await stage.deploy(bean('new'));
-  expect(stranded(app)).toEqual([['subscription', 'News', 0]]);
+  const app = await stage.deploy(bean('New'));
+  expect(stranded(app)).toEqual([['subscription', 'Old', 0]]);
   await sendAll(app, ['both'], stage.topic());
   await stage.untilEffects(1);
-  expect(await move(bean('new'), (mover) => mover.moveBean('News'))).toMatchObject({ messages: 1, duplicates: 1 });
+  const moved = await move(bean('New'), (mover) => mover.moveBean('Old', 'New'));
+  expect(moved).toMatchObject({ messages: 1, duplicates: 1, subscriptions: [] });
   expect(await stage.untilEffects(2)).toEqual(['both', 'missed']);
   await until(() => app.health().status === 'up');
 });

@@ -6,12 +6,13 @@ import { until } from '../support/until';
 describe('a bean on several queues', () => {
   test('takes from them in turn, however long one is', async () => {
     const destination = [stage.queue('long'), stage.queue('short')];
-    const app = await stage.deploy({ Orders: { destination, paused: true, module: record } });
+    const start = latch();
+    const module = (message, ctx) => start.then(() => record(message, ctx));
+    const app = await stage.deploy({ Orders: { destination, concurrency: 1, module } });
     await sendAll(app, names('long', 12), destination[0]);
     await sendAll(app, names('short', 3), destination[1]);
-    await until(() => app.health().beans.Orders.buffered === 15);
-    await app.resume('Orders');
-    expect((await stage.untilEffects(15)).slice(0, 6).filter((id) => id.startsWith('short'))).toHaveLength(3);
+    await until(() => app.health().beans.Orders.buffered === 14).finally(start.open);
+    expect((await stage.untilEffects(15)).slice(0, 7).filter((id) => id.startsWith('short'))).toHaveLength(3);
   });
 
   test('leaves a message that did not commit with its own queue', async () => {

@@ -1,4 +1,4 @@
-import { deployWithBacklog, inboxCount, names, record, sendAll, untilInbox } from '../support/messaging';
+import { deployWithBacklog, inboxCount, names, record, sendAll, untilInbox, untilRelayed } from '../support/messaging';
 import { effect, stage } from '../support/stage';
 import { until } from '../support/until';
 
@@ -67,8 +67,8 @@ test('pause and resume reach every container, and a pause lasts through a restar
 
   const restarted = await deploy();
   await sendAll(other, names('m', 6));
-  await until(() => other.health().beans.Orders.buffered + restarted.health().beans.Orders.buffered === 6);
-  expect(await inboxCount('done')).toBe(0);
+  await untilRelayed();
+  expect([restarted.health().beans.Orders.buffered, await inboxCount('done')]).toEqual([0, 0]);
 
   await restarted.resume('Orders');
   expect(await stage.untilEffects(6)).toHaveLength(6);

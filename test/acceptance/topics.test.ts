@@ -16,10 +16,10 @@ test('each bean gets its own copy', async () => {
   expect(await sortedEffects(2)).toEqual(['audit a', 'mail a']);
 });
 
-test('M10: a durable subscriber gets what was published while it was away, and another does not', async () => {
+test('M10: a subscriber gets what was published while it was away, unless it is not durable', async () => {
   const beans = {
-    Kept: subscriber('kept', { subscription: { name: 'kept', durable: true } }),
-    Live: subscriber('live'),
+    Kept: subscriber('kept'),
+    Live: subscriber('live', { subscription: { durable: false } }),
   };
   await (await stage.deploy(beans)).stop();
   const publisher = await stage.deploy({});
@@ -31,15 +31,9 @@ test('M10: a durable subscriber gets what was published while it was away, and a
   expect(await sortedEffects(5)).toEqual(['kept a', 'kept b', 'kept c', 'kept d', 'live d']);
 });
 
-test('C3: a durable subscription with no name is refused at deploy', async () => {
-  await expect(stage.deploy({ Kept: subscriber('kept', { subscription: { durable: true } }) })).rejects.toThrow(
-    /needs a name/,
-  );
-});
-
 test.each([
   ['a durable subscription', { subscription: { name: 'shared', durable: true } }],
-  ['a subscription that is not durable', {}],
+  ['a subscription that is not durable', { subscription: { durable: false } }],
   ['a BMT bean', { transactionType: 'Bean' }],
 ])('M11: replicas of %s handle each message once between them', async (_, settings) => {
   const deploy = () => stage.deploy({ News: { destination: stage.topic(), module: record, ...settings } });

@@ -24,12 +24,12 @@ export const inboxCount = (state) => stage.stored.count(state);
 
 export const untilInbox = (state, count) => until(async () => (await inboxCount(state)) === count);
 
-/** Deploys the beans, and lets them start only once all the bodies are in the first one's hands. */
+/** Deploys the beans, and lets them start only once the broker has all the bodies. */
 export async function deployWithBacklog(beans, bodies, module = {}) {
   const [name] = Object.keys(beans);
   const app = await stage.deploy({ ...beans, [name]: { prefetch: 1000, ...beans[name], paused: true } }, module);
   await sendAll(app, bodies);
-  await until(() => app.health().beans[name].buffered === bodies.length);
+  await untilRelayed();
   await app.resume(name);
   return app;
 }

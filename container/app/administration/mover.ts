@@ -9,7 +9,8 @@ import { inOwnTransaction } from '../../transactions/transaction';
 import type { Transport } from '../../transport/contract';
 import type { Operations } from './operations';
 import { Placement } from './placement';
-import { drainSubscription, subscriptionOf } from './subscription-drain';
+import { isSameDurable, subscriptionOf } from '../../engine/catalog/subscription-name';
+import { drainSubscription } from './subscription-drain';
 import { findUnserved, isTimed, type Unserved } from './unserved';
 
 export interface Moved {
@@ -17,7 +18,7 @@ export interface Moved {
   timers: number;
   /** Messages that the new bean has had a copy of, and that were dropped. */
   duplicates: number;
-  /** The durable subscriptions that were emptied or given up. The broker keeps them until they are deleted there. */
+  /** The durable subscriptions that the broker still has, until they are deleted there. */
   subscriptions: string[];
 }
 
@@ -179,10 +180,17 @@ export class Mover {
     const identities = new Identities(bean, binding, '');
     identities.follow(catalog);
     const inbox = store.inbox(binding.consumer.id, '');
-    for (const source of abandonedOf(catalog, bean.id).reverse()) {
+    const transport = await this.broker();
+    // What is published from now on must have somewhere to go.
+    for (const own of binding.sources.values()) {
+      if (bean.subscription.durable) await transport.createSubscription(subscriptionOf(own));
+    }
+    const abandoned = abandonedOf(catalog, bean.id);
+    for (const source of abandoned) {
       const own = binding.sources.get(source.destination) ?? source;
-      if (!this.moved.subscriptions.includes(subscriptionOf(source).name)) {
-        await drainSubscription(await this.broker(), source, clock, async (messages) => {
+      let deleted = true;
+      if (source === abandoned.find((other) => isSameDurable(source, other))) {
+        deleted = await drainSubscription(transport, source, clock, async (messages) => {
           const now = clock.now();
           const entries = messages.map((message) => identities.identify(own, message, now));
           await resolveAliases(inbox, entries);
@@ -197,13 +205,13 @@ export class Mover {
           this.moved.duplicates += entries.length - stored;
         });
       }
-      await this.close(source);
+      await this.close(source, deleted);
     }
   }
 
-  private async close(source: SourceRecord): Promise<void> {
-    const { name } = subscriptionOf(source);
-    if (!this.moved.subscriptions.includes(name)) this.moved.subscriptions.push(name);
+  private async close(source: SourceRecord, deleted = false): Promise<void> {
+    const { name } = subscriptionOf(source).topic;
+    if (!deleted && !this.moved.subscriptions.includes(name)) this.moved.subscriptions.push(name);
     await this.operations.store.sources.update([source.id], { drained: true });
   }
 }

@@ -65,6 +65,8 @@ class StrandedSearch {
     const found = catalog.sources.flatMap((source): Stranded[] => {
       const consumer = catalog.consumerOf(source);
       if (consumer.module !== model.name || !catalog.isAbandoned(source)) return [];
+      // A bean empties the subscriptions that it had before by itself.
+      if ([...catalog.deployed].some((own) => own.consumer === source.consumer && own.id > source.id)) return [];
       const { bean } = consumer;
       const to = model.beans.some(({ id }) => id === bean) ? '' : ` ${this.replacementOf([consumer])}`;
       const subscription = `the durable subscription ${source.settings!.subscription!.name} of ${bean}`;

@@ -3,6 +3,7 @@ import type { Store } from '../../store/contract';
 import { digest } from '../../store/keys';
 import type { ConsumerRecord, ContainerRecord, SourceRecord, SourceSettings } from '../../store/records';
 import type { Plan } from './plans';
+import { isSameDurable } from './subscription-name';
 
 /** The stored ids behind one running consumer. */
 export interface Binding {
@@ -106,20 +107,15 @@ export class Catalog {
     return isQueue(one.destination) || (mine?.scope === 'module' && isSameSubscription(mine, theirs));
   }
 
-  /** Whether it is a durable subscription that the broker still fills, and that nobody takes from. */
-  isAbandoned({ destination, settings, drained }: SourceRecord): boolean {
-    const subscription = settings?.subscription;
-    if (!subscription?.durable || isQueue(destination) || drained) return false;
-    const inUse = [
-      ...this.plans.flatMap(({ sources }) => sources),
-      ...this.sources.filter((each) => this.isRunning(each)),
-    ];
-    return !inUse.some(
-      (other) =>
-        other.destination === destination &&
-        other.settings?.subscription?.durable &&
-        isSameSubscription(subscription, other.settings.subscription),
-    );
+  /** Whether it is a durable subscription that the broker still fills, and that the descriptor does not have. */
+  isReplaced(source: SourceRecord): boolean {
+    if (!source.settings?.subscription?.durable || isQueue(source.destination) || source.drained) return false;
+    return !this.plans.some(({ sources }) => sources.some((planned) => isSameDurable(source, planned)));
+  }
+
+  /** Whether it is replaced, and no running container has it either. */
+  isAbandoned(source: SourceRecord): boolean {
+    return this.isReplaced(source) && !this.sources.some((each) => this.isRunning(each) && isSameDurable(source, each));
   }
 }
 

@@ -22,10 +22,11 @@ export function planOfBean(module: string, bean: BeanModel): Plan {
   if (bean.kind !== 'message-driven') return { bean: bean.id, method: '', sources: [] };
   const { idempotencyKey, selector } = bean;
   const { name = bean.id, durable, scope, clientId } = bean.subscription;
+  const forSelector = selector && clientId === undefined ? (true as const) : undefined;
   const settings = {
     idempotencyKey,
     selector,
-    subscription: { module, name, durable, scope, clientId },
+    subscription: { module, name, durable, scope, clientId, forSelector },
     ordering: orderingOf(bean),
   };
   return { bean: bean.id, method: '', sources: bean.destinations.map((destination) => ({ destination, settings })) };

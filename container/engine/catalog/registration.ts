@@ -1,8 +1,11 @@
 import { randomUUID } from 'node:crypto';
+import { MdbError } from '../../../beans/errors';
+import { isQueue } from '../../../descriptors/predicates';
 import type { Store } from '../../store/contract';
-import type { KeySpace, NewSource, SourceRecord } from '../../store/records';
+import type { KeySpace, NewSource, SourceRecord, SourceSettings } from '../../store/records';
 import { Catalog, isSameSpace, signatureOf } from './catalog';
 import type { Plan } from './plans';
+import { isSameDurable } from './subscription-name';
 
 /**
  * A new source goes on with the keys of the one that it replaces, if that told messages apart in the same way. So a
@@ -29,6 +32,32 @@ function keySpaceFor(source: Omit<NewSource, 'keySpace'>, catalog: Catalog, take
   return candidates.sort((a, b) => rank(a) - rank(b))[0]?.keySpace ?? [randomUUID(), '', '', ''];
 }
 
+/** Format 1 recorded no subscriptions, and its durable ones had the same name whatever their selector. */
+function forerunnerOf(source: Omit<NewSource, 'keySpace'>, catalog: Catalog): Omit<NewSource, 'keySpace'> | undefined {
+  const { consumer, destination, settings } = source;
+  const { forSelector, ...subscription } = settings!.subscription ?? {};
+  if (!forSelector || !settings!.subscription!.durable || isQueue(destination)) return undefined;
+  if (catalog.sources.some((each) => each.consumer === consumer && each.destination === destination && each.settings)) {
+    return undefined;
+  }
+  const earlier = { destination, settings: { ...settings, subscription } as SourceSettings };
+  return { ...earlier, consumer, signature: signatureOf(consumer, earlier) };
+}
+
+/** A subscription that was taken over from Java has a fixed name, so no new one can be made beside it. */
+function refuseEmptying(bean: string, planned: Plan['sources'][number], catalog: Catalog): void {
+  const { clientId } = planned.settings.subscription ?? {};
+  const isOther = ({ destination, settings }: SourceRecord): boolean =>
+    destination !== planned.destination || settings!.selector !== planned.settings.selector;
+  if (!clientId || !catalog.sources.some((each) => !each.drained && isSameDurable(each, planned) && isOther(each)))
+    return;
+  throw new MdbError(
+    'MDB_UNSUPPORTED',
+    `${bean}: the broker would empty the subscription of the client id ${clientId}, since its topic or selector has changed. ` +
+      'Remove subscription.clientId, and the bean moves to a subscription of its own without losing a message.',
+  );
+}
+
 /** Gives each plan its stored ids. `retentionMs` is for a container that is going to consume for them. */
 export async function register(store: Store, plans: Plan[], retentionMs?: number): Promise<Catalog> {
   let catalog = await Catalog.read(store, plans);
@@ -49,9 +78,13 @@ export async function register(store: Store, plans: Plan[], retentionMs?: number
     }
     for (const [at, stored] of catalog.sourcesFor(plan).entries()) {
       const planned = plan.sources[at]!;
+      refuseEmptying(plan.bean, planned, catalog);
       if (!stored) {
         const source = { ...planned, consumer: consumer.id, signature: signatureOf(consumer.id, planned) };
-        added.push({ ...source, keySpace: keySpaceFor(source, catalog, [...catalog.deployed, ...added]) });
+        const keySpace = keySpaceFor(source, catalog, [...catalog.deployed, ...added]);
+        const forerunner = forerunnerOf(source, catalog);
+        if (forerunner && (await store.wasUpgraded())) added.push({ ...forerunner, keySpace });
+        added.push({ ...source, keySpace });
       } else if (stored.consumer !== consumer.id || stored.retiredAt !== undefined || stored.drained) {
         // An earlier descriptor is back.
         await store.sources.update([stored.id], { consumer: consumer.id, retiredAt: null, drained: false });

@@ -85,6 +85,16 @@ export class Backlog {
     return undefined;
   }
 
+  /** Takes an entry that `suits`, if it is the next of its source and nothing before it has its `turn`. */
+  takeIf(suits: (entry: InboundMessage) => boolean): InboundMessage | undefined {
+    if (this.promoted.length > 0 && suits(this.promoted.peekFront()!)) return this.promoted.shift();
+    for (const source of this.sources) {
+      const entry = source.peekFront();
+      if (entry && suits(entry) && !this.turns.has(entry.turn) && this.takeTurn(entry)) return source.shift();
+    }
+    return undefined;
+  }
+
   resume(deliveries: InboundMessage[][]): void {
     this.resumed.push(...deliveries.toReversed());
   }

@@ -6,15 +6,19 @@ import type { DeliveryParts, Source } from '../delivery/parts';
 import { InboundMessage } from '../delivery/inbound-message';
 import { Recorder } from '../delivery/recorder';
 import { Sequencer } from '../delivery/sequencer';
-import { messageOf } from '../../util/failures';
+import type { SourceRecord } from '../../store/records';
+import type { CoalescingTask } from '../../util/coalescing-task';
 import { Backlog } from './backlog';
 import { Breaker } from './breaker';
 import { Dispatcher, type ConsumerState } from './dispatcher';
 import { DueMessages } from './due-messages';
 import { InstanceBackoff } from './instance-backoff';
+import { FormerSubscriptions } from './former-subscriptions';
 import { Intake, prefetchOf } from './intake';
 import { MessageGroups } from './message-groups';
+import { safekeeping } from './safekeeping';
 import type { DeliveryServices } from './services';
+import { Supply } from './supply';
 import type { Inbox } from '../../store/contract';
 import type { Binding, Catalog } from '../catalog/catalog';
 import { Receipts } from '../delivery/receipts';
@@ -46,20 +50,12 @@ export interface BeanHealth {
   error?: string;
 }
 
-/** A broker may take back, or even drop, a message that stays unacknowledged for long. */
-const UPKEEPS_BEFORE_RESTING = 300;
-/** A bean that has unsubscribed while rate-limited subscribes again this long before its next start. */
-const RESUBSCRIBING_MS = 3000;
-/**
- * While the database is down the lease is not renewed. The container that takes it over needs the messages that are
- * held here.
- */
-const UPKEEPS_BEFORE_YIELDING = 5;
-
 /** Runs one message-driven bean: it wires the parts that decide which messages start, and does their upkeep. */
 export class Consumer {
   readonly pool: InstancePool;
   readonly intake: Intake;
+  readonly formers: FormerSubscriptions;
+  readonly supply: Supply;
   /** How many messages the broker has given it. */
   received = 0;
   /** By an operator or the descriptor. Change it with `setPaused`. */
@@ -78,9 +74,8 @@ export class Consumer {
   private readonly sequencer: Sequencer | undefined;
   private readonly receipts: Receipts;
   private readonly groups: MessageGroups;
+  private readonly safekeeping: CoalescingTask;
   private phase: 'new' | 'started' | 'stopping' = 'new';
-  /** For how many upkeeps in a row it has been unable to start anything. */
-  private idleTicks = 0;
   private warnedOfNoId = false;
   /** It has, or has had, `scope: instance`. */
   private adoptsCopies = false;
@@ -112,9 +107,16 @@ export class Consumer {
     this.breaker = new Breaker(bean.pauseAfter, clock, this.log, pump);
     this.instanceBackoff = new InstanceBackoff(clock, pump);
     this.intake = new Intake(runtime.transport, bean, model.name, presence.id, {
-      onMessage: (destination, message) => this.receive(destination, message),
-      onInterrupted: (destination) => this.dispatcher.drop(destination),
+      onMessage: (destination, message) => this.receive(binding.sources.get(destination)!, message),
+      onInterrupted: (destination) => {
+        this.dispatcher.drop(destination);
+        this.formers.interrupt(destination);
+      },
       holderStalledWithin: (ms) => presence.leases.lapsedWithin(this.lease!, ms),
+    });
+    this.formers = new FormerSubscriptions(services, bean, binding, this.log, {
+      onMessage: (source, message) => this.receive(source, message),
+      onInterrupted: (source) => this.intake.reads(source) || this.dispatcher.drop(source),
     });
     this.due = new DueMessages({
       inbox,
@@ -157,11 +159,32 @@ export class Consumer {
       inbox,
       limited: binding.beanConsumer,
     });
+    const { intake, formers, dispatcher, log } = this;
+    this.supply = new Supply({
+      destinations: bean.destinations,
+      intake,
+      formers,
+      backlog,
+      dispatcher,
+      clock,
+      log,
+      state: () => this.state(),
+      leased: this.lease !== undefined,
+      entitled: () => this.entitled,
+    });
+    this.safekeeping = safekeeping({
+      delivery,
+      inbox,
+      backlog,
+      dispatcher,
+      atRisk: (entry) => this.phase === 'started' && this.supply.isAtRisk(entry),
+      onStored: () => this.wake(),
+    });
   }
 
   /** Nothing is running, and nothing will until a message arrives or time passes. */
   get idle(): boolean {
-    return this.dispatcher.idle && !this.due.busy;
+    return this.dispatcher.idle && !this.due.busy && !this.supply.busy && !this.safekeeping.busy;
   }
 
   /** The bean's name, with the method's if it takes timers and asynchronous calls. */
@@ -188,11 +211,11 @@ export class Consumer {
     await this.adoptCopies();
     if (this.phase === 'new') this.phase = 'started';
     this.sequencer?.allowCatchingUp();
-    const consuming = await this.mayConsume();
+    await this.updateLease();
     // Stored messages are older than anything on the broker, so they line up first.
     this.due.look();
     await this.due.settled();
-    if (consuming && this.phase === 'started') await this.intake.open();
+    await this.supply.start();
   }
 
   /** Called about once a second while the database is up, with the time at which its first stored message is due. */
@@ -200,7 +223,7 @@ export class Consumer {
     if (this.phase !== 'started') return;
     await this.receipts.review();
     await this.groups.review();
-    await this.mayConsume();
+    await this.updateLease();
     if (dueAt !== undefined) {
       await this.adoptCopies();
       this.due.expect(dueAt);
@@ -211,6 +234,7 @@ export class Consumer {
   /** Learns under which names and settings its messages may have been recorded. */
   follow(catalog: Catalog): void {
     this.identities.follow(catalog);
+    this.formers.follow(catalog);
     const sources = catalog.sourcesOf(this.binding.consumer);
     this.adoptsCopies = sources.some(({ settings }) => settings?.subscription?.scope === 'instance');
   }
@@ -233,18 +257,11 @@ export class Consumer {
 
   /** Called about once a second. Gives messages back to the broker when this container should not be holding them. */
   async adjustIntake(): Promise<void> {
-    const { intake } = this;
     const state = this.state();
     if (state === 'stopped') return;
-    if (state !== 'running' || intake.state === 'reconnecting') this.sequencer?.allowCatchingUp();
-    const yielding = this.lease !== undefined && !this.services.availability.up;
-    const patience = yielding ? UPKEEPS_BEFORE_YIELDING : UPKEEPS_BEFORE_RESTING;
-    this.idleTicks = state !== 'running' || this.dispatcher.blockedForMs > RESUBSCRIBING_MS ? this.idleTicks + 1 : 0;
-    const wanted = this.entitled && !(this.idleTicks > patience && intake.canRest);
-    // The broker has given these to others. Run after their records have been pruned, they would take effect twice.
-    if (!intake.isOpen) this.backlog.dropStarted(({ stored, marked, deadLetter }) => !stored && !marked && !deadLetter);
-    if (wanted === intake.isOpen) return;
-    await (wanted ? intake.open() : intake.close()).catch((error: unknown) => this.log.error(messageOf(error)));
+    if (state !== 'running' || this.intake.state === 'reconnecting') this.sequencer?.allowCatchingUp();
+    await this.supply.tick();
+    this.safekeeping.request();
   }
 
   wake(): void {
@@ -258,6 +275,7 @@ export class Consumer {
     this.log.info(paused ? 'Paused' : 'Resumed');
     this.sequencer?.allowCatchingUp();
     this.resumeNow();
+    void this.supply.review();
   }
 
   /** Ends a pause that the bean imposed on itself. */
@@ -282,7 +300,7 @@ export class Consumer {
       [error !== undefined, 'failing'],
       [this.breaker.tripped, 'probing'],
       [this.services.gate.lastTries > 0, 'isolating'],
-      [this.intake.state === 'standby' && this.bean.destinations.length > 0, 'standby'],
+      [this.intake.state === 'standby', 'standby'],
     ];
     return {
       state: conditions.find(([holds]) => holds)?.[1] ?? state,
@@ -298,7 +316,8 @@ export class Consumer {
     this.phase = 'stopping';
     this.due.stop();
     this.instanceBackoff.stop();
-    await this.dispatcher.drain();
+    this.supply.stop();
+    await Promise.all([this.dispatcher.drain(), this.safekeeping.finished()]);
     this.breaker.reset();
   }
 
@@ -318,13 +337,13 @@ export class Consumer {
     return this.entitled ? 'running' : 'standby';
   }
 
-  private receive(destination: string, message: Inbound): void {
+  private receive(source: SourceRecord, message: Inbound): void {
     const now = this.services.runtime.clock.now();
-    const entry = this.identities.identify(this.binding.sources.get(destination)!, message, now);
+    const entry = this.identities.identify(source, message, now);
     if (entry.id === undefined && !entry.deadLetter && !this.warnedOfNoId) {
       this.warnedOfNoId = true;
       this.log.warn(
-        `A message on ${destination} has no stable id, so after a crash or a lost connection it may take effect twice. ` +
+        `A message on ${source.destination} has no stable id, so after a crash or a lost connection it may take effect twice. ` +
           'Have its producer set an mdb-id header, or give this bean an idempotencyKey',
       );
     }
@@ -332,6 +351,7 @@ export class Consumer {
     this.received++;
     this.backlog.add(entry);
     this.dispatcher.pump();
+    if (this.supply.isAtRisk(entry)) this.safekeeping.request();
   }
 
   private async takeInstance(): Promise<Instance> {
@@ -363,12 +383,11 @@ export class Consumer {
     }
   }
 
-  private async mayConsume(): Promise<boolean> {
+  private async updateLease(): Promise<void> {
     const { lease } = this;
     const { leases } = this.services.presence;
-    if (!lease) return !this.awaiting;
-    if (!this.awaiting) return !leases.peerHolds(lease) && leases.acquire(lease);
-    if (leases.holds(lease)) await leases.release(lease);
-    return false;
+    if (!lease) return;
+    if (!this.awaiting) await (leases.peerHolds(lease) || leases.acquire(lease));
+    else if (leases.holds(lease)) await leases.release(lease);
   }
 }

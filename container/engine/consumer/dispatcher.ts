@@ -121,6 +121,15 @@ export class Dispatcher {
     }
   }
 
+  /** Takes some of the messages that have not started and that suit, with their turns. */
+  takeWaiting(suits: (entry: InboundMessage) => boolean): InboundMessage[] {
+    const waiting = this.limiter?.waiting ?? [];
+    const at = waiting.findIndex((entries) => entries.every(suits));
+    if (at >= 0) return waiting.splice(at, 1)[0]!;
+    const entry = this.parts.backlog.takeIf(suits);
+    return entry ? [entry] : [];
+  }
+
   /** Resolves when what is running has finished. */
   async drain(): Promise<void> {
     this.batchWait.stop();

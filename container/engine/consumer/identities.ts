@@ -1,7 +1,7 @@
 import type { ListenerModel } from '../../../descriptors/model';
 import type { Content, SourceRecord, SourceSettings } from '../../store/records';
 import type { Inbound } from '../../transport/contract';
-import { compileHeaderSelector } from '../../transport/selector';
+import { compileHeaderSelector, widenNumbers } from '../../transport/selector';
 import { isSameSpace, type Binding, type Catalog } from '../catalog/catalog';
 import { InboundMessage } from '../delivery/inbound-message';
 import type { Inbox } from '../../store/contract';
@@ -72,7 +72,7 @@ export class Identities {
         settings,
         sibling: catalog.deployed.has(source) && source.consumer !== own.consumer && this.hasSameIds(settings!),
         foreign: catalog.consumerOf(source).module !== catalog.module,
-        accepts: selector ? compileHeaderSelector(selector) : () => true,
+        accepts: selector ? compileHeaderSelector(widenNumbers(selector)) : () => true,
       };
     });
   }

@@ -4,8 +4,10 @@ import { isQueue } from '../../../descriptors/predicates';
 import type { ListenerModel } from '../../../descriptors/model';
 import { digest } from '../../store/keys';
 import type { SourceSettings } from '../../store/records';
-import { messageOf } from '../../util/failures';
+import { hasCode, messageOf } from '../../util/failures';
 import type { Inbound, Subscription, SubscriptionRequest, Transport } from '../../transport/contract';
+import { planOfBean } from '../catalog/plans';
+import { subscriptionOf } from '../catalog/subscription-name';
 
 export interface IntakeEvents {
   onMessage(source: string, message: Inbound): void;
@@ -20,22 +22,17 @@ export function prefetchOf({ prefetch, concurrency, batch, rateLimit }: Listener
   return prefetch ?? Math.min(Math.max(concurrency * (batch ? batch.size * 2 : 8), 16), allowed, 30_000);
 }
 
-/** A subscription belongs to one topic, and to one module: another module's bean of the same name gets its own. */
-export function topicOf(
-  module: string,
-  { name, durable, scope, clientId }: Omit<NonNullable<SourceSettings['subscription']>, 'module'>,
-  destination: string,
-  containerId: string,
-): SubscriptionRequest['topic'] {
-  const shared = scope === 'module';
-  const parts = [module, name, destination.replace(/^\/topic\//, ''), ...(shared || durable ? [] : [containerId])];
-  return { name: parts.join('.'), durable, shared, jms: clientId === undefined ? undefined : { clientId, name } };
+interface Opening {
+  subscription?: Subscription;
+  done: Promise<void>;
 }
 
 /** One bean's subscriptions. */
 export class Intake {
-  private subscriptions: Subscription[] | undefined;
-  private opening: Promise<void> | undefined;
+  private readonly openings = new Map<string, Opening>();
+  /** The destinations whose queue or durable subscription is known to exist. */
+  private readonly created = new Set<string>();
+  private wanted: string[] = [];
 
   constructor(
     private readonly transport: Transport,
@@ -46,17 +43,27 @@ export class Intake {
   ) {}
 
   get isOpen(): boolean {
-    return this.subscriptions !== undefined;
+    return this.openings.size > 0;
   }
 
-  /** Closing a subscription to a topic that is not durable would lose what is published meanwhile. */
-  get canRest(): boolean {
-    return this.bean.subscription.durable || this.bean.destinations.every(isQueue);
+  /** Whether the broker keeps every destination's messages for the bean by now. */
+  get established(): boolean {
+    return this.bean.destinations.every((each) => this.created.has(each));
   }
 
   get state(): Subscription['state'] {
-    const states = this.subscriptions?.map(({ state }) => state) ?? ['standby'];
-    return states.includes('reconnecting') ? 'reconnecting' : states.includes('active') ? 'active' : 'standby';
+    const states = this.wanted.map((destination) => this.stateOf(destination));
+    if (states.includes('reconnecting')) return 'reconnecting';
+    return states.length === 0 || states.includes('active') ? 'active' : 'standby';
+  }
+
+  reads(destination: string): boolean {
+    return this.openings.has(destination);
+  }
+
+  /** Whether the broker keeps a destination's messages while the bean does not read it. */
+  isKept(destination: string): boolean {
+    return isQueue(destination) || this.bean.subscription.durable;
   }
 
   /** Throws if the broker cannot honour what the descriptor asks. */
@@ -68,51 +75,79 @@ export class Intake {
     }
   }
 
-  open(): Promise<void> {
-    return (this.opening ??= this.subscribe());
+  /** Reads these destinations and no others, for which it has the broker keep the messages. */
+  async open(destinations = this.wanted): Promise<void> {
+    this.wanted = destinations;
+    const others = this.bean.destinations.filter((destination) => !destinations.includes(destination));
+    try {
+      await Promise.all([
+        ...others.map((destination) => this.leave(destination)),
+        ...destinations.map((destination) => (this.openings.get(destination) ?? this.subscribe(destination)).done),
+      ]);
+      for (const destination of this.bean.destinations) await this.create(destination);
+    } catch (error) {
+      throw this.located(error);
+    }
   }
 
   async flush(): Promise<void> {
-    await Promise.all(this.subscriptions?.map((subscription) => subscription.flush()) ?? []);
+    await Promise.all([...this.openings.values()].map(({ subscription }) => subscription?.flush()));
   }
 
   async close(): Promise<void> {
-    const { subscriptions = [] } = this;
-    this.subscriptions = this.opening = undefined;
-    await Promise.all(subscriptions.map((subscription) => subscription.close()));
-    for (const destination of this.bean.destinations) this.events.onInterrupted(destination);
+    await Promise.all(this.bean.destinations.map((destination) => this.leave(destination)));
   }
 
-  private async subscribe(): Promise<void> {
-    const subscriptions: Subscription[] = (this.subscriptions = []);
+  private stateOf(destination: string): Subscription['state'] {
+    return this.openings.get(destination)?.subscription?.state ?? 'active';
+  }
+
+  private subscribe(destination: string): Opening {
+    const isCurrent = (): boolean => this.openings.get(destination) === opening;
+    const subscribed = async (subscription: Subscription): Promise<void> => {
+      if (isCurrent()) return void (opening.subscription = subscription);
+      // It was closed while the broker was answering.
+      await subscription.close();
+      if (!this.reads(destination)) this.events.onInterrupted(destination);
+    };
+    const refused = (error: unknown): never => {
+      if (isCurrent()) this.openings.delete(destination);
+      throw error;
+    };
+    const opening: Opening = { done: this.transport.subscribe(this.request(destination)).then(subscribed, refused) };
+    this.openings.set(destination, opening);
+    return opening;
+  }
+
+  private async leave(destination: string): Promise<void> {
+    const opening = this.openings.get(destination);
+    if (!opening) return;
+    this.openings.delete(destination);
+    await opening.subscription?.close();
+    this.events.onInterrupted(destination);
+  }
+
+  /** A bean that is paused or stands by from its first start must not miss what is published meanwhile. */
+  private async create(destination: string): Promise<void> {
+    if (this.created.has(destination)) return;
+    const isActive = this.openings.get(destination)?.subscription?.state === 'active';
+    if (!isActive && (!this.isKept(destination) || !this.transport.health().connected)) return;
     try {
-      for (const destination of this.bean.destinations) {
-        const subscription = await this.transport.subscribe(this.request(destination));
-        if (this.subscriptions !== subscriptions) {
-          // The intake was closed while the broker was answering.
-          await subscription.close();
-          if (!this.isOpen) this.events.onInterrupted(destination);
-          return;
-        }
-        subscriptions.push(subscription);
-      }
+      if (!isActive) await this.transport.createSubscription(this.request(destination));
+      this.created.add(destination);
     } catch (error) {
-      if (this.subscriptions === subscriptions) await this.close();
-      throw this.located(error);
+      if (!hasCode(error, 'MDB_BROKER_UNAVAILABLE')) throw error;
     }
   }
 
   private request(destination: string): SubscriptionRequest {
     const { bean, module, events } = this;
-    const { name = bean.id } = bean.subscription;
+    const source = planOfBean(module, bean).sources.find((each) => each.destination === destination)!;
     return {
-      destination,
+      ...subscriptionOf(source, this.containerId),
       prefetch: prefetchOf(bean),
-      selector: bean.selector,
       // In a smaller window, finished messages behind slow batches would leave instances with nothing to do.
       cumulative: bean.batch && !bean.ordering && prefetchOf(bean) >= 2 * bean.batch.size * bean.concurrency,
-      topic: topicOf(module, { ...bean.subscription, name }, destination, this.containerId),
-      groups: !bean.ordering,
       exclusive: this.exclusive(destination),
       onMessage: (message) => events.onMessage(destination, message),
       onInterrupted: () => events.onInterrupted(destination),
@@ -121,9 +156,8 @@ export class Intake {
 
   /** In arrival order, no message may be taken while an earlier one is still with a stalled connection. */
   private exclusive(destination: string): SubscriptionRequest['exclusive'] {
-    const { ordering, id, subscription } = this.bean;
-    const kept = isQueue(destination) || subscription.durable;
-    if (!ordering || ordering.sequence || !kept) return undefined;
+    const { ordering, id } = this.bean;
+    if (!ordering || ordering.sequence || !this.isKept(destination)) return undefined;
     return { name: digest([this.module, id, destination]), holderStalledWithin: this.events.holderStalledWithin };
   }
 

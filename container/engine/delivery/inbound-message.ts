@@ -83,6 +83,8 @@ export class InboundMessage implements InboxRecord {
   deadLetter: { reason: string; error?: unknown } | undefined;
   receipt: Receipt | undefined;
   redelivered = false;
+  /** The broker may drop it if it is given back a few times more. */
+  nearLimit = false;
   /** It comes from the inbox, not the broker. Its content is loaded when it is marked as started. */
   stored = false;
   /** The size of the stored body, which is not loaded yet. */
@@ -118,6 +120,7 @@ export class InboundMessage implements InboxRecord {
     entry.read(message);
     entry.receipt = message.receipt;
     entry.redelivered = message.redelivered ?? false;
+    entry.nearLimit = message.nearLimit ?? false;
     if (!bean.ordering) entry.group = message.group ?? message.headers[GROUP_HEADER];
     return entry;
   }

@@ -89,6 +89,17 @@ export class Recorder {
     });
   }
 
+  /** Stores a message from the broker as due, with no attempt made. */
+  async storeUnstarted(entry: InboundMessage): Promise<boolean> {
+    if (entry.position && entry.position.sequence === undefined) await this.sequencer!.judge(entry);
+    const now = this.runtime.clock.now();
+    const keepMark = this.bean.subscription.scope === 'instance';
+    const verdict: Verdict = { state: 'waiting', dueAt: now, counts: entry.counts, keepMark };
+    return this.inTransaction(
+      async (transaction) => (await this.inbox.put(transaction, [{ record: entry, verdict }], now))[0]!,
+    );
+  }
+
   storeDeadLetters(entries: InboundMessage[], delivery: DeliveryView): Promise<boolean> {
     return this.inTransaction(async (transaction) => {
       let stored = false;

@@ -5,7 +5,7 @@ import { cronTimes } from '../../../descriptors/cron';
 import type { BeanModel, Problem } from '../../../descriptors/model';
 import { examine, isError, refusalsOfBroker } from '../../app/loading/examine';
 import { printable } from '../../../beans/log';
-import { compileSelector } from '../../transport/selector';
+import { checkSelector } from '../../transport/selector';
 import { chooseDescriptor, locateDescriptor } from './descriptor-argument';
 import { withDescriptor, type DescriptorFlag } from './module';
 import { counted, print, printJson, printTable } from './output';
@@ -18,7 +18,7 @@ async function check(
   let inspection: Inspection | undefined;
   const problems: Problem[] = [];
   try {
-    inspection = inspectDescriptor(file, { checkSelector: compileSelector });
+    inspection = inspectDescriptor(file, { checkSelector });
     problems.push(...(await examineQuietly(inspection)), ...refusalsOfBroker(inspection.model));
   } catch (error) {
     if (!(error instanceof DescriptorError)) throw error;

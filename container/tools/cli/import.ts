@@ -6,7 +6,7 @@ import type { Problem } from '../../../descriptors/model';
 import { unreadable } from '../../../descriptors/problems';
 import { writeNewFiles, type Files } from '../scaffold/files';
 import { portFiles } from '../scaffold/port';
-import { compileSelector } from '../../transport/selector';
+import { checkSelector } from '../../transport/selector';
 import { print } from './output';
 
 const NEXT = '\nNext: settle each TODO in mdb.yaml, port each bean, remove its paused key, and run mdb check.';
@@ -17,7 +17,7 @@ const KEPT =
 /** Returns the problems of the descriptor that is there afterwards. */
 function write(out: string, files: Files): Problem[] {
   for (const line of writeNewFiles(out, files)) print(line);
-  return inspectDescriptor(join(out, 'mdb.yaml'), { checkSelector: compileSelector }).problems;
+  return inspectDescriptor(join(out, 'mdb.yaml'), { checkSelector }).problems;
 }
 
 function importEjbJar(file: string, out: string): void {

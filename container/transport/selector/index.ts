@@ -3,7 +3,7 @@ import { stompHeaders } from './headers';
 import { refuseHyphens } from './on-headers';
 import { compare, type Value } from './values';
 
-export { widenNumbers } from './on-headers';
+export { needsTypedHeaders, widenNumbers } from './on-headers';
 
 /** A message's properties, with its JMS headers under their JMS names, such as `JMSPriority`. */
 export type SelectorProperties = Readonly<Record<string, string | number | bigint | boolean | null | undefined>>;

@@ -26,6 +26,10 @@ function partsOf(node: Expression): Expression[] {
   }
 }
 
+function isHeader(node: Expression): boolean {
+  return node.kind === 'identifier' && !node.name.startsWith('JMS');
+}
+
 function nodesOf(selector: string): Expression[] {
   const root = parseSelector(selector);
   const nodes = root ? [root] : [];
@@ -45,12 +49,20 @@ export function refuseHyphens(selector: string): void {
   }
 }
 
+/** Whether it calculates with a header, or takes one for a condition. Text can be neither. */
+export function needsTypedHeaders(selector: string): boolean {
+  const nodes = nodesOf(selector);
+  const operands = nodes
+    .filter(({ kind }) => ['arithmetic', 'sign', 'and', 'or', 'not'].includes(kind))
+    .flatMap(partsOf);
+  return [...nodes.slice(0, 1), ...operands].some(isHeader);
+}
+
 /**
  * Turns `amount > 100` into `amount > 100.0`. Brokers read a header's text as the type of what it is compared with, so
  * the first would miss 250.5 and 3000000000, which are not of Java's type int.
  */
 export function widenNumbers(selector: string): string {
-  const isHeader = (node: Expression): boolean => node.kind === 'identifier' && !node.name.startsWith('JMS');
   const longs = nodesOf(selector)
     .filter(({ kind }) => kind === 'comparison' || kind === 'between')
     .map(partsOf)

@@ -21,10 +21,11 @@ export async function createSubscription(link: Link, request: SubscriptionName):
 
 export async function removeSubscription(link: Link, request: SubscriptionName): Promise<boolean> {
   link.assertUp();
-  const { removals = [], connectHeaders } = link.profile.subscription(request, 0);
+  const { removals = [], connectHeaders, heldElsewhere } = link.profile.subscription(request, 0);
   for (const frames of removals) {
     const refusal = await link.refusalOf((connection) => connection.confirm(frames), connectHeaders);
     if (refusal === undefined) return true;
+    if (heldElsewhere?.test(refusal)) throw refusedSubscription(link, request.destination, refusal);
   }
   return false;
 }

@@ -163,7 +163,10 @@ export class BrokerSubscription implements Subscription {
       const { defect } = frame;
       const incomplete = bodiless || defect !== undefined;
       const receipt = receiptFor(incomplete && profile.keepsRejected === true && this.link.version !== '1.0');
-      if (plan.accepts && !defect && !plan.accepts(headers)) return receipt.acknowledge();
+      if (plan.accepts && !defect && !plan.accepts(headers)) {
+        this.request.onSkipped?.(headers);
+        return receipt.acknowledge();
+      }
       if (plan.realDestination && headers.destination) destination = plan.realDestination(headers.destination);
       if (bodiless) this.warnOfEmptyBody(destination, brokerId);
       const redelivered = frame.headers.redelivered === 'true';

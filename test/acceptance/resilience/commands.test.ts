@@ -160,7 +160,6 @@ test('mdb pause and resume reach a running container', async () => {
   await output('pause', 'Orders');
   await until(() => app.health().beans.Orders.paused);
   await enqueue('a');
-  await until(() => app.health().beans.Orders.buffered === 1);
   expect(await stage.effects()).toEqual([]);
   await output('resume', 'Orders', 'mdb.yaml');
   expect(await stage.untilEffects(1)).toEqual(['a']);

@@ -1,32 +1,32 @@
-import { effect, stage } from '../../support/stage';
+import { effect, latch, stage } from '../../support/stage';
 import { until } from '../../support/until';
 import { answer, button, deployWatched, page, sendEach, shown, untilCount, visit } from './page';
 
 const ordering = { key: 'body.account', sequence: 'body.number' };
 
-test('a pause reaches both containers, and their consoles show every message as held', async () => {
-  const bean = { module: (message, ctx) => effect(ctx, message.id).then(() => {}) };
-  const [first, second] = [await deployWatched(bean), await deployWatched(bean)];
-  await first.open();
+test('a container shows the messages that it holds, and a pause reaches every container', async () => {
+  const finish = latch();
+  const bean = { concurrency: 1, module: (message, ctx) => finish.then(() => effect(ctx, message.id)).then(() => {}) };
+  const first = await deployWatched(bean);
+  stage.defer(finish.open);
+  await sendEach(first.app, { 'order-1': 'a', 'order-2': 'b', 'order-3': 'c' });
+  await first.open('waiting');
+  await untilCount('#held tbody tr', 2);
+  expect(await page.locator('#held .id').allTextContents()).toEqual(['order-2', 'order-3']);
+  finish.open();
+  await stage.untilEffects(3);
+
+  const second = await deployWatched(bean);
+  await page.getByRole('link', { name: 'Activity' }).click();
   await button('Pause Orders').click();
   await until(() => second.app.health().beans.Orders.paused);
-  await sendEach(first.app, { 'order-1': 'a', 'order-2': 'b', 'order-3': 'c' });
-  const buffered = ({ app }) => app.health().beans.Orders.buffered;
-  await until(() => buffered(first) + buffered(second) === 3);
-
-  const held = [];
-  for (const container of [first, second]) {
-    await visit(container.admin.url);
-    await shown('.bean', buffered(container) > 0 ? `${buffered(container)} held` : 'paused');
-    await page.getByRole('link', { name: 'Waiting' }).click();
-    await shown('#held', 'Orders is paused');
-    await untilCount('#held tbody tr', buffered(container));
-    held.push(...(await page.locator('#held .id').allTextContents()));
-  }
-  expect([held.sort(), await stage.effects()]).toEqual([['order-1', 'order-2', 'order-3'], []]);
+  await sendEach(first.app, { 'order-4': 'd' });
+  await visit(second.admin.url);
+  await page.getByRole('link', { name: 'Waiting' }).click();
+  await shown('#held', 'Orders is paused');
   await page.getByRole('link', { name: 'Activity' }).click();
   await button('Resume Orders').click();
-  await stage.untilEffects(3);
+  await stage.untilEffects(4);
 });
 
 test('gaps are paged, found by key and skipped, and a waiting message shows its key', async () => {

@@ -93,7 +93,6 @@ test.each([
   ['no destination', { destination: [] }, 'has no destination'],
   ['a line break in a destination', { destination: '/queue/a\nb' }, '"/queue/a\\nb" has a control character'],
   ['a destination over 512 bytes', { destination: `/queue/${'é'.repeat(253)}` }, 'longer than 512 bytes'],
-  ['a durable subscription with no name', { destination: '/topic/t', subscription: { durable: true } }, 'needs a name'],
   ['scope instance on a queue', { subscription: { scope: 'instance' } }, 'a queue cannot'],
   [
     'ordering with scope instance',

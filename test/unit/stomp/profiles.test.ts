@@ -90,6 +90,16 @@ describe('RabbitMQ', () => {
     expect(peer.received('SUBSCRIBE')).toEqual([]);
   });
 
+  test.each(['n + 1 = 6', 'paid', "kind = 'a' AND NOT paid"])(
+    '%s is refused, since text never matches it',
+    async (selector) => {
+      const { transport } = await on('RabbitMQ/3.10.8');
+      const request = { destination: '/topic/shop', selector, topic: { ...live, forSelector: true } };
+      expect(() => transport.checkSubscription(request)).toThrow(unsupported(/never match.*Compare/));
+      expect(() => transport.checkSubscription({ ...request, selector: 'n > 1 + 4 AND paid = TRUE' })).not.toThrow();
+    },
+  );
+
   test('an AMQP producer’s id is the broker id, and its timestamp becomes milliseconds', async () => {
     const { peer, transport } = await on('RabbitMQ/3.10.8');
     const listener = await listen(transport, '/queue/orders');

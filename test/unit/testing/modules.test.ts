@@ -98,8 +98,17 @@ test('it has all that deploy() gives', async () => {
   await app.pause('Bean');
   await app.send(IN, 'later', { replyTo: '/queue/out' });
   await app.drain();
-  expect(app.health().beans.Bean).toMatchObject({ paused: true, buffered: 1 });
+  expect(app.health().beans.Bean).toMatchObject({ paused: true, buffered: 0 });
   await app.resume('Bean');
   await app.settle();
   expect(app).toHaveSent('/queue/out', 'LATER');
+});
+
+test('a bean on a wildcard gets the messages of each destination that it stands for', async () => {
+  const note = (message, ctx) => ctx.db('effects').insert({ id: message.destination });
+  const app = await start(moduleOf(note, { destination: ['/topic/shop.*', '/queue/stock.>'] }));
+  for (const to of ['/topic/shop.paid', '/topic/till.paid', '/queue/stock.a.b'])
+    await app.send(to, 'x', { id: 'same' });
+  await app.settle();
+  expect((await effects(app)).sort()).toEqual(['/queue/stock.a.b', '/topic/shop.paid']);
 });

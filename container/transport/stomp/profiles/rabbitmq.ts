@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
 import type { BrokerModel } from '../../../../descriptors/model';
-import { compileHeaderSelector } from '../../selector';
+import { compileHeaderSelector, needsTypedHeaders } from '../../selector';
 import { quote } from '../sendable';
 import { describeBody, HeaderFilter, isBinary } from './portable';
 import { type Profile, unsupported } from './profile';
@@ -86,6 +86,11 @@ export function rabbitmq(server: string, { queueType, urls }: Pick<BrokerModel, 
           'RabbitMQ has no subscription of a Java client id to take over. Remove subscription.clientId.',
         );
       if (/^\/(topic|exchange)\//.test(destination)) {
+        if (selector && topic.forSelector && needsTypedHeaders(selector)) {
+          throw unsupported(
+            'On RabbitMQ every header is text, which this selector would never match. Compare each header with a value, as in n > 5 or paid = TRUE.',
+          );
+        }
         return {
           ...topicPlan(destination, { destination: address }, topic, prefetch, subscriptionType),
           accepts: selector ? compileHeaderSelector(selector) : undefined,

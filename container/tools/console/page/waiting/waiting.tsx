@@ -23,8 +23,8 @@ function Held({ module, rows }: { module: ModuleStatus; rows: HeldRow[] }): VNod
     <Panel id="held" title="Held messages" tools={<Shown count={rows.length} total={total} />}>
       {paused.length > 0 && (
         <p class="note" data-tone="warn">
-          {paused.join(', ')} {paused.length > 1 ? 'are' : 'is'} paused. These are the messages that this container
-          holds. More may be with the broker, or with other containers.
+          {paused.join(', ')} {paused.length > 1 ? 'are' : 'is'} paused. A paused bean leaves its messages with the
+          broker.
         </p>
       )}
       <Table

@@ -1,0 +1,21 @@
+import { record, sendAll, untilRelayed } from '../../support/messaging';
+import { stage } from '../../support/stage';
+import { until } from '../../support/until';
+import { requireBroker } from './broker';
+
+beforeAll(() => requireBroker('ActiveMQ'));
+
+test('the former queue of a virtual topic is emptied, and reported since it cannot be deleted', async () => {
+  const destination = `/topic/VirtualTopic.${stage.name}`;
+  const deploy = (name, paused) =>
+    stage.deploy({ News: { destination, paused, subscription: { name }, module: record } });
+  const old = await deploy('old', true);
+  await sendAll(old, ['kept'], destination);
+  await untilRelayed();
+  await old.stop();
+
+  const app = await deploy('new', false);
+  expect(await stage.untilEffects(1)).toEqual(['kept']);
+  const { remedy } = await until(() => app.health().stranded[0]);
+  expect(remedy).toMatch(/mdb move News --abandon.*delete it/);
+});
