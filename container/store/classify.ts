@@ -1,6 +1,6 @@
 import { wordsOf, type Syntax } from './sql-words';
 
-/** A text that begins or ends a transaction or a savepoint. It is `other` unless it is one statement of a usual form. */
+/** A text that begins or ends a transaction or a savepoint. Any but one usual statement is `other`. */
 export type Control =
   | { kind: 'begin'; modes: string }
   | { kind: 'commit' | 'rollback' | 'other' }

@@ -109,7 +109,7 @@ export interface Database {
   classify(sql: string): Classified;
   /** Proves that the server answers, and learns what the container must know of it. */
   open(): Promise<void>;
-  /** Called for tables that an earlier release has written. Refuses if the module's dates would change their meaning. */
+  /** For tables that an earlier release has written. Refuses if the module's dates would change their meaning. */
   keepZoneOfStoredDates?(): void;
   /** At deploy, refuses a module whose promise the server could not keep, and warns of what puts it at risk. */
   review?(model: ModuleModel): Promise<void>;

@@ -8,8 +8,8 @@ import type { Scope } from './scope';
 const ofCalls = new WeakMap<Call, KeptConnection[]>();
 
 /**
- * The connection of a bean that has no transaction, or of a client that it has checked out. It is kept from one statement
- * to the next, since session locks, settings and temporary tables depend on that, but never beyond the bean's call.
+ * The connection of a bean that has no transaction, or of a client that it has checked out. It is kept from one
+ * statement to the next, since session locks, settings and temporary tables depend on that, but never beyond the call.
  */
 export class KeptConnection {
   /** Known once it has been lent. */

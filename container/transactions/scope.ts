@@ -66,7 +66,7 @@ class AmbientScope extends AsyncLocalStorage<Surroundings> {
     return super.getStore() ?? NOWHERE;
   }
 
-  /** Before Node 24, the original turns the storage off for a moment, and a `run` inside it brings the old scope back. */
+  /** Before Node 24, the original turns the storage off, and a `run` inside it brings the old scope back. */
   override exit<Result, Args extends unknown[]>(work: (...args: Args) => Result, ...args: Args): Result {
     return this.run(NOWHERE, work, ...args);
   }

@@ -187,8 +187,8 @@ export class PostgresDatabase implements Database, ConnectionOwner {
     const [setting, name] = searchPath ? ['searchPath', 'search_path'] : [`pool.afterCreate's ${lost[0]!}`, lost[0]!];
     throw new MdbError(
       'MDB_UNSUPPORTED',
-      `${locate(this.model.origin)}: behind a pooler such as PgBouncer, the datasource's ${setting} would hold for only ` +
-        `some transactions; remove it, and run ALTER ROLE ... SET ${name} = ... on the server`,
+      `${locate(this.model.origin)}: behind a pooler such as PgBouncer, the datasource's ${setting} would ` +
+        `hold for only some transactions; remove it, and run ALTER ROLE ... SET ${name} = ... on the server`,
     );
   }
 

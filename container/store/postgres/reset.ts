@@ -28,7 +28,7 @@ function setting(settings: Settings, ...calls: string[]): Statement[] {
   return all.length > 0 ? [{ ...prepared(`select ${all.join(', ')}`), values: Object.entries(settings).flat() }] : [];
 }
 
-/** What knex's `searchPath` and the datasource's `afterCreate` do to a new session, and so what a reset must do again. */
+/** What knex's `searchPath` and the datasource's `afterCreate` do to a new session, which a reset must do again. */
 export class SetUp {
   /** `afterCreate` has run a query. */
   hasQueried = false;

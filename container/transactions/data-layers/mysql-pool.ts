@@ -1,9 +1,10 @@
 import { EventEmitter } from 'node:events';
 import mysql from 'mysql2';
 import { IllegalStateError } from '../../../beans/errors';
+// eslint-disable-next-line no-restricted-imports -- that file has all of mysql2's undocumented members
 import { promiseClasses, withConnection } from '../../store/mysql/driver';
 import { checkouts, refuseConnectionHooks, type Checkout, type CheckoutSource } from './checkout';
-import { Statement, type Callback, type Driver, type Runner, type Start } from './mysql-query';
+import { Statement, type Callback, type Runner, type Start } from './mysql-query';
 
 type Prepared = mysql.PrepareStatementInfo;
 

@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { EventEmitter } from 'node:events';
 import type { Readable } from 'node:stream';
+// eslint-disable-next-line no-restricted-imports -- that file has all of mysql2's undocumented members
 import { createQuery, type Command } from '../../store/mysql/driver';
 import type { Checkout } from './checkout';
 import { MAX_ROWS_AHEAD, tooFarAheadError } from './streams';

@@ -4,8 +4,8 @@ import { ambient, type Carrier, type Scope, type Surroundings } from '../scope';
 import { carrierOfKnex } from './callers-transaction';
 
 /**
- * A transaction that code outside the beans has opened by itself, on the container's pool or on the knex instance that it
- * gave as the datasource. A send or an asynchronous call from inside it joins it.
+ * A transaction that code outside the beans has opened by itself, on the container's pool or on the knex instance
+ * that it gave as the datasource. A send or an asynchronous call from inside it joins it.
  */
 export class RunningTransaction implements Surroundings {
   constructor(

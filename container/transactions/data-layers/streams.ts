@@ -3,8 +3,8 @@ import { Writable } from 'node:stream';
 import { MdbError } from '../../../beans/errors';
 
 /**
- * A stream occupies its connection. When another statement needs that, as one in the reader's own loop does, the rest of
- * the rows are read into memory, up to this many.
+ * A stream occupies its connection. When another statement needs that, as one in the reader's own loop does, the
+ * rest of the rows are read into memory, up to this many.
  */
 export const MAX_ROWS_AHEAD = 500_000;
 

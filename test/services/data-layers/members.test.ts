@@ -107,7 +107,7 @@ test('a query that waits for deploy() keeps the process alive', async () => {
     ];
     for (const open of streams) {
       const reading = app.transaction(async (ctx) => {
-        for await (const _ of await open(ctx)) await ctx.db.raw('select 1');
+        for await (const row of await open(ctx)) await ctx.db.raw('select ?', [row.generate_series]);
       });
       await expect(reading).rejects.toThrow('read them in pages');
     }
