@@ -101,7 +101,11 @@ export class PlainCheckout implements Checkout {
   private enter(): Promise<void> {
     const outer = surroundings();
     const carry: Carrier = (...work) => (this.running === running ? this.carry(...work) : undone());
-    const running = new RunningTransaction(outer, carry, (knex) => !finished.has(running) && this.serves(knex));
+    const running: RunningTransaction = new RunningTransaction(
+      outer,
+      carry,
+      (knex) => !finished.has(running) && this.serves(knex),
+    );
     this.running = running;
     return resumeInside(running, () => surroundings() === outer);
   }
