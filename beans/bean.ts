@@ -1,5 +1,5 @@
 import type { Knex } from 'knex';
-import type { Context, Env, MessageDrivenContext } from './context';
+import type { Context, Env, MessageDrivenContext, State } from './context';
 import type { Log } from './log';
 import type { Message } from './message';
 import type { Pool } from './pool';
@@ -12,27 +12,28 @@ export interface Lifecycle {
 }
 
 /** Both methods run in the delivery's transaction. If they throw or call `setRollbackOnly`, it rolls back. */
-export interface ExceptionHandler {
-  onSuccess?(message: Message, ctx: MessageDrivenContext): unknown;
+export interface ExceptionHandler<S = State, Key extends string | string[] = string> {
+  onSuccess?(message: Message, ctx: MessageDrivenContext<S, Key>): unknown;
   /**
    * Called after the listener has thrown and its work has been undone. After an application error with
    * `rollback: false`, the work is kept. Return to consume the message, or throw to roll back.
    */
-  onException?(error: unknown, message: Message, ctx: MessageDrivenContext): unknown;
+  onException?(error: unknown, message: Message, ctx: MessageDrivenContext<S, Key>): unknown;
 }
 
-export interface ListenerCallbacks extends Lifecycle, ExceptionHandler {
+export interface ListenerCallbacks<S = State, Key extends string | string[] = string>
+  extends Lifecycle, ExceptionHandler<S, Key> {
   /** Called when a timer that the bean has set through `ctx.timers` is due. */
-  onTimeout?(timer: Timer, ctx: MessageDrivenContext): unknown;
+  onTimeout?(timer: Timer, ctx: MessageDrivenContext<S, Key>): unknown;
   /** In a bean with `batch`, return true to give this message a transaction of its own. */
   runsAlone?(message: Message): boolean;
   /** Called after the commit, with no transaction. A failure is logged and undoes nothing, and a crash can skip the call. */
   afterCommit?(messages: Message[], ctx: Context): unknown;
 }
 
-export interface MessageListener extends ListenerCallbacks {
+export interface MessageListener<S = State, Key extends string | string[] = string> extends ListenerCallbacks<S, Key> {
   /** A returned value is sent to the bean's `sendTo`, if it has one. */
-  onMessage(message: Message, ctx: MessageDrivenContext): unknown;
+  onMessage(message: Message, ctx: MessageDrivenContext<S, Key>): unknown;
 }
 
 export interface BatchListener extends ListenerCallbacks {

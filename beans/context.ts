@@ -22,6 +22,11 @@ export interface Env {
   readonly [name: string]: string | number | boolean | undefined;
 }
 
+/** What `ctx.state` holds. Augment it, or give `MessageDrivenContext` a type argument for each bean. */
+export interface State {
+  [name: string]: unknown;
+}
+
 export interface SendOptions {
   /** Unique by default. A receiving bean drops a second message with the same id. */
   id?: string;
@@ -144,7 +149,16 @@ export interface Context {
   readonly userTransaction: UserTransaction;
 }
 
-export interface MessageDrivenContext extends Context {
+/** The type arguments are those of `state` and `stateKey`. */
+export interface MessageDrivenContext<S = State, Key extends string | string[] = string> extends Context {
+  /** The name of the method that this delivery is for, which `onException` cannot otherwise tell under `dispatch`. */
+  readonly method: string;
+  /** In a bean with `state`, the JSON object of this message's key, `{}` at first. It commits with the delivery. */
+  state: S;
+  /** Text, or a list of texts if `state.key` is a list. */
+  readonly stateKey: Key;
+  /** Ends the process with the commit, and cancels its timers. For `retention`, its later messages are dead letters. */
+  complete(): void;
   /** Sends to the message's `replyTo`. The reply carries the message's correlation id, or its id if it has none. */
   reply(body: unknown, options?: SendOptions): Promise<void>;
   /** Sends this message on, under the same id. Past `redelivery.maxHops` forwards, it becomes a dead letter. */

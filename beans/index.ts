@@ -18,6 +18,7 @@ export type {
   ModuleAccess,
   Resources,
   SendOptions,
+  State,
   TransactionStatus,
   UserTransaction,
 } from './context';

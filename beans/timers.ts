@@ -32,9 +32,9 @@ export interface PendingTimer {
   readonly at: Date;
 }
 
-/** The timers of one bean, which call its `onTimeout`. Each method joins the current transaction. */
+/** The timers of one bean, or of one key of a bean with `state`, which call its `onTimeout`. Each method joins the current transaction. */
 export interface Timers {
-  /** Sets a timer. It replaces any timer that has this key. */
+  /** Sets a timer. It replaces any that has this key, but one that repeats by the same rule keeps its next time. */
   set(key: string, options: TimerOptions): Promise<void>;
   /** Resolves with false if there was nothing left to cancel, as when the timer has already fired. */
   cancel(key: string): Promise<boolean>;

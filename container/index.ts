@@ -37,6 +37,7 @@ export type {
   ResourceFactory,
   Resources,
   SendOptions,
+  State,
   Timer,
   UserTransaction,
 } from '../beans';

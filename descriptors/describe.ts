@@ -46,7 +46,7 @@ function describeSessionBean({ kind, asynchronous, lock, locks, accessTimeoutMs 
 }
 
 function describeListener(bean: ListenerModel, file: (code: CodeRef) => string | null): Settings {
-  const { destinations, redelivery, pauseAfter, batch, ordering } = bean;
+  const { destinations, redelivery, pauseAfter, batch, ordering, dispatch, state } = bean;
   return {
     destination: destinations.length > 1 ? destinations : (destinations[0] ?? null),
     selector: bean.selector ?? null,
@@ -70,6 +70,8 @@ function describeListener(bean: ListenerModel, file: (code: CodeRef) => string |
     pauseAfter: pauseAfter ? { failures: pauseAfter.failures, probeEvery: worded(pauseAfter.probeEveryMs) } : null,
     paused: bean.startPaused,
     batch: batch ? { size: batch.size, maxWait: worded(batch.maxWaitMs) } : null,
+    ...(dispatch && { dispatch: { ...dispatch, methods: Object.fromEntries(dispatch.methods) } }),
+    ...(state && { state: { key: state.key } }),
     ordering: ordering
       ? {
           key: ordering.key,

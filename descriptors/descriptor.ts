@@ -93,6 +93,8 @@ export interface BeanSetting {
   pauseAfter?: { failures?: number; probeEvery?: Duration };
   paused?: boolean;
   batch?: { size?: number; maxWait?: Duration };
+  dispatch?: { by?: string; methods?: Record<string, string>; otherwise?: 'deadLetter' | 'ignore' };
+  state?: { key?: string | string[] };
   ordering?: {
     key?: string | string[];
     sequence?: string;

@@ -2,6 +2,7 @@ import type { BeanSource, ModuleScope } from './bean';
 import { valueAt, type Path } from './layer';
 import { isQueue, isTransacted } from './predicates';
 import type { CommonBeanModel, ListenerModel } from './model';
+import { checkState, dispatchedMethods, dispatchModel, stateModel } from './processes';
 
 type Complain = (keys: string[], cause: string, remedy: string) => void;
 
@@ -18,6 +19,7 @@ export function listenerModel(
   const listener: ListenerModel = {
     kind: 'message-driven',
     ...common,
+    namedMethods: [...common.namedMethods, ...dispatchedMethods(source, report)],
     timerAttribute: common.transactionAttribute,
     transactionAttribute: common.methods.onMessage ?? common.methods.onMessages ?? common.transactionAttribute,
     destinations: [...new Set(resolved)],
@@ -31,6 +33,8 @@ export function listenerModel(
     exceptionHandler: bean.exceptionHandler ? finder.find(bean.exceptionHandler, at('exceptionHandler')) : undefined,
     pauseAfter: pauseAfter && { failures: pauseAfter.failures, probeEveryMs: pauseAfter.probeEvery },
     batch: batch && { size: batch.size, maxWaitMs: batch.maxWait },
+    dispatch: dispatchModel(source, report),
+    state: stateModel(source),
     ordering: ordering && {
       key: ordering.key ?? [],
       sequence: ordering.sequence,
@@ -46,6 +50,7 @@ export function listenerModel(
   if (!report.isRefused(at('transactionType'))) checkTransactions(listener, source, error);
   checkLimits(listener, error, warn);
   checkOrdering(listener, source, error);
+  if (!report.isRefused(at('state', 'key'))) checkState(listener, error);
   try {
     if (listener.selector) checkSelector?.(listener.selector);
   } catch (failure) {
@@ -99,7 +104,11 @@ function checkTransactions(listener: ListenerModel, { bean, stated }: BeanSource
   }
   const timed = ['onTimeout', bean.callbacks?.onTimeout, ...Object.keys(bean.schedule)];
   for (const method of Object.keys(listener.methods).filter((key) => key !== 'onMessage' && key !== 'onMessages')) {
-    if (!timed.includes(method))
+    if ([...(listener.dispatch?.methods.values() ?? [])].includes(method)) {
+      if (listener.methods[method] === attribute) continue;
+      const cause = `all of a listener's messages have one attribute, ${attribute}, so ${method} cannot have another`;
+      error(['methods', method], cause, 'remove it, or give that type to a bean of its own');
+    } else if (!timed.includes(method))
       error(['methods', method], `a listener's ${method} has no attribute of its own`, 'name onMessage, or remove it');
     else if (listener.methods[method] === 'Mandatory')
       error(['methods', method], `${method} has no caller, so it cannot be Mandatory`, 'make it Required');

@@ -76,6 +76,18 @@ export interface OrderingModel {
   gapPolicy: 'wait' | 'skip' | 'deadLetter';
 }
 
+export interface DispatchModel {
+  by: Field;
+  /** By type. */
+  methods: Map<string, string>;
+  otherwise: 'deadLetter' | 'ignore';
+}
+
+export interface StateModel {
+  /** As it is written, since `ctx.stateKey` has the same form. */
+  key: Field | Field[];
+}
+
 export interface ScheduleModel {
   cron: string;
   zone: string;
@@ -83,7 +95,7 @@ export interface ScheduleModel {
   info?: string | number | boolean;
 }
 
-export type MethodKey = 'methods' | 'methodInterceptors' | 'schedule' | 'asynchronous' | 'locks';
+export type MethodKey = 'methods' | 'methodInterceptors' | 'schedule' | 'asynchronous' | 'locks' | 'dispatch';
 
 export type LockType = 'write' | 'read' | 'none';
 
@@ -143,6 +155,8 @@ export interface ListenerModel extends CommonBeanModel {
   pauseAfter?: { failures: number; probeEveryMs: number };
   batch?: { size: number; maxWaitMs: number };
   ordering?: OrderingModel;
+  dispatch?: DispatchModel;
+  state?: StateModel;
 }
 
 export interface SessionBeanModel extends CommonBeanModel {

@@ -304,6 +304,24 @@ export const listenerKeys = {
   })
     .optional()
     .describe('Handles many messages in one transaction. The listener must be CMT and `Required`.'),
+  dispatch: section({
+    by: value.field.prefault('headers.type').describe("The field that holds a message's type."),
+    methods: map(methodName).prefault({}).describe('For each type, the method to call. It is required.'),
+    otherwise: choice('deadLetter', 'ignore')
+      .prefault('deadLetter')
+      .describe('What becomes of a message whose type has no method.'),
+  })
+    .optional()
+    .describe('Calls a method for each type of message, in place of `onMessage`.'),
+  state: section({
+    key: list(value.field)
+      .optional()
+      .describe(
+        "The field that names a message's process, such as `body.orderId`, or a list of fields. It is required.",
+      ),
+  })
+    .optional()
+    .describe('Keeps a `ctx.state` for each key, whose messages and timers then take turns.'),
   ordering: section({
     key: list(value.field)
       .optional()

@@ -1,5 +1,5 @@
 import type { Knex } from 'knex';
-import type { Context, Duration, Message, Pool, SendOptions } from '../../beans';
+import type { Context, Duration, Message, Pool, SendOptions, State } from '../../beans';
 import type { Lookup, Send } from '../../beans/context';
 import type { HistoryEntry } from './administration/history';
 import type { ForEachCounts, ForEachOptions, MessageVisitor } from './for-each-message';
@@ -60,6 +60,8 @@ export interface Application {
   gaps(bean?: string): Promise<Gap[]>;
   /** Gives up on a key's first gap, and resolves with the numbers skipped. */
   skipGap(bean: string, key: unknown[]): Promise<{ from: number; to: number } | undefined>;
+  /** The committed state of one key of a bean, or undefined if its process has not begun or is completed. */
+  state<S = State>(bean: string, key: string | number | readonly (string | number)[]): Promise<S | undefined>;
   lastProcessed(bean: string, destination?: string): Promise<LastProcessed | undefined>;
   /** Reaches every container of the module within a second or so, and lasts through restarts. */
   pause(bean: string): Promise<void>;

@@ -7,6 +7,7 @@ import type { Consumer, DeliveryServices } from '../engine/consumer/consumer';
 import type { ConsumerRecord, SourceRecord } from '../store/records';
 import { Placement } from './administration/placement';
 import { findStranded, type Stranded } from './administration/stranded';
+import { awaitedState } from './former-state';
 
 /** In rounds of upkeep. */
 const REVIEW_EVERY = { settled: 30, unsettled: 2 };
@@ -44,7 +45,8 @@ export class DescriptorReview {
       const wasAwaiting = consumer.awaiting !== undefined;
       consumer.standBy(
         (await this.awaitedOrdering(consumer.bean, record, catalog)) ??
-          (await this.awaitedPredecessor(consumer, catalog)),
+          (await this.awaitedPredecessor(consumer, catalog)) ??
+          (wasAwaiting || this.membership === undefined ? await awaitedState(consumer, catalog) : undefined),
       );
       // A peer with another `ordering` may have parked messages until it left.
       if (wasAwaiting || membership !== this.membership) await consumer.scheduleUntimed();

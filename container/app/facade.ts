@@ -4,6 +4,7 @@ import { toMilliseconds } from '../../beans/duration';
 import { MdbError } from '../../beans/errors';
 import { ReceivedMessage } from '../../beans/message';
 import { filterToChange, filterToList, filterToRead } from './administration/dead-letter-filter';
+import { readState } from './administration/processes';
 import { APPLICATION } from '../components/calls';
 import { beanProxy } from '../components/context';
 import { sendFrom, sendInTransaction } from '../transactions/data-layers/callers-transaction';
@@ -120,6 +121,7 @@ export function applicationOf(current: () => Container): Application {
     },
     gaps: async (bean) => live().operations.gaps(bean),
     skipGap: (bean, key) => changing(({ operations }) => operations.skipGap(bean, key)),
+    state: async (bean, key) => readState(live().operations, bean, key),
     lastProcessed: async (bean, destination) => live().operations.lastProcessed(bean, destination),
     pause: (bean) => setPaused(bean, true),
     resume: (bean) => setPaused(bean, false),

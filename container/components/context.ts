@@ -7,6 +7,7 @@ import type {
   Resources,
   Send,
   SendOptions,
+  State,
   UserTransaction,
 } from '../../beans/context';
 import { toMilliseconds, type Duration } from '../../beans/duration';
@@ -15,6 +16,7 @@ import type { Log } from '../../beans/log';
 import type { Metrics } from '../../beans/metrics';
 import type { Pool } from '../../beans/pool';
 import type { Timers } from '../../beans/timers';
+import type { ListenerModel } from '../../descriptors/model';
 import { sendFrom } from '../transactions/data-layers/callers-transaction';
 import { isTransient } from '../store/errors';
 import { routeThrough } from './sending/route';
@@ -24,7 +26,7 @@ import { correlationOf } from '../transport/conversation';
 import { ID_HEADER } from '../transport/headers';
 import { checkSendOptions } from './sending/composer';
 import type { Outgoing } from '../store/records';
-import { Call, type Delivered } from '../transactions/call';
+import { Call, type Delivered, type RunningProcess } from '../transactions/call';
 import { once } from '../transactions/once';
 import type { Scope } from '../transactions/scope';
 import type { Transaction } from '../transactions/transaction';
@@ -200,6 +202,28 @@ export class BeanContext implements MessageDrivenContext {
     return this.#delivered('timeout').timeoutMs;
   }
 
+  get method(): string {
+    return this.#delivered('method').method;
+  }
+
+  get state(): State {
+    return this.#process('state').state as State;
+  }
+
+  set state(state: State) {
+    this.#process('state').state = state;
+  }
+
+  get stateKey(): string {
+    const { fields } = this.#process('stateKey').key;
+    const { state } = this.#scope().role.bean as ListenerModel;
+    return (Array.isArray(state!.key) ? [...fields] : fields[0]) as string;
+  }
+
+  get complete(): () => void {
+    return () => void (this.#process('complete').completed = true);
+  }
+
   #compose(scope: Scope, destination: string, body: unknown, options?: SendOptions): Outgoing {
     const message = this.#runtime.composer.compose(destination, body, options);
     scope.call.delivered?.countHop(message, false);
@@ -227,6 +251,14 @@ export class BeanContext implements MessageDrivenContext {
     }
     if (member !== 'timeout') scope.assertLive();
     return delivered;
+  }
+
+  #process(member: string): RunningProcess {
+    const { process } = this.#delivered(member);
+    if (process) return process;
+    throw new IllegalStateError(
+      `ctx.${member} is for the messages of a bean that has \`state\` in its descriptor, and for the timers that they set`,
+    );
   }
 
   #message(member: string): NonNullable<Delivered['current']> {

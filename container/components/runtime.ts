@@ -8,6 +8,7 @@ import type { Store } from '../store/contract';
 import type { Composer } from './sending/composer';
 import type { Transport } from '../transport/contract';
 import type { Datasource, Scope } from '../transactions/scope';
+import type { Transaction } from '../transactions/transaction';
 import type { ModulePools } from '../transactions/data-layers/pools';
 import type { ScopedKnex } from '../transactions/data-layers/scoped-knex';
 
@@ -33,6 +34,8 @@ export interface Runtime {
 export interface Scheduling {
   /** Undefined if the bean has no `onTimeout`. */
   timersOf(bean: string, scope: () => Scope): Timers | undefined;
+  /** Cancels those of one process, but for the firing that asks. */
+  cancelTimersOf(bean: string, process: string, transaction: Transaction, own: string): Promise<void>;
   /** Stores the call with the caller's transaction. Undefined if the method is not asynchronous. */
   callLater(caller: Scope, bean: string, method: string, args: unknown[]): Promise<void> | undefined;
 }

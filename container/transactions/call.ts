@@ -1,8 +1,16 @@
 import { MdbError } from '../../beans/errors';
 import type { Cause } from '../transport/conversation';
 import type { Envelope } from '../transport/contract';
-import type { ConsumerRecord, Outgoing } from '../store/records';
+import type { ConsumerRecord, Outgoing, ProcessKey } from '../store/records';
 import type { Cancel, Clock } from '../util/clock';
+
+/** One key of a bean with `state`, as a delivery changes it. */
+export interface RunningProcess {
+  readonly key: ProcessKey;
+  state: unknown;
+  completed: boolean;
+  hasSetTimer: boolean;
+}
 
 /** The delivery that a call serves, as any bean along the way may need it. */
 export interface Delivered {
@@ -10,6 +18,8 @@ export interface Delivered {
   readonly current:
     { id: string | undefined; hop: number; content: Envelope; realDestination?: string | undefined } | undefined;
   readonly consumer: ConsumerRecord;
+  readonly method: string;
+  readonly process: RunningProcess | undefined;
   readonly timeoutMs: number;
   /** The one that the container has begun, and that records the message as finished. */
   readonly transaction: object | undefined;

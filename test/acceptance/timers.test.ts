@@ -102,6 +102,16 @@ test('a schedule that is added and rolled back is removed by a container that ha
   await until(async () => (await stored()).length === 0);
 });
 
+test("an old container that restarts during the deploy leaves a module's first schedule", async () => {
+  const old = await stage.deploy(job({}));
+  const next = await stage.deploy(job({ tick: '@yearly' }));
+  await old.stop();
+  await stage.deploy(job({}));
+  expect(await stored()).toEqual(['@yearly']);
+  await next.stop();
+  await until(async () => (await stored()).length === 0);
+});
+
 test('a firing that defers keeps its instance', async () => {
   const postConstruct = jest.fn();
   let runs = 0;

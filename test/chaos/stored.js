@@ -2,7 +2,9 @@
 const { countRows } = require('./audit');
 
 const SCHEDULE = { kind: 2 };
-const TABLES = ['seen', 'messages', 'outbox', 'once', 'sequences', 'containers', 'leases'].map((name) => `mdb_${name}`);
+const TABLES = ['seen', 'messages', 'outbox', 'once', 'processes', 'sequences', 'containers', 'leases'].map(
+  (name) => `mdb_${name}`,
+);
 
 exports.SEEN = 'mdb_seen';
 /** Holds, in a trigger on that table, for the row of a message that has finished. */
@@ -11,9 +13,10 @@ exports.FINISHED = `new.stamp < ${Number.MAX_SAFE_INTEGER}`;
 exports.countMessages = (db, state) => countRows(db, 'mdb_messages', { state });
 exports.countSends = (db) => countRows(db, 'mdb_outbox');
 exports.countTimers = async (db) => (await countRows(db, 'mdb_timers')) - (await countRows(db, 'mdb_timers', SCHEDULE));
-exports.postponeSchedules = (db) =>
+exports.countFirings = (db, method) => countRows(db, 'mdb_messages', { source: `/timer/${method}` });
+exports.postponeSchedules = (db, name) =>
   db('mdb_timers')
-    .where(SCHEDULE)
+    .where({ ...SCHEDULE, name })
     .update({ due_at: Date.now() * 2 });
 
 exports.countAllRows = async (db) => {

@@ -16,6 +16,8 @@ import { findUnserved, isTimed, type Unserved } from './unserved';
 export interface Moved {
   messages: number;
   timers: number;
+  /** The open ones. */
+  processes: number;
   /** Messages that the new bean has had a copy of, and that were dropped. */
   duplicates: number;
   /** The durable subscriptions that the broker still has, until they are deleted there. */
@@ -26,7 +28,7 @@ const refusal = (problem: string): MdbError => new MdbError('MDB_BAD_ARGUMENT', 
 
 /** Gives what is stored for an earlier descriptor to the beans of this one. A move that was cut short can be run again. */
 export class Mover {
-  readonly moved: Moved = { messages: 0, timers: 0, duplicates: 0, subscriptions: [] };
+  readonly moved: Moved = { messages: 0, timers: 0, processes: 0, duplicates: 0, subscriptions: [] };
 
   constructor(
     private readonly operations: Operations,
@@ -48,6 +50,8 @@ export class Mover {
     const listened = unserved?.consumers.some((each) => !each.method && catalog.sourcesOf(each).length > 0);
     if (listened && target.kind !== 'message-driven')
       throw refusal(`${target.name} is a session bean, and cannot take the messages of ${id}`);
+    const own = unserved?.consumers.find(({ method }) => !method);
+    if (own) await this.moveProcesses(own, target, catalog.find(target.id));
     // The bean's own row goes last, since its name is how a second run finds the rest.
     for (const consumer of unserved?.consumers.toSorted((a, b) => b.method.length - a.method.length) ?? [])
       await this.move(consumer, target.id, consumer.method, unserved!.gone === 'bean');
@@ -70,7 +74,7 @@ export class Mover {
     for (const bean of model.beans) await this.drainAbandoned(bean);
   }
 
-  /** Deletes the waiting messages, dead letters, timers and cursors of a bean that has gone, or of `BEAN.METHOD`. */
+  /** Deletes the waiting messages, dead letters, timers, processes and cursors of a bean that has gone, or of `BEAN.METHOD`. */
   async discard(name: string): Promise<void> {
     const { store } = this.operations;
     const { id, unserved } = await this.find(name);
@@ -79,6 +83,7 @@ export class Mover {
       await store.sequences(consumer.id, false).reset();
       this.moved.messages += await store.messages.dropAll(consumer.id);
       this.moved.timers += await store.timers.dropAll(consumer.id);
+      this.moved.processes += await store.processes(consumer.id).dropAll();
     }
     if (unserved.gone !== 'method') await this.abandon(name);
   }
@@ -123,6 +128,15 @@ export class Mover {
     throw refusal(`What is stored for ${name} can only go to ${wanted}`);
   }
 
+  /** Before anything else, so that no timer or message that is moved finds its state missing. */
+  private async moveProcesses(from: ConsumerRecord, target: BeanModel, to: ConsumerRecord | undefined): Promise<void> {
+    const { store } = this.operations;
+    const [held] = await store.consumers.holdings([from.id], 1);
+    if (held!.processes > 0 && !('state' in target && target.state))
+      throw refusal(`${from.bean} has open processes, and ${target.name} has no \`state\` to take them; add it`);
+    if (to) this.moved.processes += await store.processes(from.id).reassign(to.id);
+  }
+
   /** If the new name is free and the old one is not needed, this is one update. */
   private async move(from: ConsumerRecord, bean: string, method: string, givesUpName: boolean): Promise<void> {
     const { store, model } = this.operations;
@@ -132,11 +146,13 @@ export class Mover {
       await store.consumers.update(from.id, { module: model.name, bean, method });
       moved.messages += held!.waiting + held!.dead;
       moved.timers += held!.timers;
+      moved.processes += held!.processes;
       return;
     }
     const listener = method ? undefined : this.operations.listeners.find(({ id }) => id === bean);
     const catalog = await (listener ? register(store, this.operations.plans) : this.operations.catalog());
     const to = catalog.find(bean, method)!;
+    moved.processes += await store.processes(from.id).reassign(to.id);
     if (listener) await this.merge(from, listener, catalog);
     else moved.messages += await store.messages.reassign(from.id, to.id);
     moved.timers += await store.timers.reassign(from.id, to.id);

@@ -6,6 +6,8 @@ import { quote } from '../../../descriptors/problems';
 import { ID_HEADER } from '../../transport/headers';
 import { TIMEOUT_METHOD, timedMethod } from '../../engine/scheduling/methods';
 import type { Rule } from '../../engine/scheduling/recurrence';
+import { keyOfTimer } from '../../engine/processes/state-key';
+import { stateKeyOf } from './processes';
 import type { Clock } from '../../util/clock';
 import type { Store } from '../../store/contract';
 import type { ConsumerRecord, StoredTimer, TimerKind } from '../../store/records';
@@ -17,6 +19,8 @@ export interface Scheduled {
   bean: string | null;
   /** A schedule's method, a timer's key, or a message's id. */
   key: string;
+  /** For a timer of a process, the texts of its key. */
+  stateKey?: string[];
   /** In the past while it is overdue, or is being delivered. */
   nextAt: Date;
   /** Such as `0 2 * * * (Europe/Berlin)` or `every 5m`. */
@@ -56,19 +60,23 @@ export class ScheduledWork {
   }
 
   /** Fires a timer now. For a schedule, or a timer that repeats, this is one run more. */
-  async run(bean: BeanModel, key: string): Promise<void> {
+  async run(bean: BeanModel, key: string, stateKey?: string[]): Promise<void> {
+    const process = stateKey && stateKeyOf(bean, stateKey).id;
     for (const { id: consumer, method } of await this.methods(bean)) {
       if (method === key && (await this.store.timers.runNow({ consumer, name: key, schedule: true }, this.now))) return;
-      if (method === TIMEOUT_METHOD && (await this.store.timers.runNow({ consumer, name: key }, this.now))) return;
+      if (method === TIMEOUT_METHOD && (await this.store.timers.runNow({ consumer, name: key, process }, this.now)))
+        return;
     }
     throw noSuchTimer(bean, key);
   }
 
-  async cancel(bean: BeanModel, key: string): Promise<void> {
+  async cancel(bean: BeanModel, key: string, stateKey?: string[]): Promise<void> {
+    const process = stateKey && stateKeyOf(bean, stateKey).id;
     const { listener } = timedMethod(bean, TIMEOUT_METHOD);
     const consumer = (await this.methods(bean)).find(({ method }) => method === TIMEOUT_METHOD)?.id;
     const spared = { started: !isTransacted(listener) };
-    if (consumer && (await this.store.timers.cancel(undefined, { consumer, name: key }, spared)).prevented) return;
+    if (consumer && (await this.store.timers.cancel(undefined, { consumer, name: key, process }, spared)).prevented)
+      return;
     if (!Object.hasOwn(bean.schedules, key)) throw noSuchTimer(bean, key);
     throw new MdbError(
       'MDB_BAD_ARGUMENT',
@@ -88,11 +96,15 @@ export class ScheduledWork {
     );
   }
 
-  private timer({ kind, name, dueAt, rules, info }: StoredTimer, { bean: id }: ConsumerRecord): Scheduled {
+  private timer(
+    { kind, name, dueAt, rules, info, process, headers }: StoredTimer,
+    { bean: id }: ConsumerRecord,
+  ): Scheduled {
     return {
       kind: kind === 'schedule' ? 'schedule' : 'timer',
       bean: this.model.beans.find((bean) => bean.id === id)?.name ?? id,
       key: name,
+      ...(process && { stateKey: keyOfTimer(JSON.parse(headers!) as Record<string, string>)!.fields }),
       nextAt: new Date(dueAt),
       repeats: rules && (JSON.parse(rules) as Rule[]).map(wordedRule).join(', '),
       destination: null,
@@ -101,9 +113,11 @@ export class ScheduledWork {
   }
 }
 
-function noSuchTimer({ name, schedules }: BeanModel, key: string): MdbError {
+function noSuchTimer(bean: BeanModel, key: string): MdbError {
+  const { name, schedules } = bean;
+  const hint = 'state' in bean && bean.state ? '. Name its process with --state-key' : '';
   const remedy = Object.hasOwn(schedules, key)
     ? 'a schedule is stored when a container starts with it'
     : 'it may have fired already, and `mdb timers` lists those that are set';
-  return new MdbError('MDB_BAD_ARGUMENT', `${name} has no timer ${quote(key)}; ${remedy}`);
+  return new MdbError('MDB_BAD_ARGUMENT', `${name} has no timer ${quote(key)}; ${remedy}${hint}`);
 }

@@ -165,12 +165,14 @@ class StrandedSearch {
       consumers.map(({ id }) => id),
       MAX_COUNT,
     );
-    const sum = (sort: 'waiting' | 'dead' | 'timers'): number => all.reduce((total, each) => total + each[sort], 0);
+    const sum = (sort: 'waiting' | 'dead' | 'timers' | 'processes'): number =>
+      all.reduce((total, each) => total + each[sort], 0);
     const totals = Object.entries({
       'waiting message': sum('waiting'),
       'dead letter': sum('dead'),
       'unsent message': sends,
       timer: sum('timers'),
+      'process state': sum('processes'),
       'sequence cursor': all.reduce(
         (total, { cursors }, at) => total + (this.isNumberedNow(consumers[at]!) ? cursors : 0),
         0,

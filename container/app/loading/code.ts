@@ -3,7 +3,7 @@ import { types } from 'node:util';
 import type { ResourceFactory } from '../../../beans';
 import { interceptorCallbacks } from '../../../descriptors/callbacks';
 import { isFile } from '../../../descriptors/code';
-import type { BeanModel, CodeRef, ModuleModel, Problem } from '../../../descriptors/model';
+import type { BeanModel, CodeRef, ListenerModel, ModuleModel, Problem } from '../../../descriptors/model';
 import type { BeanCode, Target } from '../../components/instance';
 import { methodsOf } from '../../components/methods';
 import { noteExports } from '../../transactions/error-classes';
@@ -178,10 +178,11 @@ class CodeLoader {
     };
     const listener = bean.kind === 'message-driven' ? bean : undefined;
     let timed: string[] = [];
-    const create = await factory(bean.module, listener ? ['onMessage', 'onMessages'] : [], (value, create) => {
+    const create = await factory(bean.module, listener ? listenerMethods(listener) : [], (value, create) => {
       const made = (): Target | undefined => specimen(value, create);
       const missing = missingMethods(bean, isClass(value) ? (value.prototype as object) : {}, made);
       timed = timedMethods(bean, isClass(value) ? value : undefined, made);
+      if (listener?.state && !listener.dispatch) refuseBatchMethod(bean.module, made());
       this.problems.push(...missing, ...callbackProblems(bean, bean.callbacks, made));
     });
     const handler = listener?.exceptionHandler;
@@ -203,6 +204,16 @@ class CodeLoader {
     }
     return { create, createHandler, interceptors, timed };
   }
+}
+
+/** A listener's class has at least one of these. */
+function listenerMethods({ dispatch }: ListenerModel): string[] {
+  return dispatch ? [...new Set(dispatch.methods.values())] : ['onMessage', 'onMessages'];
+}
+
+function refuseBatchMethod(ref: CodeRef, target: Target | undefined): void {
+  if (!target || target.onMessage) return;
+  throw new UnusableExport(`${nameOf(ref)} has onMessages, but ctx.state is that of one message`, 'write onMessage');
 }
 
 /** `OrderBean.ts` may export `OrderBean` by name, as the Java class that it replaces did. */

@@ -15,6 +15,8 @@ export class Presence {
   readonly leases: Leases;
   /** How many other containers of the module are running. */
   peers = 0;
+  /** Some of them are in another operating-system process. */
+  hasDistantPeers = false;
   /** Changes when a container comes or goes, and when this one has been taken for dead. */
   membership = '';
   private readonly card: ContainerCard;
@@ -37,6 +39,10 @@ export class Presence {
     const living = new Map(peers.filter((peer) => !dead.includes(peer)).map((peer) => [peer.id, peer]));
     this.leases.follow(holders, living, this.detector);
     this.peers = living.size;
+    const { card } = this;
+    this.hasDistantPeers = [...living.values()].some(
+      ({ pid, processSpace }) => pid !== card.pid || processSpace !== card.processSpace,
+    );
     this.registrations += Number(containers.some(({ id, beats }) => id === this.id && beats === 0));
     this.membership = [this.registrations, ...living.keys()].join();
     for (const { id } of dead) await this.containers.remove(id);

@@ -8,6 +8,8 @@ import { Recorder } from '../delivery/recorder';
 import { Sequencer } from '../delivery/sequencer';
 import type { SourceRecord } from '../../store/records';
 import type { CoalescingTask } from '../../util/coalescing-task';
+import { ProcessKeeper } from '../processes/keeper';
+import { Turns } from '../processes/turns';
 import { Backlog } from './backlog';
 import { Breaker } from './breaker';
 import { Dispatcher, type ConsumerState } from './dispatcher';
@@ -143,6 +145,7 @@ export class Consumer {
       recorder: new Recorder(runtime, bean, inbox, this.sequencer, source.claim === 'atCommit'),
       receipts: this.receipts,
       sequencer: this.sequencer,
+      processes: bean.state && new ProcessKeeper(runtime, presence, bean.name, binding.beanConsumer),
       breaker,
       instances: { take: () => this.takeInstance(), giveBack: (instance) => this.pool.giveBack(instance) },
       onMarked: (key) => due.started(key),
@@ -158,6 +161,7 @@ export class Consumer {
       gate,
       inbox,
       limited: binding.beanConsumer,
+      turns: bean.state && new Turns(runtime.datasource.database, binding.beanConsumer),
     });
     const { intake, formers, dispatcher, log } = this;
     this.supply = new Supply({
@@ -306,7 +310,7 @@ export class Consumer {
       state: conditions.find(([holds]) => holds)?.[1] ?? state,
       paused: this.paused || this.breaker.tripped,
       inFlight: this.dispatcher.inFlight,
-      buffered: this.backlog.buffered + this.dispatcher.throttled.length,
+      buffered: this.backlog.buffered + this.dispatcher.awaitingProcess + this.dispatcher.throttled.length,
       ...(error !== undefined && { error }),
     };
   }

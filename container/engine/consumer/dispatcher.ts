@@ -5,6 +5,7 @@ import type { DeliveryParts } from '../delivery/parts';
 import type { Inbox } from '../../store/contract';
 import type { Cancel } from '../../util/clock';
 import { messageOf } from '../../util/failures';
+import type { Turns } from '../processes/turns';
 import type { Backlog } from './backlog';
 import { BatchWait } from './batch-wait';
 import type { Breaker } from './breaker';
@@ -31,6 +32,8 @@ export interface DispatcherParts {
   inbox: Inbox;
   /** The consumer whose rate limit applies. */
   limited: number;
+  /** Set for a bean with `state`. */
+  turns: Turns | undefined;
 }
 
 const INTERNAL_ERROR_PAUSE_MS = 1000;
@@ -81,6 +84,11 @@ export class Dispatcher {
   /** Whether a message that is claimed early would start at once. */
   private get flowing(): boolean {
     return this.ready && !this.parts.breaker.hasRecentFailures && !this.parts.gate.hasWaiting;
+  }
+
+  /** How many messages wait because another delivery has their process. */
+  get awaitingProcess(): number {
+    return this.parts.turns?.waiting ?? 0;
   }
 
   get inFlight(): number {
@@ -148,7 +156,9 @@ export class Dispatcher {
   }
 
   private async deliver(entries: InboundMessage[], own?: EarlyClaim, refund?: () => void): Promise<void> {
-    const { backlog, delivery: parts } = this.parts;
+    const { backlog, turns, delivery: parts } = this.parts;
+    const process = turns && entries[0]!.process;
+    if (process && !turns.take(process, () => this.startAgain(entries))) return refund?.();
     const next = parts.source.claim === 'early' && entries[0]!.isPlain ? this.earlyClaim() : undefined;
     const delivery = new Delivery(parts, entries, { own, next });
     const bytes = entries.reduce((sum, { storedBytes }) => sum + storedBytes, 0);
@@ -163,7 +173,14 @@ export class Dispatcher {
       await next.cancel();
       backlog.resume([[next.entry]]);
     }
+    // First, so that a timer which waits goes before the key's next message.
+    if (process) turns.release(process);
     this.finish(delivery, result, follows);
+  }
+
+  private startAgain(entries: InboundMessage[]): void {
+    this.parts.backlog.resume([entries]);
+    this.pump();
   }
 
   private async run(delivery: Delivery, gate?: Gate): Promise<DeliveryResult> {

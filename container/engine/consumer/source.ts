@@ -41,13 +41,14 @@ export function sourceOf(
     case 'broker':
       return {
         ...usual,
-        // A batch or a rate limit decides for itself what starts next.
-        claim: claimsLast || bean.batch || bean.rateLimit ? usual.claim : 'early',
+        // A batch or a rate limit decides for itself what starts next, and a process is locked before the claim.
+        claim: claimsLast || bean.batch || bean.rateLimit || bean.state ? usual.claim : 'early',
         marksFirst: (entry) => entry.redelivered || contested(entry),
       };
     case 'stored':
       // Its mark already keeps other containers out, and a cancel then neither waits for the bean nor deadlocks with it.
-      return { ...usual, method: origin.method, claim: 'atCommit' };
+      // With `state`, a cancel waits for the process in any case.
+      return { ...usual, method: origin.method, claim: bean.state ? usual.claim : 'atCommit' };
     case 'polled':
       // Nothing is marked, or the redelivery of an aborted message would look like a duplicate.
       return { ...usual, only: bean.destinations, policy: leave, leavesOnBroker: origin.leavesOnBroker };

@@ -16,7 +16,10 @@ export function callAfterCommit(
   const run = async (): Promise<void> => {
     await calls.run(`afterCommit of ${bean.name}`, role, bean.timeoutMs, ({ call }, ctx) => {
       if (entries.length === 1) call.follows = entries[0];
-      return target.afterCommit!(delivery.messages, ctx);
+      return target.afterCommit!(
+        delivery.messages.filter((_, at) => !entries[at]!.ignored),
+        ctx,
+      );
     });
   };
   return observer.around?.(delivery, run) ?? run();

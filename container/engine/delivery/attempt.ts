@@ -13,6 +13,7 @@ import { ambient, Scope } from '../../transactions/scope';
 import type { Savepoint, Transaction } from '../../transactions/transaction';
 import type { ConsumerRecord, Outgoing } from '../../store/records';
 import { correlationOf } from '../../transport/conversation';
+import type { Process } from '../processes/process';
 import { hopHeaders } from './hops';
 import type { InboundMessage } from './inbound-message';
 import type { Facts } from './machine';
@@ -36,6 +37,7 @@ export class Attempt implements Delivered {
   readonly call: Call;
   readonly transaction: Transaction | undefined;
   current: InboundMessage | undefined;
+  process: Process | undefined;
   /** The reason for a dead letter that the bean asked for. */
   deadLetterReason: string | undefined;
   deferMs: number | undefined;
@@ -47,7 +49,8 @@ export class Attempt implements Delivered {
   readonly consumer: ConsumerRecord;
   private readonly runtime: Runtime;
   private readonly bean: ListenerModel;
-  private readonly method: string;
+  /** What is called for a message that `dispatch` has not given a method. */
+  private readonly listener: string;
   private readonly scope: Scope;
   private savepoint: Savepoint | undefined;
   private listenerReturned = false;
@@ -65,10 +68,14 @@ export class Attempt implements Delivered {
     const subject = (): string => (entries.length > 1 ? `a batch of ${entries.length}` : `message ${entries[0]!.id}`);
     this.call = new Call(() => `bean ${bean.name}, ${subject()}`);
     this.call.delivered = this;
-    this.method = source.method ?? (this.takesAll ? 'onMessages' : 'onMessage');
-    const logged = callLog?.enter(bean.name, this.method, attributeOf(bean));
+    this.listener = source.method ?? (this.takesAll ? 'onMessages' : 'onMessage');
+    const logged = callLog?.enter(bean.name, this.methods, attributeOf(bean));
     this.scope = new Scope(runtime.datasource, this.call, { bean, mayDoom: transacted, depth: 0, logged });
     this.transaction = transacted ? this.scope.begin() : undefined;
+  }
+
+  get method(): string {
+    return this.current?.method ?? this.listener;
   }
 
   /** What has happened so far, for the machine. */
@@ -116,9 +123,11 @@ export class Attempt implements Delivered {
       if (entries.length === 1 && instance.callback('onException')) this.savepoint = await transaction?.savepoint();
       if (this.takesAll) return this.invokeOnAll();
       for (let index = 0; index < entries.length && this.canContinue; index++) {
+        const { ignored, method = 'onMessage' } = entries[index]!;
+        if (ignored) continue;
         this.listenerReturned = false;
         const ctx = this.contextFor(entries[index]);
-        const sending = this.sendResult(await instance.invoke('onMessage', [messages[index]], ctx), ctx);
+        const sending = this.sendResult(await instance.invoke(method, [messages[index]], ctx), ctx);
         if (sending) await sending;
         if (instance.callback('onSuccess')) await this.succeed(index, ctx);
       }
@@ -135,7 +144,10 @@ export class Attempt implements Delivered {
     logged?.note('joined', this.transaction);
     const scope = new Scope(this.runtime.datasource, this.call, { ...this.scope.role, logged });
     scope.transaction = this.transaction;
-    if (!keepWork) this.scope.undo();
+    if (!keepWork) {
+      this.scope.undo();
+      this.process?.reset();
+    }
     return this.run(async () => {
       // If the failure took the whole transaction with it, that failure is the one to report.
       if (!keepWork) await this.savepoint?.rollback().catch(() => Promise.reject(error));
@@ -161,9 +173,14 @@ export class Attempt implements Delivered {
     throw stopSignal('a dead letter');
   }
 
+  /** For the call log, which has one entry for a whole batch. */
+  private get methods(): string {
+    return [...new Set(this.entries.flatMap(({ method }) => method ?? []))].join(', ') || this.listener;
+  }
+
   private get takesAll(): boolean {
     const { target } = this.instance;
-    return Boolean(target.onMessages && (this.bean.batch || !target.onMessage));
+    return Boolean(target.onMessages && !this.bean.dispatch && (this.bean.batch || !target.onMessage));
   }
 
   private get canContinue(): boolean {

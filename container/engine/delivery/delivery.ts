@@ -77,6 +77,11 @@ export class Delivery implements Effects, DeliveryView {
     return this.parts.bean.name;
   }
 
+  get method(): string | undefined {
+    const { method } = this.entry;
+    return this.entries.every((entry) => entry.method === method) ? method : undefined;
+  }
+
   get transacted(): boolean {
     return isTransacted(this.parts.bean);
   }
@@ -202,6 +207,7 @@ export class Delivery implements Effects, DeliveryView {
     if (this.parts.observer.wantsCalls) this.callLog = new CallLog();
     this.attempt = new Attempt(this.parts, this.instance!, this.entries, this.messages, timeoutMs, this.callLog);
     if (this.abandoned) this.abandon();
+    if (this.entry.processKey) return this.claimWithProcess(this.attempt);
     const { transaction } = this.attempt;
     const won = await (this.claims.own?.adopt(transaction!) ?? recorder.claim(this.entries, transaction));
     if (won.includes(false)) await this.attempt.call.end();
@@ -213,7 +219,8 @@ export class Delivery implements Effects, DeliveryView {
     const attempt = this.attempt!;
     const { timeoutMs, call } = attempt;
     this.cancelTimeout = this.parts.runtime.clock.deadline(timeoutMs, () => call.interrupt(timeoutError(timeoutMs)));
-    this.beanRan = true;
+    this.beanRan = !this.entries.every(({ ignored }) => ignored);
+    if (!this.beanRan) this.ending = 'ignored';
     await this.observed(() => attempt.invoke());
     if (attempt.failure) this.explain('applicationError', attempt.error);
     return { type: 'DONE', ...attempt.facts };
@@ -232,11 +239,12 @@ export class Delivery implements Effects, DeliveryView {
     if (!this.instance!.target.afterCommit && !attempt.discardInstance)
       attempt.transaction!.successor = this.claims.next;
     try {
+      const { process, transaction } = attempt;
+      if (process && !(await this.parts.processes!.save(process, transaction!, this.entry.key)))
+        return this.overtaken();
       const { won, woke } = await this.parts.recorder.commit(this.entries, attempt.transaction!, this);
       attempt.call.forget(attempt.transaction!);
-      if (won) return this.succeed(woke);
-      this.ending = 'overtaken';
-      return { type: 'OVERTAKEN', batch: this.entries.length > 1 };
+      return won ? this.succeed(woke) : this.overtaken();
     } catch (error) {
       attempt.failure = { error };
       if (!hasCode(error, 'MDB_COMMIT_IN_DOUBT')) {
@@ -363,7 +371,10 @@ export class Delivery implements Effects, DeliveryView {
 
   acknowledging(): DeliveryEvent {
     this.parts.receipts.acknowledge(this.entries, this.outcome !== 'duplicate');
-    return { type: 'DONE', afterCommit: this.succeeded && this.instance!.target.afterCommit !== undefined };
+    return {
+      type: 'DONE',
+      afterCommit: this.succeeded && this.beanRan && this.instance!.target.afterCommit !== undefined,
+    };
   }
 
   async notifying(): Promise<DeliveryEvent> {
@@ -379,6 +390,22 @@ export class Delivery implements Effects, DeliveryView {
       log.error(`afterCommit failed, which undoes nothing: ${messageOf(error)}`, { ...logFieldsOf(this.entry), error });
     }
     return DONE;
+  }
+
+  private async claimWithProcess(attempt: Attempt): Promise<DeliveryEvent> {
+    const { recorder, processes } = this.parts;
+    const [process, [won]] = await recorder.claimWithProcess(this.entry, attempt.transaction!, processes!);
+    const reason = won ? processes!.refusal(process) : undefined;
+    if (reason || !won) await attempt.call.end();
+    attempt.call.throwIfInterrupted();
+    attempt.process = process;
+    if (reason) this.entry.deadLetter = { reason };
+    return { type: reason ? 'UNUSABLE' : won ? 'DONE' : 'DUPLICATE' };
+  }
+
+  private overtaken(): DeliveryEvent {
+    this.ending = 'overtaken';
+    return { type: 'OVERTAKEN', batch: this.entries.length > 1 };
   }
 
   private observed(work: () => Promise<void>): Promise<void> {

@@ -8,6 +8,8 @@ export type Ending =
   | 'handled'
   /** `onException` returned after an application error, and the listener's work was kept. */
   | 'handledKeepingWork'
+  /** Its type has no method, and `dispatch.otherwise` is `ignore`. */
+  | 'ignored'
   // It is finished with, and failed or did not run.
   | 'duplicate'
   /** A bean that is always acknowledged failed, and a copy is with the dead letters. */
@@ -42,5 +44,5 @@ export type Ending =
   /** The database refused one of the container's own statements. */
   | 'storeFailed'
   | 'commitInDoubt'
-  /** Another delivery took the message, or its number, first. */
+  /** Another delivery took the message, or its number, or changed its process, first. */
   | 'overtaken';

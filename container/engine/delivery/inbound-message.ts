@@ -2,13 +2,22 @@ import { randomUUID } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import { parseJson } from '../../../beans/body';
 import { ReceivedMessage, type Message } from '../../../beans/message';
-import type { Field, ListenerModel } from '../../../descriptors/model';
+import type { DispatchModel, Field, ListenerModel, OrderingModel } from '../../../descriptors/model';
+import { quote } from '../../../descriptors/problems';
 import { messageOf } from '../../util/failures';
 import { GROUP_HEADER, HOP_HEADER, ID_HEADER, ROUTE_HEADER } from '../../transport/headers';
 import type { Inbound, Receipt } from '../../transport/contract';
 import { keyForBody, keyForDestination, lineOf, messageKey } from '../../store/keys';
 import type { AttemptCounts, ConsumerRecord, Content, DueMessage, InboxRecord, KeySpace } from '../../store/records';
-import type { OrderingKey, SequencePosition, Sighting, SourceRecord, StoredMessage } from '../../store/records';
+import type {
+  OrderingKey,
+  ProcessKey,
+  SequencePosition,
+  Sighting,
+  SourceRecord,
+  StoredMessage,
+} from '../../store/records';
+import { keyOfMessage, keyOfTimer } from '../processes/state-key';
 
 const NOT_LOADED: Content = { destination: '', headers: {}, body: Buffer.alloc(0), binary: false };
 
@@ -69,11 +78,18 @@ export class InboundMessage implements InboxRecord {
   content = NOT_LOADED;
   orderingKey: OrderingKey | undefined;
   position: SequencePosition | undefined;
+  /** The one that `dispatch` has for its type. */
+  method: string | undefined;
+  /** Its type has no method, and it is to be recorded as done without running. */
+  ignored = false;
+  processKey: ProcessKey | undefined;
+  /** The id of its process, which a stored message has before its content is loaded. */
+  process: string | undefined;
   /** A mark on its stored form says that this container has started it, so that a crash is counted against it. */
   mark: 'none' | 'needed' | 'held' = 'none';
   /**
-   * Entries with the same value run one at a time: copies of one message, or the messages of an ordering key or a
-   * group.
+   * Entries with the same value run one at a time: copies of one message, or the messages of an ordering key, a
+   * group or a process.
    */
   turn = '';
   /** Only a message from the broker has one. */
@@ -99,6 +115,8 @@ export class InboundMessage implements InboxRecord {
   storeFailures = 0;
   /** A statement of the bean's has committed its claim, so the inbox wrongly has it as done. */
   claimCommitted = false;
+  /** The bean has an `idempotencyKey`, which does not count for this message. */
+  private keyless = false;
 
   private constructor(
     private readonly bean: ListenerModel,
@@ -130,7 +148,8 @@ export class InboundMessage implements InboxRecord {
     const entry = new InboundMessage(bean, consumer, due.sourceId, due.source, counts);
     entry.key = due.key;
     entry.id = due.id;
-    entry.turn = due.line ?? (bean.ordering ? UNKNOWN_KEY : due.key);
+    entry.process = due.process;
+    entry.turn = due.line ?? (bean.ordering ? UNKNOWN_KEY : (due.process ?? due.key));
     entry.stored = true;
     entry.mark = 'needed';
     entry.storedBytes = due.bytes;
@@ -139,13 +158,13 @@ export class InboundMessage implements InboxRecord {
 
   takeKey(space: KeySpace, audience: string | undefined): void {
     this.key = this.keyIn(space, audience);
-    this.turn = this.orderingKey?.line ?? (this.grouped ? `${this.content.destination}\n${this.group}` : this.key);
+    const group = this.grouped ? `${this.content.destination}\n${this.group}` : undefined;
+    this.turn = this.orderingKey?.line ?? group ?? this.process ?? this.key;
   }
 
   /** The key that a source with the same `idempotencyKey` would give it. */
   keyIn(space: KeySpace, audience: string | undefined, { anyDestination = false } = {}): string {
-    const { hop, realDestination } = this;
-    const keyless = Boolean(this.deadLetter && this.bean.idempotencyKey);
+    const { hop, realDestination, keyless } = this;
     const route = hop > 0 ? this.content.headers[ROUTE_HEADER] : undefined;
     const key = messageKey(space, this.id ?? randomUUID(), { audience, keyless, hop, route });
     return realDestination === undefined || anyDestination ? key : keyForDestination(key, realDestination);
@@ -222,7 +241,7 @@ export class InboundMessage implements InboxRecord {
   }
 
   private read(content: Content): void {
-    const { idempotencyKey, ordering } = this.bean;
+    const { idempotencyKey, ordering, dispatch, state } = this.bean;
     const hop = Number(content.headers[HOP_HEADER] ?? 0);
     this.content = content;
     this.realDestination = content.destination === this.source ? undefined : content.destination;
@@ -231,18 +250,33 @@ export class InboundMessage implements InboxRecord {
     this.deadLetter = content.defect ? { reason: content.defect } : undefined;
     // Under an `idempotencyKey`, that alone decides what is a duplicate.
     this.digest = idempotencyKey || content.defect ? undefined : crc32(content.body) | 0;
-    if (this.deadLetter || !(idempotencyKey || ordering)) return;
+    this.keyless = idempotencyKey !== undefined;
+    if (this.deadLetter || !(idempotencyKey || ordering || dispatch || state)) return;
     try {
       const field = fieldsOf(content, this.bean.maxMessageBytes);
-      if (idempotencyKey) this.id = String(field(idempotencyKey, 'idempotency key'));
-      if (!ordering) return;
-      const fields = ordering.key.map((name) => field(name, 'ordering key'));
-      const { sequence: name } = ordering;
-      const sequence = name === undefined ? undefined : sequenceNumber(field(name, 'sequence number'), name);
-      this.orderingKey = { line: lineOf(this.consumer, fields), fields };
-      this.position = { line: this.orderingKey.line, sequence };
+      if (dispatch) this.chooseMethod(dispatch, String(field(dispatch.by, 'type')));
+      if (idempotencyKey && !this.ignored) this.id = String(field(idempotencyKey, 'idempotency key'));
+      if (ordering) this.takePosition(ordering, field);
+      if (state && !this.ignored)
+        this.processKey = this.consumer.method ? keyOfTimer(content.headers) : keyOfMessage(state, field);
+      this.process = this.processKey?.id;
+      this.keyless &&= this.ignored;
     } catch (error) {
-      this.deadLetter = { reason: messageOf(error) };
+      if (!this.ignored) this.deadLetter ??= { reason: messageOf(error) };
     }
+  }
+
+  private chooseMethod({ by, methods, otherwise }: DispatchModel, type: string): void {
+    this.method = methods.get(type);
+    if (this.method !== undefined) return;
+    if (otherwise === 'ignore') this.ignored = true;
+    else this.deadLetter = { reason: `dispatch has no method for the type ${quote(type)}, which is in ${by}` };
+  }
+
+  private takePosition({ key, sequence: name }: OrderingModel, field: ReturnType<typeof fieldsOf>): void {
+    const fields = key.map((each) => field(each, 'ordering key'));
+    const sequence = name === undefined ? undefined : sequenceNumber(field(name, 'sequence number'), name);
+    this.orderingKey = { line: lineOf(this.consumer, fields), fields };
+    this.position = { line: this.orderingKey.line, sequence };
   }
 }

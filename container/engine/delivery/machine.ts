@@ -160,8 +160,9 @@ export const deliveryMachine = setup({
       on: { DONE: 'waiting', IN_TURN: 'sequencing', UNUSABLE: 'deadLettering', ...stored },
     },
     claiming: {
-      description: "The transaction begins, and the message's inbox key is claimed.",
-      on: { DONE: 'invoking', ...examined },
+      description:
+        "The transaction begins, and the message's inbox key is claimed. With `state`, its process is locked first.",
+      on: { DONE: 'invoking', UNUSABLE: 'deadLettering', ...examined },
     },
     invoking: {
       description: 'The listener runs.',

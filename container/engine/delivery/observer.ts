@@ -7,6 +7,8 @@ import type { DeliveryEvent, DeliveryState, Outcome } from './machine';
 
 export interface DeliveryView {
   readonly bean: string;
+  /** The method that `dispatch` has chosen, if it is the same for all of the messages. */
+  readonly method: string | undefined;
   /** One, or a batch. A message from the inbox has its content only after `marking`. */
   readonly messages: Message[];
   readonly states: readonly DeliveryState[];

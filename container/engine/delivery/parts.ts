@@ -10,6 +10,7 @@ import type { Recorder } from './recorder';
 import type { Sequencer } from './sequencer';
 import type { Receipts } from './receipts';
 import type { ConsumerRecord } from '../../store/records';
+import type { ProcessKeeper } from '../processes/keeper';
 import type { FailurePolicy } from './recovery';
 
 /** How a consumer's messages are treated, given where they come from. */
@@ -39,6 +40,8 @@ export interface DeliveryParts {
   recorder: Recorder;
   receipts: Receipts;
   sequencer: Sequencer | undefined;
+  /** Set for a bean with `state`. */
+  processes: ProcessKeeper | undefined;
   source: Source;
   instances: { take(): Promise<Instance>; giveBack(instance: Instance): void };
   breaker: { excuses(key: string): boolean; failed(key: string, reason: string): void; succeeded(): void };

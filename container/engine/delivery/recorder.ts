@@ -1,9 +1,11 @@
 import type { ListenerModel } from '../../../descriptors/model';
 import type { Runtime } from '../../components/runtime';
-import type { Inbox } from '../../store/contract';
+import type { Inbox, Operation } from '../../store/contract';
 import type { AttemptCounts, Sighting, Verdict } from '../../store/records';
 import { inOwnTransaction, type Transaction } from '../../transactions/transaction';
 import { detailOf } from '../../util/failures';
+import type { ProcessKeeper } from '../processes/keeper';
+import type { Process } from '../processes/process';
 import { enlistHistory } from './attempt-history';
 import { deadLetterCopy } from './dead-letter-copy';
 import type { InboundMessage } from './inbound-message';
@@ -51,6 +53,17 @@ export class Recorder {
   /** Says which entries the bean may run on. This may wait for another transaction that has claimed the same key. */
   claim(entries: InboundMessage[], transaction: Transaction | undefined): Promise<boolean[]> {
     return transaction && !this.claimsAtCommit ? this.claimIn(transaction, entries) : this.inbox.claimable(entries);
+  }
+
+  /** As `claim`, for a message whose process must be held first. */
+  async claimWithProcess(
+    entry: InboundMessage,
+    transaction: Transaction,
+    processes: ProcessKeeper,
+  ): Promise<[Process, boolean[]]> {
+    const key = entry.processKey!;
+    if (!this.claimsAtCommit) return processes.lock(key, transaction, this.claimOf([entry]));
+    return [await processes.read(key, transaction), await this.inbox.claimable([entry])];
   }
 
   /** What the inbox has under the keys of those duplicates that came from the broker. */
@@ -140,9 +153,14 @@ export class Recorder {
   }
 
   private claimIn(transaction: Transaction, entries: InboundMessage[]): Promise<boolean[]> {
-    const { statements, read } = this.inbox.claim(entries, this.runtime.clock.now());
+    const { statements, read } = this.claimOf(entries);
+    return transaction.run(statements).then(read);
+  }
+
+  private claimOf(entries: InboundMessage[]): Operation<boolean[]> {
+    const claim = this.inbox.claim(entries, this.runtime.clock.now());
     const locks = this.sequencer?.locksForClaim(entries);
-    return transaction.run(locks?.length ? [...statements, ...locks] : statements).then(read);
+    return locks?.length ? { ...claim, statements: [...claim.statements, ...locks] } : claim;
   }
 
   private inTransaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {

@@ -6,9 +6,14 @@ import type { DeliveryView, Observer } from './observer';
 
 const UNREMARKABLE = new Set<Outcome | undefined>(['deferred', 'split', 'duplicate']);
 
-function subjectOf({ bean, messages }: DeliveryView): LogFields {
+function subjectOf({ bean, method, messages }: DeliveryView): LogFields {
   const { id, headers } = messages[0]!;
-  return { bean, ...logFieldsOf({ id, content: { headers } }), ...(messages.length > 1 && { batch: messages.length }) };
+  return {
+    bean,
+    ...(method && { method }),
+    ...logFieldsOf({ id, content: { headers } }),
+    ...(messages.length > 1 && { batch: messages.length }),
+  };
 }
 
 /** `--trace`: a line for each state as it is entered. */

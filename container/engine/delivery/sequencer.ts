@@ -34,7 +34,9 @@ export class Sequencer {
 
   /** Compares the entry's number with its key's cursor. A number that is already past makes it a dead letter. */
   async judge(entry: InboundMessage): Promise<'DONE' | 'EARLY' | 'UNUSABLE'> {
-    const position = entry.position!;
+    const { position } = entry;
+    // A message that `dispatch` ignores need not have a place.
+    if (!position) return 'DONE';
     const { next = this.ordering.first, last } = await this.sequences.cursor(position.line);
     const byArrival = this.ordering.sequence === undefined;
     // A dead letter that was skipped and then replayed joins the end of the line.
@@ -92,13 +94,16 @@ export class Sequencer {
   locksForClaim(entries: InboundMessage[]): Writes {
     if (!this.contended && !this.sequences.mayConflict) return [];
     // In one order everywhere, so that two batches cannot deadlock on their cursors.
-    const keys = entries.map(({ orderingKey }) => orderingKey!).sort((a, b) => (a.line < b.line ? -1 : 1));
+    const keys = entries.flatMap(({ orderingKey }) => orderingKey ?? []).sort((a, b) => (a.line < b.line ? -1 : 1));
     return keys.flatMap((key) => this.sequences.lock(key, this.ordering.first, this.clock.now()).statements);
   }
 
   /** Moves the entries' cursors on, and wakes the messages that come next. */
   async advance(entries: InboundMessage[], transaction: Transaction): Promise<{ inTurn: boolean; woke: boolean }> {
-    const finished = entries.map(({ orderingKey, position }) => ({ key: orderingKey!, sequence: position!.sequence! }));
+    const finished = entries.flatMap(({ orderingKey: key, position }) =>
+      key ? { key, sequence: position!.sequence! } : [],
+    );
+    if (finished.length === 0) return { inTurn: true, woke: false };
     try {
       const { inTurn, woke } = await this.sequences.advance(transaction, finished, this.clock.now());
       return { inTurn, woke: (await this.wakeOverdue(entries, transaction)) || woke };

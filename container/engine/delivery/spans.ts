@@ -20,7 +20,7 @@ function typeOf(error: unknown): string {
   return (typeof error === 'object' && error?.constructor?.name) || '_OTHER';
 }
 
-function startSpan(api: OpenTelemetry, module: string, { bean, messages, startedAt }: DeliveryView): Span {
+function startSpan(api: OpenTelemetry, module: string, { bean, method, messages, startedAt }: DeliveryView): Span {
   const { trace, ROOT_CONTEXT, SpanKind } = api;
   const { id, destination, deliveryCount } = messages[0]!;
   const senders = messages
@@ -43,6 +43,7 @@ function startSpan(api: OpenTelemetry, module: string, { bean, messages, started
         'messaging.destination.name': destination,
         'mdb.module': module,
         'mdb.bean': bean,
+        'mdb.method': method,
         ...(messages.length === 1
           ? { 'messaging.message.id': id, 'mdb.delivery_count': deliveryCount }
           : { 'messaging.batch.message_count': messages.length }),

@@ -45,6 +45,7 @@ export function timedMethod(bean: BeanModel, name: string): TimedMethod {
       id: bean.id,
       transactionAttribute: attribute,
       timerAttribute: attribute,
+      state: name === TIMEOUT_METHOD && bean.kind === 'message-driven' ? bean.state : undefined,
       rateLimit: asynchronous ? bean.rateLimit : undefined,
       // With no transaction too, a failed run is retried.
       acknowledge: 'onSuccess',

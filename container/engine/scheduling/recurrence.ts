@@ -3,7 +3,16 @@ import { cronTimes, type NextTime } from '../../../descriptors/cron';
 import type { ScheduleModel } from '../../../descriptors/model';
 
 /** When a timer repeats. It is stored as JSON. */
-export type Rule = ScheduleModel | { everyMs: number; start: number; missed: ScheduleModel['missed']; info?: never };
+export type Rule = ScheduleModel | Interval;
+
+interface Interval {
+  everyMs: number;
+  start: number;
+  /** How `start` was given, unless it is one interval from when the timer was set. */
+  first?: { at: number } | { afterMs: number } | undefined;
+  missed: ScheduleModel['missed'];
+  info?: never;
+}
 
 /** Where a repeating timer stands: its next time, and the first rule that has still to run then. */
 export interface Position {
@@ -27,6 +36,11 @@ function timesOf(rule: Rule): NextTime {
   const key = `${rule.zone} ${rule.cron}`;
   if (!parsed.has(key)) parsed.set(key, cronTimes(rule.cron, rule.zone));
   return parsed.get(key)!;
+}
+
+/** Whether they were set with the same options, at whatever time. */
+export function isSameRule(one: Rule, other: Rule): boolean {
+  return JSON.stringify({ ...one, start: undefined }) === JSON.stringify({ ...other, start: undefined });
 }
 
 export function nextTime(rules: Rule[], after: number): number {

@@ -7,6 +7,7 @@ import { Consumer, type DeliveryServices } from '../consumer/consumer';
 import { combineObservers } from '../delivery/observer';
 import { ambient, type Scope } from '../../transactions/scope';
 import type { Participant } from '../../transactions/participants';
+import type { Transaction } from '../../transactions/transaction';
 import { CoalescingTask } from '../../util/coalescing-task';
 import { beanTimers, type TimerChange } from './bean-timers';
 import { DueTimers } from './due-timers';
@@ -109,6 +110,14 @@ export class Scheduler implements Scheduling {
     return (
       target && beanTimers(this.services.runtime, target.binding.consumer.id, target.method, scopeOf, this.changes)
     );
+  }
+
+  async cancelTimersOf(bean: string, process: string, transaction: Transaction, own: string): Promise<void> {
+    const consumer = this.targetOf(bean, TIMEOUT_METHOD)?.binding.consumer.id;
+    if (consumer === undefined) return;
+    const { timers } = this.services.runtime.store;
+    for (const dueAt of await timers.cancelAll(transaction, consumer, process, { own, started: false }))
+      transaction.enlist(this.changes, { dueAt, action: 'cancelled' });
   }
 
   callLater(caller: Scope, bean: string, method: string, args: unknown[]): Promise<void> | undefined {

@@ -1,11 +1,15 @@
 import type { Runtime } from '../../components/runtime';
 import { digest } from '../../store/keys';
+import type { ScheduleVersion } from '../../store/records';
 import type { Binding } from '../catalog/catalog';
 import type { TimedMethod } from './methods';
 import { nextTime } from './recurrence';
 
 /** For this long after new schedules appear, a container that starts with earlier ones is taken to be restarting. */
 const ROLLOUT_MS = 10 * 60_000;
+
+/** Stands for the descriptors from before the module's first schedule, whose containers have recorded no version. */
+const UNSCHEDULED = 'none';
 
 interface Scheduled {
   method: TimedMethod;
@@ -36,11 +40,10 @@ export class Schedules {
     const versions = await store.scheduleVersions.list();
     if (this.scheduled.length === 0 && versions.length === 0) return;
     const now = Math.floor(clock.now());
+    if (versions.length === 0) await this.recordUnscheduled(container, now - 1);
     const newest = versions[0]?.since ?? -Infinity;
     const rollingOut = now - newest < ROLLOUT_MS;
-    const known = versions.find(
-      (each) => each.digest === this.digest && (each.live || rollingOut || each === versions[0]),
-    );
+    const known = versions.find((each) => this.isOwn(each) && (each.live || rollingOut || each === versions[0]));
     const forgotten = versions.filter((each) => !each.live && (each.digest === this.digest || !rollingOut));
     const since = known?.since ?? Math.max(now, newest + 1);
     await store.scheduleVersions.add(
@@ -64,8 +67,7 @@ export class Schedules {
     // Read after the schedules: a newer container registers before it writes, so if we saw its changes we also see it.
     const live = (await store.scheduleVersions.list()).filter((version) => version.live);
     // A container that has a bean disabled has no say in its schedules.
-    const decides = (bean: string): boolean =>
-      live.find(({ disabled }) => !disabled.includes(bean))?.digest === this.digest;
+    const decides = (bean: string): boolean => this.isOwn(live.find(({ disabled }) => !disabled.includes(bean)));
 
     const now = Math.floor(clock.now());
     for (const { method, binding } of changed.filter(({ method }) => decides(method.bean.id))) {
@@ -91,6 +93,24 @@ export class Schedules {
       await store.timers.cancel(undefined, { consumer, name, schedule: true }, { started: true });
       log.info(`Removed the schedule of ${name}, which the descriptor does not have`, { bean });
     }
+  }
+
+  private isOwn(version: ScheduleVersion | undefined): boolean {
+    return version?.digest === this.digest || (version?.digest === UNSCHEDULED && this.scheduled.length === 0);
+  }
+
+  /** So that an old container which restarts during this deploy is not taken for a newer one. */
+  private async recordUnscheduled(own: string, since: number): Promise<void> {
+    const { store } = this.runtime;
+    const running = (await store.containers.running()).filter(
+      ({ id, module, serves }) => id !== own && module === store.module && serves.consumers.length > 0,
+    );
+    // One that has a consumer of every scheduled method may be starting with this descriptor.
+    const old = running.filter(({ serves }) =>
+      this.scheduled.some(({ binding }) => !serves.consumers.includes(binding.consumer.id)),
+    );
+    for (const { id: container } of old)
+      await store.scheduleVersions.add({ container, digest: UNSCHEDULED, disabled: [], since }, []);
   }
 }
 

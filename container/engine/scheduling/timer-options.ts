@@ -56,5 +56,6 @@ export function timingOf(key: string, options: TimerOptions, now: number): { due
   const dueAt = at?.getTime() ?? now + toMilliseconds((after === undefined ? every : after)!);
   if (every === undefined) return { dueAt };
   const everyMs = toMilliseconds(every) || refuse('every is 0; give at least 1ms');
-  return { dueAt, rule: { everyMs, start: dueAt, missed } };
+  const first = at ? { at: dueAt } : after === undefined ? undefined : { afterMs: dueAt - now };
+  return { dueAt, rule: { everyMs, start: dueAt, first, missed } };
 }

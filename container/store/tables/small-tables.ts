@@ -28,9 +28,10 @@ export function scheduleVersions(sql: Sql, module: string): ScheduleVersions {
       return rows.map((row) => ({ ...row, disabled: JSON.parse(row.disabled) as string[], live: row.live === 1 }));
     },
     async add(version, forgotten) {
+      const row = { ...version, disabled: JSON.stringify(version.disabled) };
       await sql.write(
         'upkeep',
-        insertInto(table, { ...version, module, disabled: JSON.stringify(version.disabled) }),
+        sql.upsert(table, 'container', { ...row, module }, row),
         ...forgotten.map((container) => ({ sql: `delete from ${table} where container = ?`, values: [container] })),
       );
     },

@@ -21,6 +21,7 @@ import { registerPause } from './pause';
 import { refuseRepeatedOptions } from './repeated-options';
 import { registerRun } from './run';
 import { registerSend } from './send';
+import { registerState } from './state';
 import { registerStatus } from './status';
 import { registerTimers } from './timers';
 
@@ -47,6 +48,7 @@ const commands = [
   registerOutbox,
   registerHistory,
   registerGaps,
+  registerState,
   registerTimers,
   registerPause,
   registerMove,

@@ -40,7 +40,7 @@ export function readDatabaseSettings(descriptor: string): ModuleModel {
 }
 
 /** The commands that only look. Any other that opens the database says which one that is. */
-const READERS = new Set(['status', 'list', 'show', 'groups', 'history']);
+const READERS = new Set(['status', 'list', 'show', 'groups', 'history', 'state']);
 let onlyLooks = false;
 
 export function withDatabaseNote(program: Command): Command {

@@ -37,11 +37,12 @@ async function move(given: string[], flags: MoveFlags): Promise<void> {
     } finally {
       await link?.close();
     }
-    const { messages, timers, duplicates, subscriptions } = mover.moved;
+    const { messages, timers, processes, duplicates, subscriptions } = mover.moved;
     if (!abandon)
       print(
         `${discard ? 'Discarded' : 'Moved'} ${counted(messages, 'message')}${timers > 0 ? ` and ${counted(timers, 'timer')}` : ''}.`,
       );
+    if (processes > 0) print(`${discard ? 'Discarded' : 'Moved'} ${counted(processes, 'process state')}.`);
     if (duplicates > 0) print(`Dropped ${counted(duplicates, 'duplicate')}.`);
     for (const name of subscriptions)
       print(`Now delete the durable subscription ${printable(name)} on the broker, or it will go on collecting.`);

@@ -11,17 +11,17 @@ export function printScheduled(scheduled: Scheduled[]): void {
   if (scheduled.length === 0) return print('Nothing is scheduled.');
   printTable(
     ['NEXT', 'BEAN', 'KIND', 'KEY', 'DETAIL'],
-    scheduled.map(({ nextAt, bean, kind, key, repeats, destination }) => [
+    scheduled.map(({ nextAt, bean, kind, key, repeats, destination, stateKey }) => [
       nextAt.toISOString(),
       bean ?? '-',
       kind,
-      shortened(key, 80),
+      shortened(stateKey ? `${key} of ${stateKey.join(', ')}` : key, 80),
       repeats ?? (destination && `to ${destination}`),
     ]),
   );
 }
 
-function parseLimit(text: string): number {
+export function parseLimit(text: string): number {
   if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a whole number from 1.');
 }
@@ -54,11 +54,21 @@ export function registerTimers(program: Command): void {
   ] as const) {
     withDescriptor(timers.command(`${verb} <bean> <key> [descriptor]`))
       .description(description)
-      .action(async (first: string, second: string, third: string | undefined, flags: DescriptorFlag) => {
-        const { descriptor, words } = splitOperands([first, second, third], 2, flags.descriptor);
-        const [bean, key] = words as [string, string];
-        await withOperations(descriptor, (operations) => operations.scheduled[verb](operations.bean(bean), key));
-        print(printable(`${key} of ${bean} ${outcome}.`));
-      });
+      .option('--state-key <values...>', 'in a bean with state, the process that the timer belongs to')
+      .action(
+        async (
+          first: string,
+          second: string,
+          third: string | undefined,
+          flags: DescriptorFlag & { stateKey?: string[] },
+        ) => {
+          const { descriptor, words } = splitOperands([first, second, third], 2, flags.descriptor);
+          const [bean, key] = words as [string, string];
+          await withOperations(descriptor, (operations) =>
+            operations.scheduled[verb](operations.bean(bean), key, flags.stateKey),
+          );
+          print(printable(`${key} of ${bean} ${outcome}.`));
+        },
+      );
   }
 }

@@ -29,6 +29,7 @@ const ENDINGS: Record<Ending, [cause: string, work: Work | undefined, fate: stri
     ACKNOWLEDGED,
     'warn',
   ],
+  ignored: ['Its type has no method, and dispatch ignores such types.', undefined, ACKNOWLEDGED, 'neutral'],
   duplicate: ['The inbox already has this message.', 'failed', 'This copy was acknowledged.', 'neutral'],
   copyKept: [
     'The bean failed.',

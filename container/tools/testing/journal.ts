@@ -12,6 +12,8 @@ import type { Outgoing } from '../../store/records';
 /** One message's passage through the machine. A batch leaves one for each of its messages. */
 export interface DeliveryRecord {
   readonly bean: string;
+  /** The one that `dispatch` chose. */
+  readonly method: string | undefined;
   readonly messageId: string | undefined;
   readonly deliveryCount: number;
   /** `crashed` if a crash came before any other outcome was stored. */
@@ -78,11 +80,12 @@ export class Journal implements Observer {
     const at = this.clock.now() - this.startedAt;
     this.unfinished.delete(delivery);
     delivery.messages.forEach(({ id, deliveryCount }, index) => {
-      const { key } = entries[index]!;
+      const { key, method } = entries[index]!;
       const messageId = id ?? this.ids.get(key);
       this.ids.set(key, messageId);
       this.deliveries.push({
         bean,
+        method,
         messageId,
         deliveryCount,
         outcome,
@@ -116,8 +119,8 @@ export function traceOf(deliveries: readonly DeliveryRecord[], options: TraceOpt
   const unknown = Object.keys(options).find((name) => name !== 'calls');
   if (unknown) throw new MdbError('MDB_BAD_ARGUMENT', `trace has no option ${unknown}; it has calls`);
   const lines = deliveries.flatMap(
-    ({ at, bean, messageId, deliveryCount, outcome, reason, states, calls, crashed }) => [
-      `${at / 1000}s ${bean} ${messageId} #${deliveryCount} ${outcome}${reason ? `: ${reason}` : ''}`,
+    ({ at, bean, method, messageId, deliveryCount, outcome, reason, states, calls, crashed }) => [
+      `${at / 1000}s ${bean}${method ? `.${method}` : ''} ${messageId} #${deliveryCount} ${outcome}${reason ? `: ${reason}` : ''}`,
       `    ${states.join(' > ')}${crashed ? ' (crash)' : ''}`,
       ...(options.calls ? calls.map(lineOf) : []),
     ],

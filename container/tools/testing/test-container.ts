@@ -118,6 +118,7 @@ export function faceOf(rig: Rig, admit: Admission): TestContainer {
     }),
     gaps: running(app.gaps),
     skipGap: running(app.skipGap),
+    state: running(app.state) as Application['state'],
     lastProcessed: running(app.lastProcessed),
     pause: running(app.pause),
     resume: running(app.resume),

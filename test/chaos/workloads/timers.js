@@ -34,7 +34,7 @@ exports.finish = async (rig) => {
   const end = Math.floor(Date.now() / 1000);
   const behind = async () => end - Number((await db('ticks').max({ last: 'second' }).first()).last);
   rig.scheduleCaughtUp = await countdown(behind, 250);
-  await persist(() => postponeSchedules(db));
+  await persist(() => postponeSchedules(db, 'tick'));
   await countdown(async () => (await countMessages(db, 'waiting')) + (await countTimers(db)), 250);
 };
 

@@ -33,6 +33,25 @@ function registerSdk() {
       });
 }
 
+test('a span names the dispatched method, and only a timer that fires once stays in its trace', async () => {
+  const ended = registerSdk();
+  const module = {
+    async placed(_, ctx) {
+      await ctx.timers.set('once', { after: 0 });
+      await ctx.timers.set('repeating', { every: 20 });
+    },
+    onTimeout() {},
+  };
+  const app = await stage.deploy({ Orders: { dispatch: { methods: { Placed: 'placed' } }, module } });
+  await app.send(stage.queue(), '', { headers: { ...headers, type: 'Placed' } });
+  await until(() => ended().length >= 4);
+  const tracesOf = (key) => ended().filter(({ attributes }) => attributes['messaging.message.id'].includes(key));
+  expect(ended().find(({ attributes }) => attributes['mdb.method'] === 'placed').traceId).toBe(TRACE);
+  expect(tracesOf('.once@')).toMatchObject([{ traceId: TRACE }]);
+  const repeating = tracesOf('.repeating@').map(({ traceId }) => traceId);
+  expect(new Set([TRACE, ...repeating]).size).toBe(repeating.length + 1);
+});
+
 class GatewayError extends Error {}
 
 /** Sends in every way that a bean can, and resolves with the trace headers of what arrives. */

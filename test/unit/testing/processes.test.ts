@@ -1,0 +1,197 @@
+import { testContainer } from 'mdb-container/testing';
+
+const IN = '/queue/in';
+const state = { key: 'body.k' };
+const dispatch = { methods: { Placed: 'placed', Paid: 'paid' } };
+let app;
+
+async function start(bean, module = {}) {
+  app = await testContainer({ name: 'm', ...module, beans: { Bean: { destination: IN, ...bean } } });
+}
+
+async function send(body, type?, id?) {
+  await app.send(IN, body, { id, headers: { type } });
+  await app.settle();
+}
+
+const reasons = async () => (await app.deadLetters()).map(({ reason }) => reason);
+
+afterEach(() => app?.stop());
+
+describe('dispatch', () => {
+  let calls;
+  const note = (name) => (message) => void calls.push(`${name} ${message.id}`);
+  const module = { placed: note('placed'), paid: note('paid') };
+  beforeEach(() => void (calls = []));
+
+  test('a type with no method, or no type, is a dead letter that says so', async () => {
+    await start({ dispatch, module });
+    for (const type of ['Paid', 'Refunded', 'constructor', undefined]) await send({}, type, `${type}`);
+    expect(calls).toEqual(['paid Paid']);
+    expect(await reasons()).toEqual([
+      expect.stringMatching(/no method for the type .Refunded./),
+      expect.stringMatching(/no method for the type .constructor./),
+      'The type headers.type is missing',
+    ]);
+  });
+
+  test('interceptors, onException and the records name the method', async () => {
+    const around = (name) => ({ aroundInvoke: (call) => (calls.push(`${name} ${call.method}`), call.proceed()) });
+    await start({
+      dispatch,
+      interceptors: [around('all')],
+      methodInterceptors: { paid: [around('own')] },
+      module: {
+        placed() {},
+        paid: () => Promise.reject(new Error('planned')),
+        onException: (_error, _message, ctx) => void calls.push(`onException ${ctx.method}`),
+      },
+    });
+    await send({}, 'Placed', 'm1');
+    await send({}, 'Paid', 'm2');
+    expect(calls).toEqual(['all placed', 'all paid', 'own paid', 'onException paid']);
+    expect(app.deliveries()).toMatchObject([{ method: 'placed', calls: [{ method: 'placed' }] }, { method: 'paid' }]);
+    expect(app.trace()).toContain('0s Bean.placed m1 #1 committed');
+  });
+
+  test('an ignored type needs none of the keys, uses up no idempotency key, and gives up its number', async () => {
+    await start({
+      dispatch: { ...dispatch, otherwise: 'ignore' },
+      state,
+      idempotencyKey: 'body.id',
+      ordering: { key: 'body.k', sequence: 'body.n' },
+      module: { ...module, afterCommit: ([message]) => note('after')(message) },
+    });
+    await send('no JSON', 'Viewed');
+    await send({ id: 'x', k: 'a', n: 2 }, 'Paid');
+    await send({ id: 'x', k: 'a', n: 1 }, 'Viewed', 'x');
+    expect([calls, await reasons()]).toEqual([['paid x', 'after x'], []]);
+  });
+
+  test('each message of a batch goes to its method', async () => {
+    const onMessages = note('onMessages');
+    await start({
+      dispatch: { ...dispatch, otherwise: 'ignore' },
+      batch: { size: 3 },
+      module: { ...module, onMessages },
+    });
+    for (const type of ['Placed', 'Viewed', 'Paid']) await app.send(IN, {}, { id: type, headers: { type } });
+    await app.drain();
+    expect(calls).toEqual(['placed Placed', 'paid Paid']);
+  });
+});
+
+describe('state', () => {
+  test.each([
+    ['a Date', { at: new Date() }, /ctx\.state\.at is a Date/],
+    ['a list', [], /must stay an object/],
+    ['more than 1 MB', { text: 'x'.repeat(2 ** 20) }, /longer than 1048576 bytes/],
+  ])('%s fails the delivery', async (_, value, reason) => {
+    await start({ state, redelivery: { maxDeliveries: 1 }, module: (_, ctx) => void (ctx.state = value) });
+    await send({ k: 'a' });
+    expect([await reasons(), await app.state('Bean', 'a')]).toEqual([[expect.stringMatching(reason)], undefined]);
+  });
+
+  test('a message without a usable key is a dead letter, and one that leaves nothing begins no process', async () => {
+    await start({ state, module() {} });
+    for (const body of [{}, { k: 'x'.repeat(1001) }, { k: 'a' }]) await send(body);
+    expect(await reasons()).toEqual(['The state key body.k is missing', expect.stringMatching(/longer than 1000/)]);
+    expect(await app.state('Bean', 'a')).toBeUndefined();
+    await expect(app.state('Bean', ['a', 'b'])).rejects.toThrow('The state key of Bean is body.k');
+  });
+
+  test('each key has its own timers, which end with it, and it can begin again after retention', async () => {
+    const fired = [];
+    const module = {
+      async onMessage(message, ctx) {
+        if (message.json().ends) return ctx.complete();
+        await ctx.timers.set('tick', { every: '1h' });
+        ctx.state.timers = (await ctx.timers.list()).length;
+      },
+      onTimeout(timer, ctx) {
+        fired.push([timer.key, ctx.stateKey, ctx.state]);
+        ctx.complete();
+      },
+    };
+    await start({ state, module }, { retention: '1d' });
+    for (const body of [{ k: 'a' }, { k: 'b' }, { k: 'a', ends: true }]) await send(body);
+    await app.advance('23h');
+    await send({ k: 'a' });
+    expect([fired, await reasons()]).toEqual([[['tick', 'b', { timers: 1 }]], [expect.stringMatching(/completed/)]]);
+
+    await app.advance('1h');
+    await send({ k: 'a' });
+    expect(await app.state('Bean', 'a')).toEqual({ timers: 1 });
+  });
+
+  test('it is refused where no key is in hand', async () => {
+    const errors = [];
+    const attempt = async (use) => errors.push(await (async () => use())().catch(({ message }) => message));
+    const afterCommit = async (_, ctx) => {
+      await attempt(() => ctx.state);
+      await attempt(() => ctx.timers.set('t', { after: '1m' }));
+    };
+    await start({ state, module: { onMessage() {}, onTimeout() {}, afterCommit } });
+    await send({ k: 'a' });
+    expect(errors).toEqual([
+      expect.stringMatching(/ctx.state is for/),
+      expect.stringMatching(/belong to its state keys/),
+    ]);
+  });
+});
+
+test.each([
+  [{ state, transactionType: 'Bean' }, /this listener has none/],
+  [{ state, transactionAttribute: 'NotSupported' }, /this listener has none/],
+  [{ state, methods: { onTimeout: 'NotSupported' } }, /onTimeout is NotSupported/],
+  [{ state, batch: { size: 2 } }, /cannot serve a batch/],
+  [{ state, module: { onMessages() {} } }, /has onMessages/],
+  [{ state, destination: '/topic/t', subscription: { scope: 'instance' } }, /scope instance/],
+  [{ state: {} }, /state has no key/],
+  [{ dispatch: {} }, /dispatch has no methods/],
+  [{ dispatch, module: { placed() {}, payd() {} } }, /dispatch names paid, but .*did you mean payd/s],
+  [{ dispatch: { methods: { A: 'onTimeout' } } }, /calls onTimeout for another purpose/],
+  [{ dispatch, methods: { paid: 'NotSupported' } }, /paid cannot have another/],
+])('%j is refused', (bean, problem) =>
+  expect(start({ module: { onMessage() {}, onTimeout() {} }, ...bean })).rejects.toThrow(problem),
+);
+
+describe('a timer', () => {
+  test.each([{ every: '1d' }, { every: '1d', after: '1d' }])(
+    '%j keeps its time when set again at boot',
+    async (rule) => {
+      const runs = [];
+      let boots = 0;
+      const postConstruct = (ctx) => ctx.timers.set('report', { ...rule, info: ++boots });
+      const module = { postConstruct, onTimeout: (_, timer) => void runs.push(timer.info) };
+      app = await testContainer({ name: 'm', beans: { Reports: { kind: 'singleton', module } } });
+      for (let step = 0; step < 3; step++) await app.advance('20h').then(() => app.restart());
+      expect(runs).toEqual([2, 3]);
+    },
+  );
+
+  test('with another rule starts again', async () => {
+    const runs = [];
+    const onMessage = (message, ctx) => ctx.timers.set('t', message.json());
+    await start({ module: { onMessage, onTimeout: () => void runs.push((app.now() - began) / 3_600_000) } });
+    const began = app.now();
+    await send({ every: '2h' });
+    await app.advance('1h');
+    await send({ every: '3h' });
+    await app.advance('3h');
+    expect(runs).toEqual([4]);
+  });
+
+  test.each([{ after: '1h' }, { every: '1h' }])('%j takes its dead letters with it when cancelled', async (rule) => {
+    const module = {
+      onMessage: (message, ctx) => (message.text() === 'set' ? ctx.timers.set('t', rule) : ctx.timers.cancel('t')),
+      onTimeout: () => Promise.reject(new Error('planned')),
+    };
+    await start({ redelivery: { maxDeliveries: 1 }, module });
+    await send('set');
+    await app.advance('3h');
+    expect(await reasons()).toContain('planned');
+    await send('cancel');
+    expect(await app.deadLetters.replay({})).toBe(0);
+  });
+});
