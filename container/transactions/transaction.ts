@@ -17,8 +17,6 @@ import { byParticipant, type Enlisted, type Origin, type Participant, type Parti
 import { Savepoints, type Savepoint } from './savepoints';
 import { beginBehind, type Begun, type Successor } from './successor';
 
-export type { Begun, Savepoint, Successor };
-
 /** For the container's own transactions, which wait for nothing but the database between their statements. */
 const OWN_TIMEOUT_MS = 30_000;
 

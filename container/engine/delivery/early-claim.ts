@@ -1,6 +1,7 @@
 import type { Connection, Result, Statement } from '../../store/database';
 import type { Inbox } from '../../store/contract';
-import type { Begun, Successor, Transaction } from '../../transactions/transaction';
+import type { Begun, Successor } from '../../transactions/successor';
+import type { Transaction } from '../../transactions/transaction';
 import type { Clock } from '../../util/clock';
 import type { InboundMessage } from './inbound-message';
 
