@@ -33,7 +33,13 @@ export function describeBeans({ model, disabled, written }: Inspection): Record<
     ...(bean.callbacks && { callbacks: bean.callbacks.methods }),
     ...(bean.kind === 'message-driven' ? describeListener(bean, file) : describeSessionBean(bean)),
     ...(Object.keys(bean.schedules).length > 0 && { schedule: bean.schedules }),
-    ...(bean.rateLimit && { rateLimit: { max: bean.rateLimit.max, per: worded(bean.rateLimit.perMs) } }),
+    ...(bean.rateLimit && {
+      rateLimit: {
+        max: bean.rateLimit.max,
+        per: worded(bean.rateLimit.perMs),
+        ...(bean.rateLimit.key && { key: bean.rateLimit.key }),
+      },
+    }),
   });
   return Object.fromEntries([
     ...model.beans.map((bean) => [bean.name, describe(bean)] as const),
@@ -46,9 +52,11 @@ function describeSessionBean({ kind, asynchronous, lock, locks, accessTimeoutMs 
 }
 
 function describeListener(bean: ListenerModel, file: (code: CodeRef) => string | null): Settings {
-  const { destinations, redelivery, pauseAfter, batch, ordering, dispatch, state } = bean;
+  const { formerly, redelivery, pauseAfter, batch, ordering, dispatch, state } = bean;
+  const destinations = bean.destinations.filter((destination) => !formerly.includes(destination));
   return {
     destination: destinations.length > 1 ? destinations : (destinations[0] ?? null),
+    ...(formerly.length > 0 && { formerly }),
     selector: bean.selector ?? null,
     subscription: { name: null, ...bean.subscription },
     concurrency: bean.concurrency,
@@ -58,6 +66,7 @@ function describeListener(bean: ListenerModel, file: (code: CodeRef) => string |
       delay: worded(redelivery.delayMs),
       multiplier: redelivery.multiplier,
       maxDelay: worded(redelivery.maxDelayMs),
+      jitter: redelivery.jitter,
       maxAge: worded(redelivery.maxAgeMs),
       maxHops: redelivery.maxHops,
     },

@@ -66,12 +66,13 @@ export interface BeanSetting {
   >;
   callbacks?: CallbackSetting & { onTimeout?: string };
   schedule?: Record<string, ScheduleSetting | ScheduleSetting[]>;
-  rateLimit?: { max?: number; per?: Duration };
+  rateLimit?: { max?: number; per?: Duration; key?: string | string[] };
   asynchronous?: string | string[];
   lock?: 'write' | 'read' | 'none';
   locks?: Record<string, 'write' | 'read' | 'none'>;
   accessTimeout?: Duration;
   destination?: string | string[];
+  formerly?: string | string[];
   selector?: string;
   subscription?: { name?: string; clientId?: string; durable?: boolean; scope?: 'module' | 'instance' };
   concurrency?: number;
@@ -81,11 +82,12 @@ export interface BeanSetting {
     delay?: Duration;
     multiplier?: number;
     maxDelay?: Duration;
+    jitter?: number;
     maxAge?: Duration;
     maxHops?: number;
   };
   maxTimeout?: Duration;
-  idempotencyKey?: string;
+  idempotencyKey?: string | string[];
   sendTo?: string;
   deadLetterTo?: string;
   acknowledge?: 'always' | 'onSuccess';
@@ -122,6 +124,7 @@ export interface Descriptor {
   applicationErrors?: Record<string, { rollback?: boolean; inherited?: boolean }>;
   shutdownTimeout?: Duration;
   retention?: Duration;
+  propagate?: string | string[];
   history?: 'outcomes' | 'full' | 'off';
   beans?: Record<string, BeanSetting>;
 }

@@ -14,7 +14,11 @@ export function listenerModel(
   const { name, bean } = source;
   const { ordering, batch, pauseAfter, subscription } = bean;
   const at = (...keys: Path): Path => ['beans', name, ...keys];
-  const resolved = (bean.destination ?? []).flatMap((to, i) => destinations.resolve(to, at('destination', i)) ?? []);
+  const resolve = (key: 'destination' | 'formerly'): string[] => [
+    ...new Set(bean[key]?.flatMap((to, i) => destinations.resolve(to, at(key, i)) ?? [])),
+  ];
+  const [current, formerly] = [resolve('destination'), resolve('formerly')];
+  const resolved = [...current, ...formerly];
   const keepsByDefault = subscription.scope === 'module' && !resolved.every(isQueue);
   const listener: ListenerModel = {
     kind: 'message-driven',
@@ -23,11 +27,12 @@ export function listenerModel(
     timerAttribute: common.transactionAttribute,
     transactionAttribute: common.methods.onMessage ?? common.methods.onMessages ?? common.transactionAttribute,
     destinations: [...new Set(resolved)],
+    formerly,
     maxMessageBytes,
     prefetch: bean.prefetch,
     selector: bean.selector || undefined,
     subscription: { ...subscription, durable: subscription.durable ?? keepsByDefault },
-    idempotencyKey: bean.idempotencyKey,
+    idempotencyKey: bean.idempotencyKey?.length === 1 ? bean.idempotencyKey[0] : bean.idempotencyKey,
     sendTo: bean.sendTo && destinations.resolve(bean.sendTo, at('sendTo')),
     acknowledge: bean.acknowledge,
     exceptionHandler: bean.exceptionHandler ? finder.find(bean.exceptionHandler, at('exceptionHandler')) : undefined,
@@ -48,6 +53,9 @@ export function listenerModel(
   const warn: Complain = (keys, cause, remedy) => report.warn(at(...keys), cause, remedy);
   if (!report.isRefused(at('kind'))) checkDestinations(listener, source, error, warn);
   if (!report.isRefused(at('transactionType'))) checkTransactions(listener, source, error);
+  if (formerly.length > 0) checkFormerly(current, formerly, error);
+  if (bean.idempotencyKey?.length === 0)
+    error(['idempotencyKey'], 'idempotencyKey is an empty list', 'name a field, such as body.orderId, or remove it');
   checkLimits(listener, error, warn);
   checkOrdering(listener, source, error);
   if (!report.isRefused(at('state', 'key'))) checkState(listener, error);
@@ -95,6 +103,20 @@ function checkClientId({ destinations, subscription }: ListenerModel, error: Com
   }
 }
 
+function checkFormerly(current: string[], formerly: string[], error: Complain): void {
+  const both = formerly.find((destination) => current.includes(destination));
+  const wildcard = [...current, ...formerly].find((destination) => /[./][*>#](\.|$)/.test(destination));
+  if (both) {
+    error(['formerly'], `${both} is under both destination and formerly`, 'keep it under one of them');
+  } else if (current.length > 1) {
+    const cause = 'the bean has several destinations, and formerly cannot say which of them was renamed';
+    error(['formerly'], cause, 'give the renamed one a bean of its own');
+  } else if (wildcard) {
+    const cause = `${wildcard} is a wildcard, under which ids are kept apart for each destination`;
+    error(['formerly'], cause, 'list both names under destination, and remove formerly');
+  }
+}
+
 function checkTransactions(listener: ListenerModel, { bean, stated }: BeanSource, error: Complain): void {
   const { transactionType, transactionAttribute: attribute } = listener;
   if (transactionType === 'Container' && attribute !== 'Required' && attribute !== 'NotSupported') {
@@ -125,7 +147,14 @@ function checkTransactions(listener: ListenerModel, { bean, stated }: BeanSource
 
 function checkLimits(listener: ListenerModel, error: Complain, warn: Complain): void {
   const { prefetch, batch, rateLimit } = listener;
-  if (batch && rateLimit && batch.size > rateLimit.max) {
+  if (rateLimit?.key && batch) {
+    const cause = 'a batch starts as a whole, so one key that had to wait would hold up the others in it';
+    error(['rateLimit', 'key'], cause, 'remove batch, or rateLimit.key');
+  } else if (rateLimit?.key && listener.subscription.scope === 'instance') {
+    const cause =
+      "a key's messages wait in one line for the whole module, which a subscription's scope instance cannot do";
+    error(['rateLimit', 'key'], cause, 'use scope: module, or remove rateLimit.key');
+  } else if (batch && rateLimit && batch.size > rateLimit.max) {
     const cause = `a batch of ${batch.size} could never start within a rateLimit of ${rateLimit.max} messages`;
     error(['batch', 'size'], cause, 'lower batch.size, or raise rateLimit.max');
   }

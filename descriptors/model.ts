@@ -63,6 +63,7 @@ export interface RedeliveryModel {
   delayMs: number;
   multiplier: number;
   maxDelayMs: number;
+  jitter: number;
   maxAgeMs: number;
   maxHops: number;
 }
@@ -106,7 +107,7 @@ export interface DeliveryModel {
   maxTimeoutMs: number;
   deadLetterTo?: string;
   startPaused: boolean;
-  rateLimit?: { max: number; perMs: number };
+  rateLimit?: { max: number; perMs: number; key?: Field[] };
 }
 
 export interface CommonBeanModel extends DeliveryModel {
@@ -143,12 +144,15 @@ export interface ListenerModel extends CommonBeanModel {
   timerAttribute: TransactionAttribute;
   /** Broker names, with aliases resolved, as in `sendTo` and `deadLetterTo`. */
   destinations: string[];
+  /** Those of `destinations` that are earlier names of the first. */
+  formerly: string[];
   /** The module's `broker.maxMessageSize`, which bounds a body once it is unpacked. */
   maxMessageBytes?: number;
   prefetch?: number;
   selector?: string;
   subscription: { name?: string; clientId?: string; durable: boolean; scope: 'module' | 'instance' };
-  idempotencyKey?: Field;
+  /** A list has two fields or more. */
+  idempotencyKey?: Field | Field[];
   sendTo?: string;
   acknowledge: 'always' | 'onSuccess';
   exceptionHandler?: CodeRef;
@@ -192,6 +196,8 @@ export interface ModuleModel {
   shutdownTimeoutMs: number;
   /** How long the inbox remembers a finished message. */
   retentionMs: number;
+  /** Names of headers. */
+  propagate: string[];
   history: 'outcomes' | 'full' | 'off';
   /** Enabled beans only. */
   beans: BeanModel[];

@@ -51,6 +51,7 @@ export function moduleModel(
   );
   checkAcrossBeans(beans, report);
   checkSharedQueues(beans, report);
+  checkPropagate(valid.propagate, report);
   refuseSeconds(settings, report);
 
   const migrations = valid.migrations && report.resolve(['migrations'], valid.migrations.replaceAll('\\', '/'));
@@ -75,11 +76,34 @@ export function moduleModel(
     applicationErrors: valid.applicationErrors,
     shutdownTimeoutMs: valid.shutdownTimeout,
     retentionMs: valid.retention,
+    propagate: valid.propagate,
     history: valid.history,
     beans,
     disabledIds: [],
     warnings: [],
   };
+}
+
+/** These say what one message is or how it travels, and would be wrong on another. */
+const OWN_HEADERS =
+  /^(mdb-.*|content-.*|trace(parent|state)|destination|message-id|subscription|ack|redelivered|receipt|transaction|transformation|timestamp|expires|persistent|reply-to)$/i;
+
+function checkPropagate(headers: string[], report: Report): void {
+  for (const [index, header] of headers.entries()) {
+    const at = ['propagate', index];
+    if (/^(headers|body)\./.test(header))
+      report.error(
+        at,
+        `propagate takes names of headers, and ${quote(header)} is a field`,
+        'write the name alone, such as tenant',
+      );
+    else if (OWN_HEADERS.test(header))
+      report.error(
+        at,
+        `the header ${quote(header)} is set anew for each message, so it cannot be propagated`,
+        'remove it',
+      );
+  }
 }
 
 function checkAcrossBeans(beans: BeanModel[], report: Report): void {

@@ -192,6 +192,12 @@ export const commonBeanKeys = {
     delay: duration('0').prefault('1s').describe('The wait before the second delivery.'),
     multiplier: value.decimal(1, 1000).prefault(2).describe('Each wait is this many times the one before.'),
     maxDelay: duration('0').optional().describe('The longest wait. By default 5m, or `delay` if that is longer.'),
+    jitter: value
+      .decimal(0, 1)
+      .prefault(0)
+      .describe(
+        'Each wait varies at random by up to this share of it, so that messages which failed together do not come back together.',
+      ),
     maxAge: duration('1ms', '3650d')
       .prefault('7d')
       .describe('How long after its arrival a message may still be deferred. After that, it becomes a dead letter.'),
@@ -219,6 +225,11 @@ export const commonBeanKeys = {
       .optional()
       .describe('The most deliveries that may start in any one period. It is required.'),
     per: duration('1ms', '366d').prefault('1s').describe('The length of the period.'),
+    key: list(value.field)
+      .optional()
+      .describe(
+        'A field such as `headers.tenant`, or a list of them. Each value then has a limit of its own. A message that lacks one becomes a dead letter.',
+      ),
   })
     .optional()
     .describe(
@@ -247,6 +258,11 @@ export const sessionKeys = {
 
 export const listenerKeys = {
   destination: list(destination).optional().describe('The queues or topics that the bean listens on. It is required.'),
+  formerly: list(destination)
+    .prefault([])
+    .describe(
+      'Earlier names of `destination`. The bean still listens on them, and an id that it has handled under one name is a duplicate under the others.',
+    ),
   selector: value
     .text('text', 'write a JMS selector, such as "region = \'EU\'"', /^/)
     .optional()
@@ -272,10 +288,10 @@ export const listenerKeys = {
     .describe(
       'How many unacknowledged messages the broker may hand over. By default, this follows from `concurrency` and `batch.size`.',
     ),
-  idempotencyKey: value.field
+  idempotencyKey: list(value.field)
     .optional()
     .describe(
-      "The field by which duplicates are recognised, in place of the message's id. A message that lacks it becomes a dead letter.",
+      "The field, or list of fields, by which duplicates are recognised, in place of the message's id. A message that lacks one becomes a dead letter.",
     ),
   sendTo: destination.optional().describe("Where the listener's return value is sent."),
   acknowledge: choice('always', 'onSuccess')
@@ -400,6 +416,11 @@ export const moduleSchema = section({
   shutdownTimeout: duration('0')
     .prefault('30s')
     .describe('How long a shutdown waits for running deliveries before it rolls them back.'),
+  propagate: list(value.name)
+    .prefault([])
+    .describe(
+      'Headers that follow a message into the sends, timers and asynchronous calls that are made while it is handled.',
+    ),
   history: choice('outcomes', 'full', 'off')
     .prefault('outcomes')
     .describe(

@@ -52,6 +52,8 @@ export function deliveryModel({ name, bean }: BeanSource, { destinations, report
     );
   if (rateLimit && rateLimit.max === undefined)
     report.error(at('rateLimit', 'max'), 'rateLimit has no max', 'write it as { max: 10, per: 1s }');
+  if (rateLimit?.key?.length === 0)
+    report.error(at('rateLimit', 'key'), 'rateLimit.key is an empty list', 'name a field, such as headers.tenant');
   return {
     concurrency: bean.concurrency,
     redelivery: {
@@ -59,13 +61,15 @@ export function deliveryModel({ name, bean }: BeanSource, { destinations, report
       delayMs: redelivery.delay,
       multiplier: redelivery.multiplier,
       maxDelayMs,
+      jitter: redelivery.jitter,
       maxAgeMs: redelivery.maxAge,
       maxHops: redelivery.maxHops,
     },
     maxTimeoutMs,
     deadLetterTo: bean.deadLetterTo && destinations.resolve(bean.deadLetterTo, at('deadLetterTo')),
     startPaused: bean.paused,
-    rateLimit: rateLimit?.max === undefined ? undefined : { max: rateLimit.max, perMs: rateLimit.per },
+    rateLimit:
+      rateLimit?.max === undefined ? undefined : { max: rateLimit.max, perMs: rateLimit.per, key: rateLimit.key },
   };
 }
 

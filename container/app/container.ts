@@ -131,7 +131,7 @@ export class Container {
       store,
       knex: new ScopedKnex(database),
       pools: new ModulePools(model, () => this.runtime.datasource),
-      composer: new Composer(model.destinations, transport, clock),
+      composer: new Composer(model.destinations, transport, clock, model.propagate),
       transport,
       resources: this.resources.byName,
       clock,

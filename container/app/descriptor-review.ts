@@ -180,12 +180,12 @@ function changeWarnings(catalog: Catalog): Set<string> {
     )?.settings;
     if (isQueue(destination) && deployed.length > 0 && !deployed.some((each) => each.destination === destination))
       warnings.add(
-        `No bean listens to ${destination} any more, as ${bean} did. What the broker has in that queue stays there`,
+        `No bean listens to ${destination} any more, as ${bean} did. What the broker has in that queue stays there. If it was renamed, list it under \`formerly\``,
       );
     if (!now || !was) continue;
-    if (was.idempotencyKey && was.idempotencyKey !== now.idempotencyKey)
+    if (was.idempotencyKey && String(was.idempotencyKey) !== String(now.idempotencyKey))
       warnings.add(
-        `The idempotencyKey of ${bean} was ${was.idempotencyKey}. What the broker redelivers is still recognised by it, ` +
+        `The idempotencyKey of ${bean} was ${String(was.idempotencyKey)}. What the broker redelivers is still recognised by it, ` +
           'but a message that a producer sends again may take effect twice',
       );
   }

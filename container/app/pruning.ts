@@ -20,6 +20,6 @@ export async function prune(
       cutoffs.set(id, cutoff);
       history = Math.min(history, cutoff);
     }
-    await store.prune({ consumers: cutoffs, history }, cancelled);
+    await store.prune({ consumers: cutoffs, history, now }, cancelled);
   });
 }

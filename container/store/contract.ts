@@ -30,6 +30,7 @@ export interface Store {
   readonly deadLetters: DeadLetters;
   readonly timers: Timers;
   readonly scheduleVersions: ScheduleVersions;
+  readonly rateKeys: RateKeys;
   readonly once: OnceResults;
   readonly history: History;
   readonly outbox: Outbox;
@@ -54,6 +55,8 @@ export interface Cutoffs {
   /** A consumer that is absent keeps everything. */
   consumers: Map<number, number>;
   history: number;
+  /** The present time, by which the starts of a rate key may have ceased to count. */
+  now: number;
 }
 
 export interface Consumers {
@@ -112,12 +115,27 @@ export interface Inbox {
   upcoming(limit: number, sources?: string[]): Promise<R.DueMessage[]>;
   /** How many messages are due, counted up to `limit`. */
   countDue(now: number, limit: number): Promise<number>;
-  /** Gives a time to the messages that wait without one: all, or those from one destination. */
+  /** Gives a time to the messages that wait without one, but not for a rate key: all, or those from one destination. */
   schedule(afterMs: number, source?: string): Promise<void>;
   /** Some of the waiting copies whose audience has gone. */
   leftCopies(): Promise<R.StoredMessage[]>;
   /** Takes such a copy over under `ownKey`. If that key is on record already, drops it and resolves with false. */
   adoptCopy(key: string, own: R.InboxRecord): Promise<boolean>;
+}
+
+/**
+ * The recent starts under each value of a `rateLimit.key`, and the line of messages that wait for it. Only the first of
+ * a line has a due time, so the others cost nothing while they wait. Whatever changes a line locks its key first.
+ */
+export interface RateKeys {
+  /** The starts are those of the consumer `limited`, and the line is that of `consumer`. */
+  lock(runner: Runner, of: { limited: number; consumer: number }, rateKey: string): Promise<R.RateLine>;
+  /** They can be pruned after `until`. */
+  setStarts(limited: number, rateKey: string, starts: R.Starts, until: number): Writes;
+  /** Takes a message out of its line, and gives a time to the one that is then first. */
+  leave(key: string, next: string | undefined, dueAt: number): Writes;
+  /** Adds one consumer's starts to another's. */
+  reassign(from: number, to: number): Promise<void>;
 }
 
 /** Waiting messages and dead letters, as an operator sees and moves them. */

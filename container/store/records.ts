@@ -29,7 +29,7 @@ export interface ConsumerRecord extends ConsumerName {
 
 /** The keys of a descriptor that shape what is stored for one destination of a bean. */
 export interface SourceSettings {
-  idempotencyKey?: Field | undefined;
+  idempotencyKey?: Field | Field[] | undefined;
   selector?: string | undefined;
   /** `module` is the module's name as the broker knows it. */
   subscription?: {
@@ -42,6 +42,8 @@ export interface SourceSettings {
     forSelector?: true;
   };
   ordering?: string;
+  /** For a destination under `formerly`, its present name. */
+  renamedTo?: string;
 }
 
 /** Goes into the keys of messages in place of any name. Sources with the same one recognise each other's messages. */
@@ -88,6 +90,13 @@ export interface ConsumerPoll {
 
 /** When deliveries started, and how many, oldest first. */
 export type Starts = [at: number, count: number][];
+
+/** One value of a `rateLimit.key`. */
+export interface RateLine {
+  starts: Starts;
+  /** The first two messages that wait for it, by when they were received. */
+  waiting: { key: string; receivedAt: number }[];
+}
 
 /** A message's bytes, and what must survive with them. */
 export interface Content extends Envelope {
@@ -159,6 +168,8 @@ export interface InboxRecord {
   process?: string | undefined;
   /** For a firing, names the timer whose cancel removes it. The store sets it. */
   timer?: string | undefined;
+  /** The rate key in whose line it is stored. */
+  waitsUnder?: string | undefined;
   /** It is stored, and carries this container's mark. */
   marked: boolean;
 }
@@ -171,6 +182,8 @@ export interface Verdict {
   reason?: string | undefined;
   error?: string | undefined;
   keepMark?: boolean;
+  /** The rate key in whose line it is to wait. If it waits there already, it keeps its place. */
+  waitsUnder?: string;
 }
 
 export type MessageState = 'done' | 'waiting' | 'dead';
@@ -193,6 +206,7 @@ export interface DueMessage {
   line: string | undefined;
   process: string | undefined;
   bytes: number;
+  waitsUnder: string | undefined;
 }
 
 /** A waiting message or a dead letter. */
@@ -203,6 +217,7 @@ export interface StoredMessage {
   content: Content;
   counts: AttemptCounts;
   sequence: number | undefined;
+  waitsUnder: string | undefined;
 }
 
 /** Where a stored message is to stand. `dueAt` counts only for one that waits with no time. */

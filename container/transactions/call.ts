@@ -17,6 +17,7 @@ export interface Delivered {
   /** The message in hand; undefined in `onMessages` with several. */
   readonly current:
     { id: string | undefined; hop: number; content: Envelope; realDestination?: string | undefined } | undefined;
+  readonly entries: readonly Cause[];
   readonly consumer: ConsumerRecord;
   readonly method: string;
   readonly process: RunningProcess | undefined;
@@ -61,6 +62,12 @@ export class Call {
   /** The message that this work is done for, if there is just one. */
   get cause(): Cause | undefined {
     return this.delivered?.current ?? this.follows ?? this.outsideOf?.cause;
+  }
+
+  /** The messages that this work is done for: that one, or a whole batch. */
+  get causes(): readonly Cause[] {
+    const { cause } = this;
+    return cause ? [cause] : (this.delivered?.entries ?? this.outsideOf?.causes ?? []);
   }
 
   /** Whose messages `messageKeys` are. */

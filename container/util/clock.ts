@@ -11,6 +11,8 @@ export interface Clock {
   deadline(ms: number, act: () => void): Cancel;
   /** Upkeep that paces the outside world, such as polling and reconnecting. A test clock leaves this in real time. */
   upkeep(ms: number, act: () => void): Cancel;
+  /** In place of `Math.random`, for a wait that varies. A test clock gives the same numbers in every run. */
+  random?(): number;
   /** The time of what repeats without end, such as a schedule, where that differs. A test clock may hold it back. */
   readonly recurring?: Pick<Clock, 'now' | 'after'> | undefined;
 }

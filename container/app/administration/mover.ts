@@ -156,6 +156,7 @@ export class Mover {
     if (listener) await this.merge(from, listener, catalog);
     else moved.messages += await store.messages.reassign(from.id, to.id);
     moved.timers += await store.timers.reassign(from.id, to.id);
+    await store.rateKeys.reassign(from.id, to.id);
     if (from.paused && givesUpName) {
       await store.consumers.update(to.id, { paused: true });
       await store.consumers.update(from.id, { paused: undefined });

@@ -106,7 +106,8 @@ class StrandedSearch {
       if (!left.has(name) || due <= now) continue;
       const messages = await store.outbox.count(model.name, name, MAX_COUNT);
       const problem = `The outbox has ${amount(messages, 'delayed send')} to ${name}, which no bean listens to any more`;
-      const remedy = 'Listen to that queue too until they have left, or see `mdb outbox list` to discard them';
+      const remedy =
+        "List that queue under its bean's `formerly` until they have left, or see `mdb outbox list` to discard them";
       found.push({ kind: 'destination', name, messages, problem, remedy });
     }
     return found;

@@ -18,7 +18,7 @@ import { HOP_HEADER, ID_HEADER, isCopied, LOOP_HEADER, ROUTE_HEADER } from '../.
 import type { Envelope, Transport } from '../../transport/contract';
 import type { Outgoing } from '../../store/records';
 import { ambient } from '../../transactions/scope';
-import { carryConversation } from './lineage';
+import { carryConversation, propagated } from './lineage';
 import { carryTrace } from './trace-context';
 
 const MAX_DESTINATION_LENGTH = 512;
@@ -103,6 +103,7 @@ export class Composer {
     private readonly aliases: Record<string, string>,
     private readonly broker: Pick<Transport, 'checkSendable'>,
     private readonly clock: Clock,
+    private readonly propagate: readonly string[] = [],
   ) {}
 
   resolve(destination: string): string {
@@ -155,7 +156,12 @@ export class Composer {
       throw unsendable(destination, `the priority is ${priority}; use a whole number from 0 to 9`);
     }
 
-    const headers = { ...content.headers, ...Object.fromEntries(given.map(([name, value]) => [name, String(value)])) };
+    const inherited = this.propagate.length > 0 && propagated(this.propagate, ambient.getStore()?.call.causes);
+    const headers = {
+      ...inherited,
+      ...content.headers,
+      ...Object.fromEntries(given.map(([name, value]) => [name, String(value)])),
+    };
     const own = options.headers && !isCopied(options.headers) ? options.headers : {};
     if (own[ID_HEADER] !== undefined && String(own[ID_HEADER]) !== String(id)) {
       throw unsendable(destination, `the header ${ID_HEADER} is set by the container; use the option id`);

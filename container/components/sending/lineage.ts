@@ -1,6 +1,7 @@
 import { CAUSE_HEADER, CONVERSATION_HEADER, conversationOf, headersAfter } from '../../transport/conversation';
 import { ID_HEADER } from '../../transport/headers';
 import { ambient } from '../../transactions/scope';
+import type { Cause } from '../../transport/conversation';
 
 /**
  * Ties a send to the message being handled or, with none, makes it the start of a conversation. `given` are the
@@ -16,4 +17,12 @@ export function carryConversation(
     headers[CONVERSATION_HEADER] = inherited[CONVERSATION_HEADER];
   if (inherited[CAUSE_HEADER]) headers[CAUSE_HEADER] = inherited[CAUSE_HEADER];
   headers[CONVERSATION_HEADER] = conversationOf(headers[ID_HEADER], headers)!;
+}
+
+/** The values of the module's `propagate` headers, where all the messages that are being handled have the same. */
+export function propagated(names: readonly string[], causes: readonly Cause[] = []): Record<string, string> {
+  const [first, ...others] = causes.map(({ content }) => content.headers);
+  const shared = (name: string): boolean =>
+    Object.hasOwn(first!, name) && others.every((headers) => headers[name] === first![name]);
+  return first ? Object.fromEntries(names.filter(shared).map((name) => [name, first[name]!])) : {};
 }

@@ -100,11 +100,12 @@ export class Catalog {
 
   /** Whether a message that the broker has given to one of these may also come to the other. */
   shareMessages(one: Pick<SourceRecord, 'consumer' | 'destination' | 'settings'>, other: SourceRecord): boolean {
-    if (one.destination !== other.destination) return false;
+    if (this.presentName(one.consumer, one.destination) !== this.presentName(one.consumer, other.destination))
+      return false;
     if (one.consumer === other.consumer) return true;
     if (this.byId.get(one.consumer)!.polled || this.consumerOf(other).polled) return false;
     const [mine, theirs] = [one.settings?.subscription, other.settings?.subscription];
-    return isQueue(one.destination) || (mine?.scope === 'module' && isSameSubscription(mine, theirs));
+    return isQueue(other.destination) || (mine?.scope === 'module' && isSameSubscription(mine, theirs));
   }
 
   /** Whether it is a durable subscription that the broker still fills, and that the descriptor does not have. */
@@ -116,6 +117,12 @@ export class Catalog {
   /** Whether it is replaced, and no running container has it either. */
   isAbandoned(source: SourceRecord): boolean {
     return this.isReplaced(source) && !this.sources.some((each) => this.isRunning(each) && isSameDurable(source, each));
+  }
+
+  /** The name that a destination has for a consumer, given the `formerly` of the descriptor. */
+  private presentName(consumer: number, destination: string): string {
+    const plan = this.plans.find(({ bean, method }) => this.find(bean, method)?.id === consumer);
+    return plan?.sources.find((source) => source.destination === destination)?.settings.renamedTo ?? destination;
   }
 }
 

@@ -29,7 +29,11 @@ export function planOfBean(module: string, bean: BeanModel): Plan {
     subscription: { module, name, durable, scope, clientId, forSelector },
     ordering: orderingOf(bean),
   };
-  return { bean: bean.id, method: '', sources: bean.destinations.map((destination) => ({ destination, settings })) };
+  const sources = bean.destinations.map((destination) => ({
+    destination,
+    settings: bean.formerly.includes(destination) ? { ...settings, renamedTo: bean.destinations[0]! } : settings,
+  }));
+  return { bean: bean.id, method: '', sources };
 }
 
 export function planOfMethod(bean: string, method: string): Plan {

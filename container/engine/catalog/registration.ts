@@ -12,7 +12,10 @@ import { isSameDurable } from './subscription-name';
  * renamed bean, or one with another selector, knows the ids that were finished before, and no lookup is needed.
  */
 function keySpaceFor(source: Omit<NewSource, 'keySpace'>, catalog: Catalog, taken: NewSource[]): KeySpace {
-  const { idempotencyKey, selector } = source.settings!;
+  const { idempotencyKey, selector, renamedTo } = source.settings!;
+  // Under one key, a message that comes under both names at once is claimed only once.
+  const present = taken.find(({ consumer, destination }) => consumer === source.consumer && destination === renamedTo);
+  if (present) return present.keySpace;
   const fits = (earlier: SourceRecord): boolean => {
     if (catalog.consumerOf(earlier).module !== catalog.module || !catalog.shareMessages(source, earlier)) return false;
     // Two beans whose selectors pick different messages must not take each other's ids for duplicates.

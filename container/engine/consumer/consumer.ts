@@ -27,6 +27,9 @@ import { Receipts } from '../delivery/receipts';
 import type { Inbound } from '../../transport/contract';
 import { Identities } from './identities';
 import { sourceOf, type DeliveryOrigin } from './source';
+import { Throttle } from '../delivery/throttle';
+import { Solo } from './solo';
+import { isQueue, isTransacted } from '../../../descriptors/predicates';
 
 export type { DeliveryServices };
 
@@ -68,6 +71,7 @@ export class Consumer {
   private readonly inbox: Inbox;
   private readonly identities: Identities;
   private readonly source: Source;
+  private readonly solo: Solo | undefined;
   private readonly backlog = new Backlog();
   private readonly due: DueMessages;
   private readonly dispatcher: Dispatcher;
@@ -100,7 +104,8 @@ export class Consumer {
     this.log = runtime.log.child({ bean: bean.name });
     this.paused = bean.startPaused;
     this.identities = new Identities(bean, binding, presence.id);
-    const source = (this.source = sourceOf(origin, bean, services, this.identities));
+    if (!isTransacted(bean) && bean.destinations.some(isQueue)) this.solo = new Solo(consumer.id, store, presence);
+    const source = (this.source = sourceOf(origin, bean, services, this.identities, this.solo));
     this.pool = new InstancePool(runtime, bean, code);
     this.groups = new MessageGroups(backlog, inbox, pump);
     this.receipts = new Receipts(inbox, Math.floor(prefetchOf(bean) / 2), clock, this.log);
@@ -133,6 +138,8 @@ export class Consumer {
       },
     });
     const { due, breaker, instanceBackoff } = this;
+    const of = { limited: binding.beanConsumer, consumer: consumer.id };
+    const throttle = new Throttle({ limit: bean.rateLimit, of, rateKeys: store.rateKeys, inbox, clock });
     const delivery: DeliveryParts = {
       bean,
       consumer,
@@ -142,13 +149,15 @@ export class Consumer {
       observer,
       source,
       log: this.log,
-      recorder: new Recorder(runtime, bean, inbox, this.sequencer, source.claim === 'atCommit'),
+      recorder: new Recorder(runtime, bean, inbox, this.sequencer, throttle, source.claim === 'atCommit'),
       receipts: this.receipts,
       sequencer: this.sequencer,
+      throttle,
       processes: bean.state && new ProcessKeeper(runtime, presence, bean.name, binding.beanConsumer),
       breaker,
       instances: { take: () => this.takeInstance(), giveBack: (instance) => this.pool.giveBack(instance) },
       onMarked: (key) => due.started(key),
+      onDue: (dueAt) => due.expect(dueAt),
     };
     this.dispatcher = new Dispatcher({
       groups: this.groups,
@@ -215,7 +224,7 @@ export class Consumer {
     await this.adoptCopies();
     if (this.phase === 'new') this.phase = 'started';
     this.sequencer?.allowCatchingUp();
-    await this.updateLease();
+    await this.updateLeases();
     // Stored messages are older than anything on the broker, so they line up first.
     this.due.look();
     await this.due.settled();
@@ -227,7 +236,7 @@ export class Consumer {
     if (this.phase !== 'started') return;
     await this.receipts.review();
     await this.groups.review();
-    await this.updateLease();
+    await this.updateLeases();
     if (dueAt !== undefined) {
       await this.adoptCopies();
       this.due.expect(dueAt);
@@ -338,7 +347,7 @@ export class Consumer {
     if (this.phase !== 'started') return 'stopped';
     if (this.paused) return 'paused';
     if (!this.services.availability.up) return 'waiting-for-database';
-    return this.entitled ? 'running' : 'standby';
+    return this.entitled && !this.solo?.mustWait ? 'running' : 'standby';
   }
 
   private receive(source: SourceRecord, message: Inbound): void {
@@ -351,7 +360,6 @@ export class Consumer {
           'Have its producer set an mdb-id header, or give this bean an idempotencyKey',
       );
     }
-    if (this.source.marksFirst(entry)) entry.mark = 'needed';
     this.received++;
     this.backlog.add(entry);
     this.dispatcher.pump();
@@ -387,7 +395,8 @@ export class Consumer {
     }
   }
 
-  private async updateLease(): Promise<void> {
+  private async updateLeases(): Promise<void> {
+    await this.solo?.tend(() => this.dispatcher.runsUnmarked);
     const { lease } = this;
     const { leases } = this.services.presence;
     if (!lease) return;

@@ -55,16 +55,17 @@ export class Dispatcher {
     const { bean, runtime, availability } = parts.delivery;
     this.batchWait = new BatchWait(bean.batch?.maxWaitMs ?? 0, runtime.clock, () => this.pump());
     this.limiter =
-      bean.rateLimit &&
-      new RateLimiter({
-        limit: bean.rateLimit,
-        consumers: runtime.store.consumers,
-        consumer: parts.limited,
-        clock: runtime.clock,
-        availability,
-        wanted: () => this.ready,
-        start: (entries, refund) => void this.deliver(entries, undefined, refund),
-      });
+      !bean.rateLimit || bean.rateLimit.key
+        ? undefined
+        : new RateLimiter({
+            limit: bean.rateLimit,
+            consumers: runtime.store.consumers,
+            consumer: parts.limited,
+            clock: runtime.clock,
+            availability,
+            wanted: () => this.ready,
+            start: (entries, refund) => void this.deliver(entries, undefined, refund),
+          });
   }
 
   /** The messages that wait for the rate limit. */
@@ -93,6 +94,12 @@ export class Dispatcher {
 
   get inFlight(): number {
     return this.running.size;
+  }
+
+  /** Whether a message is running without the mark that it would be given now. */
+  get runsUnmarked(): boolean {
+    const { source } = this.parts.delivery;
+    return [...this.running].some(({ entries }) => entries.some((entry) => entry.lacksMark(source)));
   }
 
   get idle(): boolean {

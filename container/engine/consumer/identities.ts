@@ -87,7 +87,14 @@ export class Identities {
     if (!settings || this.hasSameIds(settings)) return keysOf(entry);
 
     const { idempotencyKey } = settings;
-    const bean = { ...this.bean, idempotencyKey, ordering: undefined, dispatch: undefined, state: undefined };
+    const bean = {
+      ...this.bean,
+      idempotencyKey,
+      ordering: undefined,
+      rateLimit: undefined,
+      dispatch: undefined,
+      state: undefined,
+    };
     const then = InboundMessage.received(bean, this.binding.consumer, source, message, 0);
     // The message lacks the old field, so assume that it was renamed and that its values still identify messages.
     if (then.deadLetter) return keysOf(entry);

@@ -18,7 +18,7 @@ export interface IntakeEvents {
 /** Enough to keep every instance busy while acknowledgements travel, and few enough to leave other containers a share. */
 export function prefetchOf({ prefetch, concurrency, batch, rateLimit }: ListenerModel): number {
   // Under a slow rate limit, further messages would wait here until the broker took them back.
-  const allowed = rateLimit ? rateLimit.max * Math.ceil(60_000 / rateLimit.perMs) : Infinity;
+  const allowed = rateLimit && !rateLimit.key ? rateLimit.max * Math.ceil(60_000 / rateLimit.perMs) : Infinity;
   return prefetch ?? Math.min(Math.max(concurrency * (batch ? batch.size * 2 : 8), 16), allowed, 30_000);
 }
 

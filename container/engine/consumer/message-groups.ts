@@ -5,7 +5,7 @@ import type { Backlog } from './backlog';
 
 const REVIEWED_AT_ONCE = 2000;
 
-/** Keeps a group's turn while one of its messages waits in the inbox for a retry, so that no later one overtakes it. */
+/** Keeps a group's turn while one of its messages waits in the inbox for a retry or a rate limit. */
 export class MessageGroups {
   /** The turns that are kept, by the inbox key of the message that each waits for. */
   private readonly kept = new Map<string, string>();
@@ -18,12 +18,12 @@ export class MessageGroups {
 
   /** Passes on the turn of a message whose delivery has ended, unless its group must wait for it. */
   finished({ key, turn, grouped }: InboundMessage, { outcome, dueAt }: Delivery): void {
-    const retried = outcome === 'rolled-back' && dueAt !== undefined;
+    const comesBack = outcome === 'parked' || (outcome === 'rolled-back' && dueAt !== undefined);
     // After a restart, the broker's copy shows which group a stored message belongs to.
     const stillWaits = outcome === 'duplicate' && dueAt !== undefined;
-    if (grouped && (retried || stillWaits)) return void this.kept.set(key, turn);
+    if (grouped && (comesBack || stillWaits)) return void this.kept.set(key, turn);
     this.backlog.passTurn({ turn });
-    if (!retried && outcome !== 'duplicate') this.release(key);
+    if (!comesBack && outcome !== 'duplicate') this.release(key);
   }
 
   /** Another container may have finished a message. Each call looks up the next few. */

@@ -6,8 +6,7 @@ import type { Clock } from '../../util/clock';
 import { CoalescingTask } from '../../util/coalescing-task';
 import type { Consumers } from '../../store/contract';
 import type { Starts } from '../../store/records';
-
-const MAX_RECORDS = 100;
+import { shortened } from '../delivery/starts';
 
 export interface RateLimiterParts {
   limit: NonNullable<ListenerModel['rateLimit']>;
@@ -20,18 +19,6 @@ export interface RateLimiterParts {
   wanted(): boolean;
   /** `refund` is for a delivery that ends without running the bean. */
   start(entries: InboundMessage[], refund: () => void): void;
-}
-
-/**
- * Keeps the list short by merging the closest two records at the later time. That can delay a start, but never allows
- * an extra one.
- */
-function shortened(starts: Starts): Starts {
-  if (starts.length <= MAX_RECORDS) return starts;
-  const costs = starts.slice(1).map(([at], index) => (at - starts[index]![0]) * starts[index]![1]);
-  const index = costs.indexOf(Math.min(...costs));
-  const [[, earlier], [at, later]] = [starts[index]!, starts[index + 1]!];
-  return starts.toSpliced(index, 2, [at, earlier + later]);
 }
 
 /** A start is in the first record from its time on, since records are only ever moved later. */

@@ -5,6 +5,7 @@ import type { Source } from '../delivery/parts';
 import { leave, redeliver } from '../delivery/recovery';
 import type { Identities } from './identities';
 import type { DeliveryServices } from './services';
+import type { Solo } from './solo';
 
 /** Where a consumer's messages come from. */
 export type DeliveryOrigin =
@@ -19,8 +20,9 @@ export type DeliveryOrigin =
 export function sourceOf(
   origin: DeliveryOrigin,
   bean: ListenerModel,
-  { runtime, presence }: DeliveryServices,
+  { runtime }: DeliveryServices,
   identities: Identities,
+  solo: Solo | undefined,
 ): Source {
   // A claim is a write, so with one writer at a time it would hold up every other bean while this one runs.
   const claimsLast = runtime.datasource.database.singleWriter;
@@ -34,7 +36,7 @@ export function sourceOf(
   const contested = ({ id, source, sourceId }: InboundMessage): boolean => {
     if (isTransacted(bean) || id === undefined) return false;
     if (identities.isShared(sourceId)) return true;
-    return isQueue(source) ? presence.peers > 0 : bean.subscription.scope === 'module';
+    return isQueue(source) ? !solo?.alone : bean.subscription.scope === 'module';
   };
 
   switch (origin.kind) {

@@ -20,6 +20,7 @@ import type { InboundMessage } from './inbound-message';
 import type { Facts } from './machine';
 import { headersToKeep } from './own-headers';
 import type { DeliveryParts } from './parts';
+import { propagated } from '../../components/sending/lineage';
 
 export function attributeOf(bean: ListenerModel): BeanCall['attribute'] {
   return bean.transactionType === 'Bean' ? 'Bean' : bean.transactionAttribute;
@@ -59,7 +60,7 @@ export class Attempt implements Delivered {
   constructor(
     { runtime, bean, consumer, source }: DeliveryParts,
     private readonly instance: Instance,
-    private readonly entries: InboundMessage[],
+    readonly entries: InboundMessage[],
     private readonly messages: Message[],
     readonly timeoutMs: number,
     private readonly callLog?: CallLog,
@@ -208,8 +209,10 @@ export class Attempt implements Delivered {
     const { sendTo } = this.bean;
     if (!sendTo || result === undefined || result === null || !this.canContinue) return undefined;
     const correlationId = this.current && correlationOf(this.current);
-    if (!this.bean.destinations.includes(sendTo)) return ctx.send(sendTo, result, { correlationId });
-    return ctx.send(sendTo, result, { correlationId, headers: headersToKeep(sources ?? [this.current!]) });
+    const causes = sources ?? [this.current!];
+    const toItself = this.bean.destinations.includes(sendTo);
+    const headers = toItself ? headersToKeep(causes) : propagated(this.runtime.model.propagate, causes);
+    return ctx.send(sendTo, result, { correlationId, headers });
   }
 
   private async succeed(index: number, ctx: BeanContext): Promise<void> {

@@ -20,6 +20,7 @@ import type { DeliveryParts } from './parts';
 import { timeoutAfter, triesLeft } from './policies';
 import { recover, recoverStore, staysDeadLetter, type Recovery } from './recovery';
 import { storeWithRetries } from './store-retries';
+import type { Place } from './throttle';
 
 export interface DeliveryResult {
   /** What goes back to the front of the backlog, once `resumeAfterMs` has passed. */
@@ -59,6 +60,7 @@ export class Delivery implements Effects, DeliveryView {
   private recovery: Recovery | undefined;
   private built: Message[] | undefined;
   private instance: Instance | undefined;
+  private place: Place | undefined;
   private cancelTimeout: Cancel | undefined;
   /** What each entry of a mixed batch turned out to be. */
   private kinds: string[] | undefined;
@@ -90,6 +92,10 @@ export class Delivery implements Effects, DeliveryView {
     return this.built ?? this.entries.map((entry) => entry.message());
   }
 
+  private get limited(): boolean {
+    return this.entries.some(({ rateKey, waitsUnder }) => rateKey ?? waitsUnder);
+  }
+
   /** The only entry, in the states that a batch never reaches. */
   private get entry(): InboundMessage {
     return this.entries[0]!;
@@ -114,6 +120,7 @@ export class Delivery implements Effects, DeliveryView {
         step = step.after(cause);
       }
     } finally {
+      this.place?.giveUp();
       this.cancelTimeout?.();
       const undoing = this.attempt?.call.end();
       if (undoing) await undoing;
@@ -137,6 +144,9 @@ export class Delivery implements Effects, DeliveryView {
   }
 
   received(): DeliveryEvent {
+    for (const entry of this.entries) if (entry.lacksMark(this.parts.source)) entry.mark = 'needed';
+    const { rateKey } = this.entry;
+    if (rateKey) this.place = this.parts.throttle.lineUp(rateKey);
     return { type: 'DONE', seenBefore: this.entries.some(needsMark) };
   }
 
@@ -174,12 +184,13 @@ export class Delivery implements Effects, DeliveryView {
       if (this.kinds.includes('ALONE')) return { type: 'MIXED' };
       this.kinds = undefined;
     }
-    return { type: 'DONE', ordered: bean.ordering !== undefined };
+    return { type: 'DONE', ordered: bean.ordering !== undefined, limited: this.limited };
   }
 
   async sequencing(): Promise<DeliveryEvent> {
     const sequencer = this.parts.sequencer!;
-    return this.eventForAll(await Promise.all(this.entries.map((entry) => sequencer.judge(entry))));
+    const verdicts = await Promise.all(this.entries.map((entry) => sequencer.judge(entry)));
+    return { ...this.eventForAll(verdicts), limited: this.limited };
   }
 
   async parking(): Promise<DeliveryEvent> {
@@ -195,6 +206,20 @@ export class Delivery implements Effects, DeliveryView {
       this.dueAt = parking.skipped ? 0 : (parking.dueAt ?? undefined);
     }
     return { type: PARKING_EVENTS[parking.result] };
+  }
+
+  async throttling(): Promise<DeliveryEvent> {
+    const { recorder, receipts, onDue } = this.parts;
+    await this.place?.reached;
+    const { result, dueAt } = await recorder.admit(this.entries);
+    this.place?.giveUp();
+    if (result === 'duplicate') return { type: 'DUPLICATE' };
+    if (dueAt !== undefined) onDue(dueAt);
+    for (const entry of this.entries) entry.waitsUnder = undefined;
+    if (result === 'start') return DONE;
+    receipts.hold(this.entry, dueAt ?? Infinity);
+    [this.ending, this.dueAt] = ['throttled', dueAt];
+    return { type: 'EARLY' };
   }
 
   async claiming(): Promise<DeliveryEvent> {
@@ -290,6 +315,7 @@ export class Delivery implements Effects, DeliveryView {
       excused: breaker.excuses(entry.key),
       counts: entry.counts,
       freeRetries: entry.freeRetries,
+      chance: runtime.clock.random?.() ?? Math.random(),
     };
     const recovery = (this.recovery = recover(bean, failure, runtime.clock.now(), source.policy));
     Object.assign(this, { ending: recovery.ending, reason: recovery.reason ?? reason, error });
@@ -335,7 +361,7 @@ export class Delivery implements Effects, DeliveryView {
     const store = (): Promise<boolean> => this.parts.recorder.storeDeadLetters(entries, this);
     const stored = await (this.beanRan && !this.transacted ? storeWithRetries(this.parts, entries, store) : store());
     if (stored) this.parts.receipts.reject(entries);
-    if (this.entry.position) this.dueAt = 0;
+    if (this.entry.position || this.entry.waitsUnder) this.dueAt = 0;
     return { type: stored ? 'DONE' : 'DUPLICATE' };
   }
 

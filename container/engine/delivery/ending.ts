@@ -33,6 +33,8 @@ export type Ending =
   /** The function of `forEachMessage` aborted it. */
   | 'aborted'
   | 'early'
+  /** Its key has reached its `rateLimit`. */
+  | 'throttled'
   /** The messages of a batch cannot go on together. */
   | 'mixedBatch'
   | 'failedBatch'

@@ -7,7 +7,7 @@ import { quote } from '../../../descriptors/problems';
 import { messageOf } from '../../util/failures';
 import { GROUP_HEADER, HOP_HEADER, ID_HEADER, ROUTE_HEADER } from '../../transport/headers';
 import type { Inbound, Receipt } from '../../transport/contract';
-import { keyForBody, keyForDestination, lineOf, messageKey } from '../../store/keys';
+import { digest, keyForBody, keyForDestination, lineOf, messageKey } from '../../store/keys';
 import type { AttemptCounts, ConsumerRecord, Content, DueMessage, InboxRecord, KeySpace } from '../../store/records';
 import type {
   OrderingKey,
@@ -48,10 +48,16 @@ function fieldsOf(content: Content, maxBytes?: number): (field: Field, purpose: 
   };
 }
 
+/** A list gives JSON, so that no two lists of values give one id. */
+function idFrom(field: ReturnType<typeof fieldsOf>, idempotencyKey: Field | Field[]): string {
+  const read = (name: Field): string => String(field(name, 'idempotency key'));
+  return Array.isArray(idempotencyKey) ? JSON.stringify(idempotencyKey.map(read)) : read(idempotencyKey);
+}
+
 /** The id that this bean would know a message by, if any. */
 export function identityOf({ idempotencyKey }: ListenerModel, content: Content): string | undefined {
   try {
-    return idempotencyKey ? String(fieldsOf(content)(idempotencyKey, 'idempotency key')) : content.headers[ID_HEADER];
+    return idempotencyKey ? idFrom(fieldsOf(content), idempotencyKey) : content.headers[ID_HEADER];
   } catch {
     return undefined;
   }
@@ -78,6 +84,9 @@ export class InboundMessage implements InboxRecord {
   content = NOT_LOADED;
   orderingKey: OrderingKey | undefined;
   position: SequencePosition | undefined;
+  /** The hash of its `rateLimit.key`. */
+  rateKey: string | undefined;
+  waitsUnder: string | undefined;
   /** The one that `dispatch` has for its type. */
   method: string | undefined;
   /** Its type has no method, and it is to be recorded as done without running. */
@@ -153,6 +162,7 @@ export class InboundMessage implements InboxRecord {
     entry.stored = true;
     entry.mark = 'needed';
     entry.storedBytes = due.bytes;
+    entry.waitsUnder = due.waitsUnder;
     return entry;
   }
 
@@ -193,9 +203,13 @@ export class InboundMessage implements InboxRecord {
     return this.mark === 'held';
   }
 
+  lacksMark(source: { marksFirst(entry: InboundMessage): boolean }): boolean {
+    return this.mark === 'none' && !this.deadLetter && source.marksFirst(this);
+  }
+
   /** Nothing has to be looked up or stored before its claim, and only a copy of it could wait for its turn. */
   get isPlain(): boolean {
-    return this.mark === 'none' && this.turn === this.key && !this.aliases && !this.deadLetter;
+    return this.mark === 'none' && !this.redelivered && this.turn === this.key && !this.aliases && !this.deadLetter;
   }
 
   /** It may have killed a container, so it runs apart from others. */
@@ -217,10 +231,11 @@ export class InboundMessage implements InboxRecord {
   }
 
   /** Takes the content of its stored form, which now carries this container's mark. */
-  load({ content, counts, sequence }: StoredMessage): void {
+  load({ content, counts, sequence, waitsUnder }: StoredMessage): void {
     this.mark = 'held';
     this.read(content);
     this.counts = counts;
+    this.waitsUnder = waitsUnder;
     this.redelivered = counts.attempts + counts.deferrals + counts.crashCount > 0;
     if (this.position) this.position.sequence ??= sequence;
   }
@@ -241,7 +256,7 @@ export class InboundMessage implements InboxRecord {
   }
 
   private read(content: Content): void {
-    const { idempotencyKey, ordering, dispatch, state } = this.bean;
+    const { idempotencyKey, ordering, dispatch, state, rateLimit } = this.bean;
     const hop = Number(content.headers[HOP_HEADER] ?? 0);
     this.content = content;
     this.realDestination = content.destination === this.source ? undefined : content.destination;
@@ -251,15 +266,17 @@ export class InboundMessage implements InboxRecord {
     // Under an `idempotencyKey`, that alone decides what is a duplicate.
     this.digest = idempotencyKey || content.defect ? undefined : crc32(content.body) | 0;
     this.keyless = idempotencyKey !== undefined;
-    if (this.deadLetter || !(idempotencyKey || ordering || dispatch || state)) return;
+    if (this.deadLetter || !(idempotencyKey || ordering || dispatch || state || rateLimit?.key)) return;
     try {
       const field = fieldsOf(content, this.bean.maxMessageBytes);
       if (dispatch) this.chooseMethod(dispatch, String(field(dispatch.by, 'type')));
-      if (idempotencyKey && !this.ignored) this.id = String(field(idempotencyKey, 'idempotency key'));
+      if (idempotencyKey && !this.ignored) this.id = idFrom(field, idempotencyKey);
       if (ordering) this.takePosition(ordering, field);
       if (state && !this.ignored)
         this.processKey = this.consumer.method ? keyOfTimer(content.headers) : keyOfMessage(state, field);
       this.process = this.processKey?.id;
+      if (rateLimit?.key && !this.ignored)
+        this.rateKey = digest(rateLimit.key.map((name) => String(field(name, 'rate limit key'))));
       this.keyless &&= this.ignored;
     } catch (error) {
       if (!this.ignored) this.deadLetter ??= { reason: messageOf(error) };

@@ -6,6 +6,8 @@ export interface Facts {
   /** The message comes from the inbox, was delivered before, or may be with another container too. */
   seenBefore?: boolean;
   ordered?: boolean;
+  /** It has a `rateLimit.key`, or was stored under one. */
+  limited?: boolean;
   batch?: boolean;
   /** The container manages a transaction around the listener. */
   transacted?: boolean;
@@ -48,6 +50,7 @@ export type DeliveryState =
   | 'screening'
   | 'sequencing'
   | 'parking'
+  | 'throttling'
   | 'claiming'
   | 'invoking'
   | 'handling'
@@ -84,6 +87,7 @@ type Guard = (args: { event: DeliveryEvent }) => boolean;
 const FACTS = [
   'seenBefore',
   'ordered',
+  'limited',
   'batch',
   'transacted',
   'threw',
@@ -104,6 +108,7 @@ const factGuards = Object.fromEntries(
 
 const examined = { DUPLICATE: 'duplicate', MIXED: 'splitting', STORE_FAILED: 'suspended' } as const;
 const stored = { DUPLICATE: 'duplicate', STORE_FAILED: 'suspended' } as const;
+const inTurn = [{ guard: 'limited', target: 'throttling' }, { target: 'claiming' }] as const;
 const afterBean = [
   { guard: 'stoppedShort', target: 'rollingBack' },
   { guard: 'forHandler', target: 'handling' },
@@ -138,7 +143,7 @@ export const deliveryMachine = setup({
       description:
         'A message that cannot be given to the bean is set aside. Otherwise an instance is taken from the pool.',
       on: {
-        DONE: [{ guard: 'ordered', target: 'sequencing' }, { target: 'claiming' }],
+        DONE: [{ guard: 'ordered', target: 'sequencing' }, ...inTurn],
         UNUSABLE: 'deadLettering',
         MIXED: 'splitting',
         NO_INSTANCE: 'suspended',
@@ -147,7 +152,7 @@ export const deliveryMachine = setup({
     sequencing: {
       description: "The message's number is compared with its key's cursor.",
       on: {
-        DONE: 'claiming',
+        DONE: inTurn,
         EARLY: 'parking',
         UNUSABLE: 'deadLettering',
         MIXED: 'splitting',
@@ -158,6 +163,12 @@ export const deliveryMachine = setup({
       description: 'An early message is stored until its turn. If it has waited too long, the gap policy applies.',
       meta: { outcome: 'parked' },
       on: { DONE: 'waiting', IN_TURN: 'sequencing', UNUSABLE: 'deadLettering', ...stored },
+    },
+    throttling: {
+      description:
+        "The start is counted against the rate limit of the message's key, or it is stored until there is room.",
+      meta: { outcome: 'parked' },
+      on: { DONE: 'claiming', EARLY: 'waiting', ...stored },
     },
     claiming: {
       description:

@@ -12,6 +12,7 @@ import type { Receipts } from './receipts';
 import type { ConsumerRecord } from '../../store/records';
 import type { ProcessKeeper } from '../processes/keeper';
 import type { FailurePolicy } from './recovery';
+import type { Throttle } from './throttle';
 
 /** How a consumer's messages are treated, given where they come from. */
 export interface Source {
@@ -42,9 +43,12 @@ export interface DeliveryParts {
   sequencer: Sequencer | undefined;
   /** Set for a bean with `state`. */
   processes: ProcessKeeper | undefined;
+  throttle: Throttle;
   source: Source;
   instances: { take(): Promise<Instance>; giveBack(instance: Instance): void };
   breaker: { excuses(key: string): boolean; failed(key: string, reason: string): void; succeeded(): void };
   /** A running message has been given an inbox row, which the search for due rows must skip. */
   onMarked(key: string): void;
+  /** Another stored message has been given this time. */
+  onDue(dueAt: number): void;
 }

@@ -3,9 +3,12 @@ import { backoff } from '../../util/backoff';
 
 const MAX_CRASHES = 3;
 
-/** The wait after the given number of failed attempts. */
-export function redeliveryDelay({ delayMs, multiplier, maxDelayMs }: RedeliveryModel, attempts: number): number {
-  return delayMs === 0 ? 0 : Math.min(delayMs * multiplier ** Math.max(attempts - 1, 0), maxDelayMs);
+/** The wait after the given number of failed attempts. `chance`, from 0 to 1, places it within the `jitter`. */
+export function redeliveryDelay(policy: RedeliveryModel, attempts: number, chance: number): number {
+  const { delayMs, multiplier, maxDelayMs, jitter } = policy;
+  const usual = delayMs === 0 ? 0 : Math.min(delayMs * multiplier ** Math.max(attempts - 1, 0), maxDelayMs);
+  const [shortest, longest] = [usual * (1 - jitter), Math.min(usual * (1 + jitter), maxDelayMs)];
+  return shortest + chance * (longest - shortest);
 }
 
 /** Twice the time after each timeout. */

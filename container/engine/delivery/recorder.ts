@@ -12,6 +12,7 @@ import type { InboundMessage } from './inbound-message';
 import type { DeliveryView } from './observer';
 import { MAX_STORE_FAILURES } from './recovery';
 import type { Parking, Sequencer } from './sequencer';
+import type { Admission, Throttle } from './throttle';
 
 export interface Completion {
   /** False if another delivery took one of the messages, or its number, first. Nothing was committed then. */
@@ -27,6 +28,7 @@ export class Recorder {
     private readonly bean: ListenerModel,
     private readonly inbox: Inbox,
     private readonly sequencer: Sequencer | undefined,
+    private readonly throttle: Throttle,
     private readonly claimsAtCommit: boolean,
   ) {}
 
@@ -122,7 +124,24 @@ export class Recorder {
   }
 
   park(entry: InboundMessage): Promise<Parking> {
-    return this.inTransaction((transaction) => this.sequencer!.park(entry, transaction));
+    return this.inTransaction(async (transaction) => {
+      await this.throttle.withdraw(entry, transaction);
+      return this.sequencer!.park(entry, transaction);
+    });
+  }
+
+  /** Only a single message has a rate key. Those of a batch may have had one under an earlier descriptor. */
+  async admit(entries: InboundMessage[]): Promise<Admission> {
+    const { throttle, runtime } = this;
+    const entry = entries[0]!;
+    // A duplicate must not use up a start.
+    if (entry.rateKey && !entry.marked && !(await this.inbox.claimable([entry]))[0]) return { result: 'duplicate' };
+    const moved = entries.filter(({ waitsUnder, rateKey }) => waitsUnder && waitsUnder !== rateKey);
+    return this.inTransaction(async (transaction) => {
+      for (const each of moved) await throttle.withdraw(each, transaction);
+      const admission: Admission = entry.rateKey ? await throttle.admit(entry, transaction) : { result: 'start' };
+      return moved.length > 0 ? { ...admission, dueAt: runtime.clock.now() } : admission;
+    });
   }
 
   private async storeDeadLetter(
@@ -133,6 +152,7 @@ export class Recorder {
     const { inbox, runtime, bean } = this;
     const { reason = '', error, beanRan } = delivery;
     const now = runtime.clock.now();
+    await this.throttle.withdraw(entry, transaction);
     if (entry.stored && !entry.marked) return inbox.markDead(transaction, entry.key, reason, now);
     // The database has refused this dead letter before, so leave out every optional part that may be the cause.
     const bare = entry.storeFailures > MAX_STORE_FAILURES;

@@ -30,6 +30,8 @@ export interface Failure {
   counts: AttemptCounts;
   /** How often it has already run again for free. */
   freeRetries: number;
+  /** A random number from 0 to 1. */
+  chance: number;
 }
 
 /** What becomes of a message after a rollback. The machine takes it as an event. */
@@ -69,7 +71,7 @@ export const leave: FailurePolicy = () => ({ type: 'LEAVE', ending: 'aborted' })
 /** The message comes back as the bean's `redelivery` says. */
 export const redeliver: FailurePolicy = (bean, failure, now) => {
   const { redelivery } = bean;
-  const { counts, deferMs, timedOut } = failure;
+  const { counts, deferMs, timedOut, chance } = failure;
   if (deferMs !== undefined) {
     const timeLeft = counts.receivedAt + redelivery.maxAgeMs - now;
     const reason = `It was still being deferred after the maxAge of ${worded(redelivery.maxAgeMs)}`;
@@ -83,14 +85,19 @@ export const redeliver: FailurePolicy = (bean, failure, now) => {
   if (!failure.transacted && (bean.acknowledge === 'always' || failure.tolerated))
     return { type: 'KEEP_COPY', ending: 'copyKept', beanFailed };
   if (failure.excused)
-    return { type: 'EXCUSE', ending: 'excused', beanFailed, delayMs: redeliveryDelay(redelivery, counts.attempts) };
+    return {
+      type: 'EXCUSE',
+      ending: 'excused',
+      beanFailed,
+      delayMs: redeliveryDelay(redelivery, counts.attempts, chance),
+    };
   if (timedOut && outOfTime(bean, counts.timeouts)) return { type: 'DEAD_LETTER', ending: 'outOfTime', beanFailed };
   if (attempts >= redelivery.maxDeliveries) return { type: 'DEAD_LETTER', ending: 'attemptsExhausted', beanFailed };
   return {
     type: 'RETRY',
     ending: 'retry',
     beanFailed,
-    delayMs: redeliveryDelay(redelivery, attempts),
+    delayMs: redeliveryDelay(redelivery, attempts, chance),
     counts: { attempts, timeouts: counts.timeouts + Number(timedOut) },
   };
 };

@@ -61,7 +61,7 @@ export function beanTimers(
         dueAt,
         rules: rule ? JSON.stringify([rule]) : null,
         info: info === undefined ? null : exactJson(info, "The timer's info", model.broker.maxMessageBytes),
-        headers: JSON.stringify({ ...inheritedHeaders(scope), ...ofProcess }),
+        headers: JSON.stringify({ ...inheritedHeaders(scope, model.propagate), ...ofProcess }),
       };
       if (process) process.hasSetTimer = true;
       // Otherwise a daily timer that is set at each boot would never fire in a process that restarts more often.

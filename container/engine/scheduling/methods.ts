@@ -50,6 +50,7 @@ export function timedMethod(bean: BeanModel, name: string): TimedMethod {
       // With no transaction too, a failed run is retried.
       acknowledge: 'onSuccess',
       destinations: [],
+      formerly: [],
       subscription: { durable: false, scope: 'module' },
       // The bean's own instance has the interceptors and the callbacks.
       interceptors: [],

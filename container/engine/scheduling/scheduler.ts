@@ -134,7 +134,7 @@ export class Scheduler implements Scheduling {
     const dueAt = Math.floor(clock.now());
     const message = localMessage(
       target.binding,
-      { ...call, id, identity: id, headers: inheritedHeaders(caller), dueAt },
+      { ...call, id, identity: id, headers: inheritedHeaders(caller, model.propagate), dueAt },
       dueAt,
     );
     return caller.enlist(this.calls, { target, message });

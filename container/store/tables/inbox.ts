@@ -158,10 +158,10 @@ export class InboxTables implements Inbox {
     const { consumer, container, audience = '-' } = this.own;
     type Row = Record<'source_id' | 'due_at' | 'crashes' | 'bytes', number> &
       Record<'message_key' | 'source', string> &
-      Record<'message_id' | 'line' | 'process', string | null>;
+      Record<'message_id' | 'line' | 'rate_key' | 'process', string | null>;
     const rows = await this.sql.readInIndexOrder<Row>('upkeep', {
       sql: `select ${this.sql.dialect.selectKey('message_key')} as message_key, source_id, source, message_id, due_at,
-        crashes, line, process, length(body) as bytes from ${this.byDue} where consumer = ? and due_at < ${NEVER}
+        crashes, line, rate_key, process, length(body) as bytes from ${this.byDue} where consumer = ? and due_at < ${NEVER}
         and ${NOT_MARKED_ELSEWHERE} and coalesce(audience, ?) = ? ${sources ? `and source in (${marks(sources)})` : ''}
         order by due_at, stamp limit ?`,
       values: [consumer, container, container, audience, audience, ...(sources ?? []), limit],
@@ -176,6 +176,7 @@ export class InboxTables implements Inbox {
       line: row.line ?? undefined,
       process: row.process ?? undefined,
       bytes: row.bytes,
+      waitsUnder: row.rate_key ?? undefined,
     }));
   }
 
@@ -186,7 +187,8 @@ export class InboxTables implements Inbox {
 
   async schedule(afterMs: number, source?: string): Promise<void> {
     const sql = `update ${this.sql.tables.messages} set due_at = received_at + ?
-      where consumer = ? and state = 'waiting' and due_at = ${NEVER} ${source ? 'and source = ?' : ''}`;
+      where consumer = ? and state = 'waiting' and due_at = ${NEVER} and rate_key is null
+      ${source ? 'and source = ?' : ''}`;
     await this.sql.write(0, { sql, values: [afterMs, this.own.consumer, ...(source ? [source] : [])] });
   }
 
@@ -254,12 +256,13 @@ export class InboxTables implements Inbox {
   }
 
   /** The columns that change while a message is stored. */
-  private fate({ position }: InboxRecord, verdict: Verdict, now: number): Record<string, Value> {
+  private fate({ position, waitsUnder }: InboxRecord, verdict: Verdict, now: number): Record<string, Value> {
     const { state, dueAt, counts } = verdict;
     const reason = storedReason(verdict.reason);
     return {
       state,
-      stamp: nextStamp(now),
+      ...(!(waitsUnder && waitsUnder === verdict.waitsUnder) && { stamp: nextStamp(now) }),
+      rate_key: verdict.waitsUnder ?? null,
       due_at: dueAt === null ? NEVER : Math.ceil(dueAt),
       marked_by: verdict.keepMark ? this.own.container : null,
       attempts: counts.attempts,

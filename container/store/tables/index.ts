@@ -16,6 +16,7 @@ import { facts, migrationNames, onceResults, scheduleVersions } from './small-ta
 import { SourceTable } from './sources';
 import { insertInto, Sql } from './sql';
 import { TimerTable } from './timers';
+import { RateKeyTable } from './rate-keys';
 
 /** One module's store, in the `mdb_` tables of a database. Without `keepsLineage`, no conversation can be searched. */
 export function openStore(database: Database, module: string, { keepsLineage = true } = {}): Store {
@@ -32,6 +33,7 @@ export function openStore(database: Database, module: string, { keepsLineage = t
     deadLetters: new DeadLetterTable(sql, module, history),
     timers: new TimerTable(sql, module, inbox),
     scheduleVersions: scheduleVersions(sql, module),
+    rateKeys: new RateKeyTable(sql),
     once: onceResults(sql),
     history,
     outbox: new OutboxTable(sql, module, history),

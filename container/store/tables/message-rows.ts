@@ -16,12 +16,13 @@ export interface MessageRow extends ContentRow {
   timeouts: number;
   crashes: number;
   sequence: number | null;
+  rate_key: string | null;
 }
 
 /** A query for `MessageRow`s, up to its WHERE. */
 export function selectMessages({ dialect, tables }: Sql): string {
   return `select ${dialect.selectKey('message_key')} as message_key, source_id, source, received_at, attempts, deferrals,
-    timeouts, crashes, sequence, envelope, ${dialect.selectBytes('body')} as body from ${tables.messages}`;
+    timeouts, crashes, sequence, rate_key, envelope, ${dialect.selectBytes('body')} as body from ${tables.messages}`;
 }
 
 export function storedMessageOf(row: MessageRow): StoredMessage {
@@ -33,6 +34,7 @@ export function storedMessageOf(row: MessageRow): StoredMessage {
     content: contentOf(row),
     counts: { attempts, deferrals, timeouts, crashCount, receivedAt },
     sequence: row.sequence ?? undefined,
+    waitsUnder: row.rate_key ?? undefined,
   };
 }
 

@@ -14,7 +14,7 @@ export class Pruning {
     private readonly cancelled: () => boolean,
   ) {}
 
-  async run({ consumers, history }: Cutoffs): Promise<void> {
+  async run({ consumers, history, now }: Cutoffs): Promise<void> {
     const sources = (await new SourceTable(this.sql).list()).filter(({ consumer }) => consumers.has(consumer));
     for (const alike of groupBy(sources, ({ consumer, destination }) => `${consumer} ${destination}`).values()) {
       // A destination's newest row stays while it is in use, as the record of the last processed message.
@@ -31,6 +31,7 @@ export class Pruning {
     await this.byStamp('history', 'module = ?', this.module, history * 1000);
     for (const [consumer, cutoff] of consumers) {
       await this.byStamp('processes', 'completed = 1 and consumer = ?', consumer, cutoff * 1000);
+      await this.byStamp('rate_keys', 'consumer', consumer, now * 1000);
       await this.onceResults(consumer, cutoff);
       await this.cursors(consumer, cutoff);
     }
@@ -38,7 +39,7 @@ export class Pruning {
 
   /** Each step starts where the last one ended, since PostgreSQL keeps deleted rows in an index for a while. */
   private async byStamp(
-    name: 'seen' | 'history' | 'processes',
+    name: 'seen' | 'history' | 'rate_keys' | 'processes',
     owner: string,
     value: Value,
     before: number,

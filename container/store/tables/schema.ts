@@ -74,6 +74,7 @@ function definitions({ name, word, text, bytes, key, serial, smallSerial }: Colu
         'sequence bigint',
         `process ${name}`,
         `timer ${name}`,
+        `rate_key ${name}`,
         'source_id integer not null',
         `source ${text} not null`,
         `destination ${text}`,
@@ -91,6 +92,7 @@ function definitions({ name, word, text, bytes, key, serial, smallSerial }: Colu
         by_mark: ['marked_by', 'marked_by is not null'],
         by_line: ['line, state, sequence', 'line is not null'],
         by_timer: ['timer', 'timer is not null'],
+        by_rate_key: ['rate_key, consumer, received_at, stamp', 'rate_key is not null'],
         by_id: ['id_key', "state = 'dead'"],
       },
     },
@@ -120,6 +122,16 @@ function definitions({ name, word, text, bytes, key, serial, smallSerial }: Colu
         'primary key (consumer, process_key)',
       ],
       indexes: { by_age: ['consumer, completed, stamp'] },
+    },
+    rate_keys: {
+      columns: [
+        'stamp bigint not null',
+        'consumer integer not null',
+        `rate_key ${name} not null`,
+        `starts ${text} not null`,
+        'primary key (consumer, rate_key)',
+      ],
+      indexes: { by_age: ['consumer, stamp'] },
     },
     timers: {
       columns: [

@@ -132,7 +132,7 @@ export class Copier {
       ? undefined
       : ({ ...rest, subscription: { module: row.module, ...subscription } } as SourceSettings);
     const source = { consumer, destination: row.source, signature: row.old_key, settings, drained: successor !== null };
-    const salt = row.salted ? `\u0001${rest.idempotencyKey ?? ''}` : '';
+    const salt = row.salted ? `\u0001${String(rest.idempotencyKey ?? '')}` : '';
     return [this.names.insertSource(row, { ...source, retiredAt: row.retired_at ?? undefined }, salt)];
   }
 

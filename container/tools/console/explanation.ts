@@ -64,6 +64,7 @@ const ENDINGS: Record<Ending, [cause: string, work: Work | undefined, fate: stri
   deferred: ['The bean called defer.', 'failed', FREE, 'later'],
   aborted: ['The function of forEachMessage aborted it.', 'failed', 'The message is left for the next call.', 'warn'],
   early: ['It came ahead of its turn.', undefined, 'It waits for the earlier messages of its key.', 'later'],
+  throttled: ['Its key has reached its rate limit.', undefined, 'It waits, with no attempt spent.', 'later'],
   mixedBatch: ['The messages of the batch cannot go on together.', undefined, APART, 'neutral'],
   failedBatch: ['The batch failed as a whole.', 'failed', APART, 'warn'],
   shutdown: ['The container was stopping, and could wait no longer.', 'failed', FREE, 'neutral'],

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 // From the module, because jest's fake timers replace the globals.
 import { clearTimeout, setTimeout } from 'node:timers';
 import { MAX_TIMER_MS, type Cancel, type Clock } from '../../util/clock';
@@ -20,6 +21,7 @@ export class TestClock implements Clock {
     after: (ms: number, act: () => void): Cancel => this.schedule(this.recurring.now() + ms, { recurring: true }, act),
   };
   private readonly timers = new Set<Timer>();
+  private draws = 0;
   private recurringHeldAt: number | undefined;
 
   /** A deadline also passes in real time, `slackMs` late, so that work which a test simply awaits comes to an end. */
@@ -27,6 +29,10 @@ export class TestClock implements Clock {
     private readonly slackMs: number,
     private time: number,
   ) {}
+
+  random(): number {
+    return hash('sha256', String(this.draws++), 'buffer').readUInt32BE() / 2 ** 32;
+  }
 
   now(): number {
     return this.time;

@@ -20,6 +20,7 @@ const ROUTES = {
   marking: failing,
   sequencing: outOfOrder,
   parking: outOfOrder,
+  throttling: { keys: { rateLimit: { max: 10, key: 'headers.mdb-id' } } },
   handling: { ...failing, name: 'Hooked' },
   recording: beanManaged,
   rollingBack: failing,

@@ -33,7 +33,8 @@ async function all(pages) {
 describe('with its tables', () => {
   let database, store, b, c, sources, inbox, transact, run, record, put, claim, states;
   const inLine = (sequence, line = 'line') => record(`${line}${sequence}`, { position: { line, sequence } });
-  const prune = (cutoff = LATER) => store.prune({ consumers: new Map([[b, cutoff]]), history: cutoff }, () => false);
+  const prune = (cutoff = LATER) =>
+    store.prune({ consumers: new Map([[b, cutoff]]), history: cutoff, now: cutoff }, () => false);
 
   beforeEach(async () => {
     ({ database, store, b, c, sources, inbox, transact, run, record, put, claim, states } = await openStore());
@@ -87,6 +88,32 @@ describe('with its tables', () => {
         false,
       ]);
       expect(await consumers.readStarts(b)).toEqual({ version: 1, starts: [[1, 2]] });
+    });
+
+    test("a rate key's line is in order of receipt, and its starts are moved and pruned", async () => {
+      const { rateKeys } = store;
+      const lock = (limited = b) => transact((runner) => rateKeys.lock(runner, { limited, consumer: b }, 'k'));
+      expect(await lock()).toEqual({ starts: [], waiting: [] });
+      await put(['first', 'second', 'third'], { ...PARKED, waitsUnder: 'k' });
+      await put(['other'], { ...PARKED, waitsUnder: 'K' });
+      await inbox.schedule(0);
+      await run([
+        ...rateKeys.setStarts(b, 'k', [[5, 1]], 1005),
+        ...rateKeys.leave(keyOf('first'), keyOf('second'), 77),
+      ]);
+      expect(await lock()).toMatchObject({
+        starts: [[5, 1]],
+        waiting: [{ key: keyOf('second') }, { key: keyOf('third') }],
+      });
+      expect(await inbox.upcoming(10)).toMatchObject([{ id: 'second', dueAt: 77, waitsUnder: 'k' }]);
+
+      await lock(c);
+      await run(rateKeys.setStarts(c, 'k', [[3, 2]], 1003));
+      await rateKeys.reassign(c, b);
+      await prune(1005);
+      expect([(await lock()).starts.flat(), (await lock(c)).starts]).toEqual([[3, 2, 5, 1], []]);
+      await prune(1006);
+      expect((await lock()).starts).toEqual([]);
     });
 
     test('a source is added once, and removed only when it is retired and has nothing on record', async () => {

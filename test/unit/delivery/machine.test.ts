@@ -76,8 +76,8 @@ test.each([
 
 describe('policies', () => {
   test('the delay doubles up to its limit', () => {
-    const policy = { delayMs: 1000, multiplier: 2, maxDelayMs: 5000 };
-    expect([1, 2, 3, 4, 5000].map((attempts) => redeliveryDelay(policy, attempts))).toEqual([
+    const policy = { delayMs: 1000, multiplier: 2, maxDelayMs: 5000, jitter: 0 };
+    expect([1, 2, 3, 4, 5000].map((attempts) => redeliveryDelay(policy, attempts, 0.7))).toEqual([
       1000, 2000, 4000, 5000, 5000,
     ]);
   });
