@@ -148,6 +148,7 @@ export class Intake {
       prefetch: prefetchOf(bean),
       // In a smaller window, finished messages behind slow batches would leave instances with nothing to do.
       cumulative: bean.batch && !bean.ordering && prefetchOf(bean) >= 2 * bean.batch.size * bean.concurrency,
+      groups: !bean.ordering,
       exclusive: this.exclusive(destination),
       onMessage: (message) => events.onMessage(destination, message),
       onInterrupted: () => events.onInterrupted(destination),
