@@ -1,6 +1,7 @@
 import type { Knex } from 'knex';
 import type { Context, Duration, Message, Pool, SendOptions, State } from '../../beans';
 import type { Lookup, Send } from '../../beans/context';
+import type { Correction } from './administration/correction';
 import type { HistoryEntry } from './administration/history';
 import type { ForEachCounts, ForEachOptions, MessageVisitor } from './for-each-message';
 import type { Health } from './health';
@@ -21,8 +22,11 @@ export interface DeadLetters {
   /** Counts them by bean and cause, the largest group first. */
   groups(filter?: DeadLetterFilter): Promise<DeadLetterGroup[]>;
   show(which: string | DeadLetterFilter): Promise<DeadLetterDetail | undefined>;
-  /** Delivers them again, from the first attempt. `{}` picks all, and an empty list none. Resolves with how many. */
-  replay(which: string | DeadLetterFilter | readonly (string | DeadLetter)[]): Promise<number>;
+  /**
+   * Delivers them again, from the first attempt. `{}` picks all, and an empty list none. Resolves with how many. With a
+   * `correction`, it replays one dead letter with other content, under its id.
+   */
+  replay(which: string | DeadLetterFilter | readonly (string | DeadLetter)[], correction?: Correction): Promise<number>;
   /** Deletes them. `{}` picks all, and an empty list none. Resolves with how many. */
   purge(which: string | DeadLetterFilter | readonly (string | DeadLetter)[]): Promise<number>;
 }

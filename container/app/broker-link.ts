@@ -9,6 +9,8 @@ import type { Transport } from '../transport/contract';
 
 export interface BrokerLink {
   transport: Transport;
+  /** By queue, the messages not yet acknowledged. STOMP cannot ask, so only a broker in this process tells. */
+  depths(): Record<string, number> | undefined;
   close(): Promise<void>;
 }
 
@@ -31,7 +33,11 @@ export async function linkBroker(
       startWithoutBroker,
       beforeConnect: hosted && (() => hosted.ensureRunning()),
     });
-    return { transport, close: () => transport.close().finally(() => hosted?.release()) };
+    return {
+      transport,
+      depths: () => hosted?.depths(),
+      close: () => transport.close().finally(() => hosted?.release()),
+    };
   } catch (cause) {
     await hosted?.release();
     if (!(cause instanceof MdbError)) throw cause;

@@ -10,6 +10,7 @@ import type { Runtime } from '../components/runtime';
 import { SessionBean } from '../components/session-bean';
 import { Availability } from '../store/availability';
 import { openDatabase } from '../store/open';
+import type { ContainerReport } from '../store/records';
 import { SharedClock } from '../store/shared-clock';
 import { processGate, type Gate } from '../engine/consumer/gate';
 import { Consumer, type DeliveryServices } from '../engine/consumer/consumer';
@@ -30,6 +31,7 @@ import type { Blueprint, Overrides } from './blueprint';
 import { linkBroker, type BrokerLink } from './broker-link';
 import { migrate, verifyMigrations } from './migrations';
 import { Operations } from './administration/operations';
+import { reportOf } from './report';
 import { ResourceSet } from './resources';
 import { Upkeep } from './upkeep';
 import type { Catalog } from '../engine/catalog/catalog';
@@ -126,7 +128,7 @@ export class Container {
       model,
       datasource: {
         database,
-        outbox: model.history === 'full' ? recordingSends(this.relay, store.history, clock) : this.relay,
+        outbox: recordingSends(this.relay, store.history, model.history, clock),
       },
       store,
       knex: new ScopedKnex(database),
@@ -154,6 +156,7 @@ export class Container {
       this.consumers,
       this.consuming ? catalog.plans : undefined,
       () => this.scheduler?.tend(),
+      () => this.report(),
     );
     this.db = this.runtime.knex.for(() => calls.enclosing() ?? calls.detached('app.db'));
     this.restoreKnex = borrowed && this.runtime.knex.adopt();
@@ -204,6 +207,10 @@ export class Container {
 
   get stopped(): boolean {
     return this.stopping !== undefined;
+  }
+
+  report(): ContainerReport {
+    return reportOf(this.consumers, this.broker.depths());
   }
 
   /** Looks at once for work that has appeared in the database. */

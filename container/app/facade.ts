@@ -54,10 +54,7 @@ export function applicationOf(current: () => Container): Application {
     const { operations, upkeep, consumers, scheduler } = live();
     await operations.setPaused(bean, paused);
     await upkeep.syncPauses();
-    for (const consumer of [...consumers].filter((each) => each.bean.name === bean)) {
-      if (!paused) consumer.resumeNow();
-      await consumer.supply.review();
-    }
+    for (const consumer of consumers) if (consumer.bean.name === bean) await consumer.supply.review();
     scheduler?.wake();
   };
   const list: DeadLetters['list'] = async (which) => {
@@ -110,7 +107,11 @@ export function applicationOf(current: () => Container): Application {
       count: async (filter) => live().operations.dead.count(filterToRead(filter)),
       groups: async (filter) => live().operations.dead.groups(filterToRead(filter)),
       show: async (which) => live().operations.dead.show(filterToChange(which)),
-      replay: (which) => changing(({ operations }) => operations.dead.replay(filterToChange(which))),
+      // As the callback of `map`, it is also given an index.
+      replay: (which, correction) =>
+        changing(({ operations }) =>
+          operations.dead.replay(filterToChange(which), typeof correction === 'number' ? undefined : correction),
+        ),
       purge: (which) => changing(({ operations }) => operations.dead.purge(filterToChange(which))),
     } satisfies Omit<DeadLetters, never>),
     async history(id, options?: unknown) {

@@ -1,9 +1,10 @@
+import type { HoldUp } from './administration/hold-ups';
 import type { Stranded } from './administration/stranded';
 import type { BeanHealth } from '../engine/consumer/consumer';
 import type { Container } from './container';
 
 export interface Health {
-  /** `down`: the broker or the database is out of reach. `degraded`: a bean or a destination is held up, or messages are stranded. */
+  /** `down`: the broker or the database is out of reach. `degraded`: a bean, an ordering key or a destination is held up, or messages are stranded. */
   status: 'up' | 'degraded' | 'down' | 'stopped';
   /** Connected to both the broker and the database. */
   ready: boolean;
@@ -14,6 +15,8 @@ export interface Health {
   outbox: { blocked: { destination: string; error: string }[] };
   /** What is stored for an earlier descriptor, and waits for `mdb move`. */
   stranded: Stranded[];
+  /** Ordering keys that wait behind a dead letter, or have waited long for a missing number. Up to 20 for each bean. */
+  holdUps: HoldUp[];
 }
 
 export function healthOf({ runtime, services, relay, consumers, upkeep, stopped }: Container): Health {
@@ -27,7 +30,8 @@ export function healthOf({ runtime, services, relay, consumers, upkeep, stopped 
   const stranded = upkeep.review?.stranded ?? [];
   const ready = !stopped && up && broker.connected && !states.includes('reconnecting');
   const heldUp =
-    blocked.length + stranded.length > 0 || states.some((state) => state !== 'running' && state !== 'standby');
+    blocked.length + stranded.length + upkeep.holdUps.length > 0 ||
+    states.some((state) => state !== 'running' && state !== 'standby');
   return {
     status: stopped ? 'stopped' : !ready ? 'down' : heldUp ? 'degraded' : 'up',
     ready,
@@ -36,5 +40,6 @@ export function healthOf({ runtime, services, relay, consumers, upkeep, stopped 
     beans: Object.fromEntries(beans),
     outbox: { blocked },
     stranded,
+    holdUps: upkeep.holdUps,
   };
 }

@@ -8,7 +8,8 @@ import { failureKind } from '../store/errors';
 import { SharedClock } from '../store/shared-clock';
 import { DescriptorReview } from './descriptor-review';
 import type { Plan } from '../engine/catalog/plans';
-import type { ConsumerPoll } from '../store/records';
+import type { ConsumerPoll, ContainerReport } from '../store/records';
+import { HoldUpWatch, type HoldUp } from './administration/hold-ups';
 import { AliasReview } from './alias-review';
 import { prune } from './pruning';
 
@@ -21,7 +22,9 @@ const PRUNE_EVERY_MS = 10 * 60_000;
 export class Upkeep {
   /** Absent in a process that consumes nothing. */
   readonly review: DescriptorReview | undefined;
+  holdUps: HoldUp[] = [];
   private readonly aliases: AliasReview;
+  private readonly watches = new WeakMap<Consumer, HoldUpWatch>();
   /**
    * Separate from `round`, so that peers do not take a slow round for a dead container, and a round that hangs is
    * noticed.
@@ -51,6 +54,7 @@ export class Upkeep {
     private readonly consumers: Set<Consumer>,
     plans: Plan[] | undefined,
     private readonly tendTimers: () => void,
+    private readonly report: () => ContainerReport,
   ) {
     this.review = plans && new DescriptorReview(services, consumers, plans);
     this.aliases = new AliasReview(services.runtime);
@@ -77,7 +81,7 @@ export class Upkeep {
     this.silence ??= 0;
     try {
       const askedAt = performance.now();
-      const time = await this.services.presence.beat();
+      const time = await this.services.presence.beat(this.report());
       const { clock } = this.services.runtime;
       if (clock instanceof SharedClock) clock.correct(time, askedAt);
     } finally {
@@ -122,7 +126,26 @@ export class Upkeep {
     this.relay.survey();
     for (const consumer of this.consumers) await consumer.tend(this.polled.get(consumer.binding.consumer.id)?.dueAt);
     this.tendTimers();
+    await this.findHoldUps();
     if (this.services.runtime.clock.now() - this.prunedAt >= this.pruneEveryMs) this.pruning.request();
+  }
+
+  private async findHoldUps(): Promise<void> {
+    const { store, clock, log } = this.services.runtime;
+    const found: HoldUp[] = [];
+    for (const consumer of this.consumers) {
+      const { bean, binding } = consumer;
+      if (!bean.ordering) continue;
+      if (!this.watches.has(consumer))
+        this.watches.set(
+          consumer,
+          new HoldUpWatch(bean, store.sequences(binding.consumer.id, !bean.ordering.sequence)),
+        );
+      found.push(...(await this.watches.get(consumer)!.look(clock.now())));
+    }
+    for (const { problem, remedy } of found)
+      if (!this.holdUps.some((known) => known.problem === problem)) log.warn(`${problem}. ${remedy}`);
+    this.holdUps = found;
   }
 
   private get pruneEveryMs(): number {
@@ -131,9 +154,13 @@ export class Upkeep {
 
   private async followPauses(): Promise<void> {
     if (this.consumers.size === 0) return;
+    const earlier = this.polled;
     this.polled = await this.services.runtime.store.consumers.poll();
-    for (const consumer of this.consumers)
-      consumer.setPaused(this.polled.get(consumer.binding.beanConsumer)?.paused ?? consumer.bean.startPaused);
+    for (const consumer of this.consumers) {
+      const [was, now] = [earlier, this.polled].map((polled) => polled.get(consumer.binding.beanConsumer));
+      consumer.setPaused(now?.paused ?? consumer.bean.startPaused);
+      if (was && was.resumes !== now?.resumes) consumer.resumeNow();
+    }
   }
 
   private watchSilence(): void {

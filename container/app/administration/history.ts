@@ -2,9 +2,12 @@ import { MdbError } from '../../../beans/errors';
 import type { Log } from '../../../beans/log';
 import { isTransacted } from '../../../descriptors/predicates';
 import type { ModuleModel } from '../../../descriptors/model';
+import { DELAYED } from '../../components/sending/recorded-sends';
 import type { DeliveryState, Outcome } from '../../engine/delivery/machine';
-import { referenceTo } from '../../transport/conversation';
-import type { History } from '../../store/contract';
+import { TIMER_PREFIX } from '../../engine/catalog/plans';
+import { firingId } from '../../engine/scheduling/messages';
+import { CAUSE_HEADER, referenceTo } from '../../transport/conversation';
+import type { Store } from '../../store/contract';
 import type { PastEntry, PastEvent, PastOutcome } from '../../store/records';
 
 /** One thing that happened in a conversation. */
@@ -12,8 +15,11 @@ export interface HistoryEntry {
   messageId: string | null;
   /** Null for a send that the application made outside any bean. */
   bean: string | null;
-  /** `sent` appears only under `history: full`. */
-  outcome: Outcome | 'sent';
+  /**
+   * `sent` appears only under `history: full`. `scheduled`: a timer or a delayed send, whose `at` is when it is due.
+   * `discarded`: a dead letter that was purged.
+   */
+  outcome: Outcome | 'sent' | 'scheduled' | 'discarded';
   /** 0 for a send, and for a message that has not run yet. */
   deliveryCount: number;
   /** The id of the message whose handling sent this one. */
@@ -49,7 +55,7 @@ function common(model: ModuleModel, row: PastEntry): Omit<HistoryEntry, 'outcome
   };
 }
 
-function outcomeOf(model: ModuleModel, row: PastOutcome): Pick<HistoryEntry, 'outcome' | 'deliveryCount'> {
+export function outcomeOf(model: ModuleModel, row: PastOutcome): Pick<HistoryEntry, 'outcome' | 'deliveryCount'> {
   const { attempts } = row;
   if (row.state === 'dead') return { outcome: 'dead-lettered', deliveryCount: attempts };
   if (row.state === 'done') {
@@ -80,7 +86,43 @@ function distinct<Row>(rows: Row[][], nameOf: (row: Row) => string): Row[] {
   return [...new Map(rows.flat().map((row) => [nameOf(row), row])).values()];
 }
 
-async function rowsAround(history: History, id: string): Promise<{ outcomes: PastOutcome[]; events: PastEvent[] }> {
+/** The timers that a conversation has set, as the firings that they are going to be. */
+async function timersOf(store: Store, conversation: string, limit: number): Promise<PastEvent[]> {
+  const timers = await store.timers.ofConversation(conversation, limit);
+  const consumers = timers.length > 0 ? await store.consumers.list() : [];
+  return timers.map(({ consumer, name, process, dueAt, headers: json }) => {
+    const headers = JSON.parse(json!) as Record<string, string>;
+    const { bean, method } = consumers.find(({ id }) => id === consumer)!;
+    return {
+      ...{
+        ref: `${consumer} ${process} ${name}`,
+        key: null,
+        reason: null,
+        error: null,
+        size: 0,
+        states: [],
+        deliveryCount: 0,
+      },
+      bean,
+      messageId: firingId(bean, name, headers, dueAt),
+      conversation,
+      causedBy: headers[CAUSE_HEADER] ?? null,
+      destination: TIMER_PREFIX + method,
+      stamp: dueAt * 1000,
+      outcome: 'scheduled',
+    };
+  });
+}
+
+/** The event of a delayed send has the time at which it leaves. Without `full`, it is of use only until then. */
+function asOf(now: number, { history }: ModuleModel, event: PastEvent): PastEvent[] {
+  if (event.outcome !== DELAYED) return [event];
+  if (event.stamp > now * 1000) return [{ ...event, outcome: 'scheduled' }];
+  return history === 'full' ? [{ ...event, outcome: 'sent' }] : [];
+}
+
+async function rowsAround(store: Store, id: string): Promise<{ outcomes: PastOutcome[]; events: PastEvent[] }> {
+  const { history } = store;
   const limit = MAX_HISTORY_ENTRIES + 1;
   const own = await history.outcomesOfMessage(id, limit);
   const named = [...own, ...(await history.sendsOfMessage(id, limit))].flatMap(
@@ -90,20 +132,27 @@ async function rowsAround(history: History, id: string): Promise<{ outcomes: Pas
   for (const conversation of [...new Set([referenceTo(id), ...named])].slice(0, MAX_CONVERSATIONS)) {
     if (conversation !== id) outcomes.push(await history.outcomesOfMessage(conversation, limit));
     outcomes.push(await history.outcomesOfConversation(conversation, limit));
-    events.push(await history.eventsOfConversation(conversation, limit));
+    events.push(await history.eventsOfConversation(conversation, limit), await timersOf(store, conversation, limit));
   }
   return { outcomes: distinct(outcomes, ({ key }) => key), events: distinct(events, ({ ref }) => ref) };
 }
 
 /** The whole conversation that has this id, or that a message with this id belongs to, oldest first. */
-export async function readHistory(history: History, model: ModuleModel, id: string, log: Log): Promise<HistoryEntry[]> {
+export async function readHistory(
+  store: Store,
+  model: ModuleModel,
+  id: string,
+  now: number,
+  log: Log,
+): Promise<HistoryEntry[]> {
   if (typeof id !== 'string' || id === '') {
     throw new MdbError('MDB_BAD_ARGUMENT', "Give the id of a message or a conversation as text, such as 'order-4711'");
   }
   if (model.history === 'off') {
     throw new MdbError('MDB_ILLEGAL_STATE', `${model.name} keeps no history; set \`history\` to outcomes or full`);
   }
-  const { outcomes, events } = await rowsAround(history, id);
+  const { outcomes, events: stored } = await rowsAround(store, id);
+  const events = stored.flatMap((event) => asOf(now, model, event));
   // A message's inbox row repeats its last attempt, unless that ran before `history` was `full`.
   const recorded = new Set(events.map(({ key, outcome }) => `${key} ${outcome}`));
   const isRecorded = (row: PastOutcome): boolean =>
@@ -121,7 +170,7 @@ export async function readHistory(history: History, model: ModuleModel, id: stri
   const refs = rows.flatMap((row) =>
     'ref' in row && row.size > 0 && (bytes += row.size) <= MAX_CONTENT_BYTES ? row.ref : [],
   );
-  const contents = await history.contents(refs);
+  const contents = await store.history.contents(refs);
   return rows.map((row) => ({
     ...common(model, row),
     ...('state' in row ? outcomeOf(model, row) : { ...detailsOf(row), ...contents.get(row.ref) }),

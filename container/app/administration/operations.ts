@@ -5,9 +5,9 @@ import { Catalog } from '../../engine/catalog/catalog';
 import { planOfBean, type Plan } from '../../engine/catalog/plans';
 import type { Store } from '../../store/contract';
 import type { Database } from '../../store/database';
-import { lineOf } from '../../store/keys';
 import type {
   ConsumerRecord,
+  ContainerRecord,
   Gap,
   LastProcessed,
   NumberRange,
@@ -18,12 +18,16 @@ import { openStore } from '../../store/tables';
 import type { Clock } from '../../util/clock';
 import { NamedDeadLetters } from './dead-letters';
 import { readHistory, type HistoryEntry } from './history';
+import type { HoldUp } from './hold-ups';
+import { OrderedKeys } from './ordered-keys';
 import { ScheduledWork } from './scheduled';
 import { findStranded, type Stranded } from './stranded';
 
 export interface StoredState {
   /** The listeners, and the session beans that have timers or asynchronous calls. The counts include those. */
   beans: { name: string; paused: boolean; waiting: number; dead: number }[];
+  /** Those of beans that have left the descriptor included. */
+  dead: number;
   outbox: OutboxBacklog[];
 }
 
@@ -44,7 +48,7 @@ export class Operations {
     this.store = openStore(database, model.name, { keepsLineage: model.history !== 'off' });
     this.listeners = model.beans.filter((bean) => bean.kind === 'message-driven');
     this.plans = model.beans.map((bean) => planOfBean(model.name, bean));
-    this.dead = new NamedDeadLetters(this.store.deadLetters, model, clock);
+    this.dead = new NamedDeadLetters(this.store, model, clock);
     this.scheduled = new ScheduledWork(model, this.store, clock);
   }
 
@@ -75,18 +79,30 @@ export class Operations {
   }
 
   history(id: string, log: Log): Promise<HistoryEntry[]> {
-    return readHistory(this.store.history, this.model, id, log);
+    return readHistory(this.store, this.model, id, this.clock.now(), log);
+  }
+
+  async containers(): Promise<ContainerRecord[]> {
+    return (await this.store.containers.running()).filter(({ module }) => module === this.model.name);
+  }
+
+  /** Those of one bean, or of all that have an `ordering`. */
+  async orderedKeys(name?: string): Promise<OrderedKeys[]> {
+    const beans = name === undefined ? this.listeners.filter(({ ordering }) => ordering) : [this.listener(name)];
+    const found: OrderedKeys[] = [];
+    for (const bean of beans) {
+      const consumer = await this.consumerOf(bean);
+      if (consumer) found.push(new OrderedKeys(bean, consumer, this.store, this.clock));
+    }
+    return found;
   }
 
   async gaps(name?: string): Promise<Gap[]> {
-    const beans = name === undefined ? this.listeners.filter(({ ordering }) => ordering) : [this.listener(name)];
-    const gaps: Gap[][] = [];
-    for (const bean of beans) {
-      const consumer = await this.consumerOf(bean);
-      if (consumer)
-        gaps.push((await this.store.sequences(consumer.id, false).gaps()).map((gap) => ({ bean: bean.name, ...gap })));
-    }
-    return gaps.flat();
+    return (await Promise.all((await this.orderedKeys(name)).map((keys) => keys.gaps()))).flat();
+  }
+
+  async holdUps(): Promise<HoldUp[]> {
+    return (await Promise.all((await this.orderedKeys()).map((keys) => keys.holdUps()))).flat();
   }
 
   async skipGap(name: string, key: unknown[]): Promise<NumberRange | undefined> {
@@ -98,26 +114,19 @@ export class Operations {
         : 'has no `ordering`, and so no gaps';
       throw new MdbError('MDB_BAD_ARGUMENT', `${name} ${cause}`);
     }
-    const consumer = await this.consumerOf(bean);
-    return consumer && this.skip(consumer, key);
+    return (await this.orderedKeys(name))[0]?.skip(key);
   }
 
-  /** Lets each key that waits for its next number go on from the lowest that it has. A dead letter still holds up its key. */
   async skipFirstGaps(name: string): Promise<number> {
-    const consumer = await this.consumerOf(this.listener(name));
-    let count = 0;
-    for (const { key, dead, missing } of await this.gaps(name)) {
-      if (dead.some((number) => number <= missing[0]!.to)) continue;
-      count += Number((await this.skip(consumer!, key)) !== undefined);
-    }
-    return count;
+    return (await this.orderedKeys(name))[0]?.skipFirstGaps() ?? 0;
   }
 
-  /** Every container of the module follows it, also after a restart. */
+  /** Every container of the module follows it, also after a restart. A resume also ends a pause by `pauseAfter`. */
   async setPaused(name: string, paused: boolean): Promise<void> {
     const bean = this.bean(name);
     if (!(await this.consumerOf(bean))) await this.store.consumers.add([{ bean: bean.id, method: '' }]);
-    await this.store.consumers.update((await this.consumerOf(bean))!.id, { paused });
+    const { id } = (await this.consumerOf(bean))!;
+    await (paused ? this.store.consumers.update(id, { paused }) : this.store.consumers.resume(id));
   }
 
   async lastProcessed(name: string, destination?: string): Promise<LastProcessed | undefined> {
@@ -131,20 +140,21 @@ export class Operations {
     return (await this.store.sources.finished(own, 1))[0];
   }
 
-  /** For each bean and each of its timed methods, the messages that have waited longest. */
-  async waiting(limit: number): Promise<(WaitingMessage & { bean: string })[]> {
-    const found: (WaitingMessage & { bean: string })[] = [];
+  /** The first `limit` messages that wait, bean by bean, and for each the longest-waiting first. */
+  async waiting(limit: number, search?: string): Promise<(WaitingMessage & { bean: string })[]> {
+    let found: (WaitingMessage & { bean: string })[] = [];
     const consumers = await this.consumers();
     for (const { id, name } of this.model.beans) {
-      for (const consumer of consumers.filter(({ bean }) => bean === id))
-        found.push(
-          ...(await this.store.messages.waiting(consumer.id, limit)).map((message) => ({ ...message, bean: name })),
-        );
+      for (const consumer of consumers.filter(({ bean }) => bean === id)) {
+        const messages = await this.store.messages.waiting(consumer.id, limit - found.length, search);
+        found = found.concat(messages.map((message) => ({ ...message, bean: name })));
+      }
     }
     return found;
   }
 
-  async storedState(): Promise<StoredState> {
+  /** Without a `limit` to each count, its cost grows with what is stored. */
+  async storedState(limit?: number): Promise<StoredState> {
     const consumers = await this.consumers();
     const beans: StoredState['beans'] = [];
     for (const bean of this.model.beans) {
@@ -156,14 +166,18 @@ export class Operations {
         dead: 0,
       };
       for (const { id } of own) {
-        const { waiting, dead } = await this.store.messages.count(id);
+        const { waiting, dead } = await this.store.messages.count(id, limit);
         state.waiting += waiting;
         state.dead += dead;
       }
       const timed = Object.keys(bean.schedules).length > 0 || own.some(({ method }) => method);
       if (bean.kind === 'message-driven' || timed || bean.asynchronous.length > 0) beans.push(state);
     }
-    return { beans, outbox: await this.store.outbox.backlog(Math.floor(this.clock.now())) };
+    let dead = beans.reduce((sum, bean) => sum + bean.dead, 0);
+    const listed = this.model.beans.filter(({ name }) => beans.some((bean) => bean.name === name));
+    for (const { id, bean } of consumers)
+      if (!listed.some((each) => each.id === bean)) dead += (await this.store.messages.count(id, limit)).dead;
+    return { beans, dead, outbox: await this.store.outbox.backlog(Math.floor(this.clock.now()), limit) };
   }
 
   private async consumers(): Promise<ConsumerRecord[]> {
@@ -173,9 +187,5 @@ export class Operations {
   /** Undefined for a bean that has never been deployed. */
   private async consumerOf({ id }: BeanModel): Promise<ConsumerRecord | undefined> {
     return (await this.consumers()).find(({ bean, method }) => bean === id && !method);
-  }
-
-  private skip(consumer: ConsumerRecord, fields: unknown[]): Promise<NumberRange | undefined> {
-    return this.store.sequences(consumer.id, false).skipGap(lineOf(consumer, fields), Math.floor(this.clock.now()));
   }
 }

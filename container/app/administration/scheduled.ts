@@ -11,6 +11,7 @@ import { stateKeyOf } from './processes';
 import type { Clock } from '../../util/clock';
 import type { Store } from '../../store/contract';
 import type { ConsumerRecord, StoredTimer, TimerKind } from '../../store/records';
+import { outcomeOf, type HistoryEntry } from './history';
 
 /** Something that is to happen at a time. */
 export interface Scheduled {
@@ -28,9 +29,15 @@ export interface Scheduled {
   /** Of a delayed send. */
   destination: string | null;
   info?: unknown;
+  /** Names a delayed send to `mdb outbox discard`. */
+  sendKey?: string;
+  /** What became of a schedule's latest run, while that is on record. */
+  lastRun?: Pick<HistoryEntry, 'messageId' | 'outcome' | 'at' | 'reason'>;
 }
 
-const KINDS: TimerKind[] = ['once', 'repeating', 'schedule', 'fired'];
+const SET_BY_BEANS: TimerKind[] = ['once', 'repeating', 'fired'];
+
+const soonestFirst = (a: Scheduled, b: Scheduled): number => +a.nextAt - +b.nextAt;
 
 function wordedRule(rule: Rule): string {
   return 'everyMs' in rule ? `every ${worded(rule.everyMs)}` : `${rule.cron} (${rule.zone})`;
@@ -46,17 +53,48 @@ export class ScheduledWork {
 
   /** The soonest `limit`, at a cost that does not grow with the rest. */
   async list(limit: number): Promise<Scheduled[]> {
-    const consumers = new Map((await this.methods()).map((consumer) => [consumer.id, consumer]));
-    const groups = [...consumers.keys()].flatMap((consumer) => KINDS.map((kind) => ({ consumer, kind })));
-    const found = (await this.store.timers.list(groups, limit)).map((timer) =>
-      this.timer(timer, consumers.get(timer.consumer)!),
-    );
-    for (const { destination, dueAt, headers } of await this.store.outbox.delayed(this.now, limit)) {
+    return [...(await this.schedules()), ...(await this.timersAndSends(limit))].sort(soonestFirst).slice(0, limit);
+  }
+
+  async schedules(): Promise<Scheduled[]> {
+    const consumers = await this.methods();
+    const found: Scheduled[] = [];
+    for (const timer of await this.store.timers.schedules()) {
+      const last = await this.store.history.lastFiring({ ...timer, schedule: true });
+      const lastRun = last && {
+        messageId: last.messageId,
+        outcome: outcomeOf(this.model, last).outcome,
+        at: new Date(last.stamp / 1000),
+        reason: last.reason,
+      };
+      found.push({ ...this.timer(timer, consumers), ...(lastRun && { lastRun }) });
+    }
+    return found.sort(soonestFirst);
+  }
+
+  /** The soonest `limit`. A `search` is for text in a timer's key, or in a send's destination or headers. */
+  async timersAndSends(limit: number, search?: string): Promise<Scheduled[]> {
+    const consumers = await this.methods();
+    const groups = consumers.flatMap(({ id: consumer }) => SET_BY_BEANS.map((kind) => ({ consumer, kind })));
+    const found = (await this.store.timers.list(groups, limit, search)).map((timer) => this.timer(timer, consumers));
+    for (const { key: sendKey, destination, dueAt, headers } of await this.store.outbox.delayed(
+      this.now,
+      limit,
+      search,
+    )) {
       const bean = this.model.beans.find((each) => 'destinations' in each && each.destinations.includes(destination));
       const key = headers[ID_HEADER] ?? '';
-      found.push({ kind: 'send', bean: bean?.name ?? null, key, nextAt: new Date(dueAt), repeats: null, destination });
+      found.push({
+        kind: 'send',
+        bean: bean?.name ?? null,
+        key,
+        nextAt: new Date(dueAt),
+        repeats: null,
+        destination,
+        sendKey,
+      });
     }
-    return found.sort((a, b) => +a.nextAt - +b.nextAt).slice(0, limit);
+    return found.sort(soonestFirst).slice(0, limit);
   }
 
   /** Fires a timer now. For a schedule, or a timer that repeats, this is one run more. */
@@ -96,10 +134,9 @@ export class ScheduledWork {
     );
   }
 
-  private timer(
-    { kind, name, dueAt, rules, info, process, headers }: StoredTimer,
-    { bean: id }: ConsumerRecord,
-  ): Scheduled {
+  private timer(timer: StoredTimer, consumers: ConsumerRecord[]): Scheduled {
+    const { consumer, kind, name, dueAt, rules, info, process, headers } = timer;
+    const id = consumers.find((each) => each.id === consumer)!.bean;
     return {
       kind: kind === 'schedule' ? 'schedule' : 'timer',
       bean: this.model.beans.find((bean) => bean.id === id)?.name ?? id,

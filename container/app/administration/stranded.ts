@@ -4,7 +4,7 @@ import type { Catalog } from '../../engine/catalog/catalog';
 import { TIMEOUT_METHOD } from '../../engine/scheduling/methods';
 import type { Store } from '../../store/contract';
 import type { ConsumerRecord } from '../../store/records';
-import { counted } from '../../util/words';
+import { counted, shellWord } from '../../util/words';
 import { findUnserved, type Unserved } from './unserved';
 
 /** Something that is stored for an earlier descriptor, and that nothing will handle until an operator acts. */
@@ -23,11 +23,6 @@ export interface Stranded {
 const MAX_COUNT = 10_000;
 /** A younger gap is not reported, because the missing message may be on its way. */
 const GAP_GRACE_MS = 2000;
-
-/** Quotes a name for the shell, if it needs that. */
-function word(name: string): string {
-  return /^\w[\w.:/@-]*$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;
-}
 
 function amount(total: number, noun: string): string {
   return `${total >= MAX_COUNT ? 'at least ' : ''}${counted(total, noun)}`;
@@ -48,14 +43,14 @@ class StrandedSearch {
       const problem = timeout
         ? `${name} has ${amount(total, 'timer')}, but the bean no longer has that method`
         : `${name} has ${amount(total, 'stored call')}, but is neither asynchronous nor scheduled`;
-      const move = `mdb move ${word(name)} ${timeout ? 'NEW_BEAN.onTimeout' : 'BEAN.METHOD'}`;
-      const remedy = `Put it back until they have run, or run \`${move}\`, or \`mdb move ${word(name)} --discard\` to delete them`;
+      const move = `mdb move ${shellWord(name)} ${timeout ? 'NEW_BEAN.onTimeout' : 'BEAN.METHOD'}`;
+      const remedy = `Put it back until they have run, or run \`${move}\`, or \`mdb move ${shellWord(name)} --discard\` to delete them`;
       return [{ kind: 'bean', name, messages, problem, remedy }];
     }
     const disabled = this.model.disabledIds.includes(name);
     const why =
       gone === 'listener' ? 'is no longer a listener' : disabled ? 'is disabled' : 'the descriptor does not have';
-    const move = `Run \`mdb move ${word(name)} ${this.replacementOf(consumers)}\`, or \`mdb move ${word(name)} --discard\` to delete them`;
+    const move = `Run \`mdb move ${shellWord(name)} ${this.replacementOf(consumers)}\`, or \`mdb move ${shellWord(name)} --discard\` to delete them`;
     const remedy = (disabled ? 'They run once a container has it enabled. If none will: ' : '') + move;
     return [{ kind: 'bean', name, messages, problem: `${held} stored for the bean ${name}, which ${why}`, remedy }];
   }
@@ -71,7 +66,7 @@ class StrandedSearch {
       const to = model.beans.some(({ id }) => id === bean) ? '' : ` ${this.replacementOf([consumer])}`;
       const subscription = `the durable subscription ${source.settings!.subscription!.name} of ${bean}`;
       const problem = `The broker still collects messages of ${source.destination} for ${subscription}, which no container uses`;
-      const remedy = `Run \`mdb move ${word(bean)}${to}\` to take them, or \`mdb move ${word(bean)} --abandon\` to leave them`;
+      const remedy = `Run \`mdb move ${shellWord(bean)}${to}\` to take them, or \`mdb move ${shellWord(bean)} --abandon\` to leave them`;
       return [{ kind: 'subscription', name: bean, messages: 0, problem, remedy }];
     });
     return [...new Map(found.map((each) => [each.problem, each])).values()];
@@ -84,7 +79,7 @@ class StrandedSearch {
       if ((consumer?.orderingChangedAt ?? -Infinity) < now - this.model.retentionMs) continue;
       const messages = await this.store.sequences(consumer!.id, false).countBehindGaps(now - GAP_GRACE_MS, MAX_COUNT);
       const problem = `Since its \`ordering\` changed, ${name} has ${amount(messages, 'message')} waiting for numbers that it may have handled before`;
-      const remedy = `See \`mdb gaps ${word(name)}\`. Run \`mdb move ${word(name)} --skip-gaps\` to go on from the lowest number that waits in each key`;
+      const remedy = `See \`mdb gaps ${shellWord(name)}\`. Run \`mdb move ${shellWord(name)} --skip-gaps\` to go on from the lowest number that waits in each key`;
       if (messages > 0) found.push({ kind: 'sequence', name: id, messages, problem, remedy });
     }
     return found;
@@ -122,7 +117,7 @@ class StrandedSearch {
       const subscriptions = sources.filter((source) => this.catalog.isAbandoned(source)).length;
       const { messages, total, held } = await this.holdings(consumers, sends, subscriptions);
       const problem = `${held} stored for the module ${name}, which no container runs and which may be this one under its old name`;
-      const remedy = `If it is, run \`mdb move --module ${word(name)}\`. If not, start it`;
+      const remedy = `If it is, run \`mdb move --module ${shellWord(name)}\`. If not, start it`;
       if (total > 0) found.push({ kind: 'module', name, messages, problem, remedy });
     }
     return found;
@@ -192,7 +187,7 @@ class StrandedSearch {
 
   /** The bean that now listens where these did, or a placeholder for it. */
   private replacementOf(consumers: ConsumerRecord[]): string {
-    return word(this.listenersAfter(consumers)[0]?.name ?? 'NEW_BEAN');
+    return shellWord(this.listenersAfter(consumers)[0]?.name ?? 'NEW_BEAN');
   }
 
   private listenersAfter(consumers: ConsumerRecord[]): ModuleModel['beans'] {

@@ -32,8 +32,8 @@ export class Presence {
   }
 
   /** Writes this container's heartbeat, and frees what dead containers held. Resolves with the database's time. */
-  async beat(): Promise<number> {
-    const { time, containers, holders, hasOrphans } = await this.containers.beat(this.card);
+  async beat(report?: ContainerCard['report']): Promise<number> {
+    const { time, containers, holders, hasOrphans } = await this.containers.beat({ ...this.card, report });
     const peers = containers.filter(({ id }) => id !== this.id);
     const dead = this.detector.findDead(peers);
     const living = new Map(peers.filter((peer) => !dead.includes(peer)).map((peer) => [peer.id, peer]));

@@ -324,6 +324,15 @@ export class Consumer {
     };
   }
 
+  /** `lagMs` is the age of the message that started last: 0 with nothing to do, and null if it does not say. */
+  progress(): { finished: number; lagMs: number | null } {
+    const { dispatcher, backlog, origin, services } = this;
+    const { finished, latest, inFlight, throttled } = dispatcher;
+    if (origin.kind === 'stored' || inFlight + backlog.size + throttled.length === 0) return { finished, lagMs: 0 };
+    const sentAt = Number(latest?.timestamp);
+    return { finished, lagMs: sentAt > 0 ? Math.max(Math.round(services.runtime.clock.now() - sentAt), 0) : null };
+  }
+
   /** Starts nothing more, and resolves when what is running has finished. */
   async drain(): Promise<void> {
     this.phase = 'stopping';

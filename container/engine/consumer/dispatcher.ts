@@ -42,7 +42,11 @@ const MAX_LOADED_BYTES = 32 * 1024 * 1024;
 
 /** Starts one bean's deliveries from its backlog, as many as may run, and puts back what they leave unfinished. */
 export class Dispatcher {
+  /** How many messages its deliveries have had, each attempt counted. */
+  finished = 0;
   private readonly running = new Set<Delivery>();
+  /** The headers of the message that started last, once none is running. */
+  private lastHeaders: Record<string, string> | undefined;
   /** The timers of deliveries that wait a moment before they are resumed. */
   private readonly resuming = new Set<Cancel>();
   private readonly batchWait: BatchWait;
@@ -100,6 +104,11 @@ export class Dispatcher {
   get runsUnmarked(): boolean {
     const { source } = this.parts.delivery;
     return [...this.running].some(({ entries }) => entries.some((entry) => entry.lacksMark(source)));
+  }
+
+  /** The headers of the message that started last. A stored message has none until it is loaded. */
+  get latest(): Record<string, string> | undefined {
+    return [...this.running].at(-1)?.entries[0]!.content.headers ?? this.lastHeaders;
   }
 
   get idle(): boolean {
@@ -236,6 +245,8 @@ export class Dispatcher {
   private finish(delivery: Delivery, { resumed, resumeAfterMs, dueAt }: DeliveryResult, next?: EarlyClaim): void {
     const { state, groups, due } = this.parts;
     this.running.delete(delivery);
+    this.lastHeaders = delivery.entries[0]!.content.headers;
+    if (resumed.length === 0) this.finished += delivery.entries.length;
     if (state() === 'stopped') return this.running.size === 0 ? this.onDrained?.() : undefined;
     if (resumed.length > 0) this.resume(resumed, resumeAfterMs);
     else {

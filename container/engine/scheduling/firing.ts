@@ -2,8 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { digest } from '../../store/keys';
 import type { StoredTimer, TimerStep } from '../../store/records';
 import type { Binding } from '../catalog/catalog';
-import { keyOfTimer } from '../processes/state-key';
-import { firingOf, localMessage } from './messages';
+import { firingId, firingOf, localMessage } from './messages';
 import type { TimedMethod } from './methods';
 import { nextRun, type Position, type Rule, type Run } from './recurrence';
 
@@ -34,8 +33,7 @@ export function stepOf(timer: StoredTimer, occasion: Occasion): TimerStep {
   const headers = JSON.parse(timer.headers ?? '{}') as Record<string, string>;
   // Its runs would otherwise all join one trace, which never ends.
   if (timer.kind === 'repeating') for (const name of ['traceparent', 'tracestate']) delete headers[name];
-  const name = [method.bean.id, ...(keyOfTimer(headers)?.fields ?? []), timer.name].join('.');
-  const id = `${name}@${new Date(run.at).toISOString()}`;
+  const id = firingId(method.bean.id, timer.name, headers, run.at);
   // A schedule may be written anew during a deploy, so the inbox must know a run that has been made.
   const identity = timer.kind === 'schedule' && timer.resumeAt === null ? digest([id, run.rule]) : randomUUID();
   const message = firingOf(method.name, timer.name, run.at, timer.info ?? JSON.stringify(rules[run.rule]?.info));

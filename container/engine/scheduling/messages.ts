@@ -6,6 +6,7 @@ import type { LocalMessage } from '../../store/records';
 import type { Binding } from '../catalog/catalog';
 import { CALL_PREFIX, TIMER_PREFIX } from '../catalog/plans';
 import { firstCounts } from '../delivery/inbound-message';
+import { keyOfTimer } from '../processes/state-key';
 
 // A firing and an asynchronous call are messages that never meet a broker. These are their stored forms.
 
@@ -21,6 +22,11 @@ interface Draft {
 }
 
 type Addressed = Pick<Draft, 'destination' | 'body'>;
+
+export function firingId(bean: string, timer: string, headers: Record<string, string>, at: number): string {
+  const name = [bean, ...(keyOfTimer(headers)?.fields ?? []), timer].join('.');
+  return `${name}@${new Date(at).toISOString()}`;
+}
 
 /** `info` is JSON already. */
 export function firingOf(method: string, key: string, at: number, info: string | null | undefined): Addressed {

@@ -9,6 +9,7 @@ import type { DeadLetter, DeadLetterFilter } from '../../store/records';
 import { splitDescriptor, splitOperands } from './descriptor-argument';
 import { withDescriptor, withOperations, type DescriptorFlag } from './module';
 import { counted, print, printJson, printTable, shortened } from './output';
+import { addHeader, readBody } from './send';
 
 interface DeadFlags extends DescriptorFlag, Omit<DeadLetterFilter, 'id' | 'ids'> {
   limit?: number;
@@ -16,6 +17,8 @@ interface DeadFlags extends DescriptorFlag, Omit<DeadLetterFilter, 'id' | 'ids'>
   json?: boolean;
   all?: boolean;
   dryRun?: boolean;
+  file?: string;
+  header?: Record<string, string>;
 }
 
 const ISO_TIME = z.union([z.iso.date(), z.iso.datetime({ offset: true, local: true })]);
@@ -133,7 +136,10 @@ async function show(first: string, second: string | undefined, flags: DeadFlags)
   print(sections.map((lines) => lines.map(printable).join('\n')).join('\n\n'));
 }
 
-function changing(verb: string, change: (operations: Operations, filter: DeadLetterFilter) => Promise<number>) {
+function changing(
+  verb: string,
+  change: (operations: Operations, filter: DeadLetterFilter, flags: DeadFlags) => Promise<number>,
+) {
   return async (given: string[], flags: DeadFlags): Promise<void> => {
     const { bean, all, reason, cause, since, until, dryRun } = flags;
     const { descriptor, words: ids } = splitDescriptor(given, flags.descriptor);
@@ -146,12 +152,20 @@ function changing(verb: string, change: (operations: Operations, filter: DeadLet
     const filter = { ...filterOf(flags), ids: ids.length > 0 ? ids : undefined };
     await withDead(descriptor, bean, async (operations) => {
       for (const id of ids) if ((await operations.dead.count({ bean, id })) === 0) throw notFound(id);
-      if (!dryRun) return print(`${verb} ${counted(await change(operations, filter), 'dead letter')}.`);
+      if (!dryRun) return print(`${verb} ${counted(await change(operations, filter, flags), 'dead letter')}.`);
       const letters = await operations.dead.list(filter);
       if (letters.length > 0) printLetters(letters);
       print(`Would have ${verb.toLowerCase()} ${counted(letters.length, 'dead letter')}. Nothing was changed.`);
     });
   };
+}
+
+async function replay(
+  { dead }: Operations,
+  filter: DeadLetterFilter,
+  { file, header: headers }: DeadFlags,
+): Promise<number> {
+  return dead.replay(filter, { body: file === undefined ? undefined : await readBody(undefined, file), headers });
 }
 
 export function registerDead(program: Command): void {
@@ -185,9 +199,10 @@ export function registerDead(program: Command): void {
   subcommand('show <id> [descriptor]', 'show one, by its key or message id')
     .option('--json', 'print JSON')
     .action(show);
-  changer('replay [id...]', 'deliver dead letters again from the first attempt, by key, message id or filter').action(
-    changing('Replayed', (operations, filter) => operations.dead.replay(filter)),
-  );
+  changer('replay [id...]', 'deliver dead letters again from the first attempt, by key, message id or filter')
+    .option('--file <path>', 'replay one dead letter with this file as its body')
+    .option('-H, --header <name=value>', 'replay one dead letter with this header set; may be repeated', addHeader)
+    .action(changing('Replayed', replay));
   changer('purge [id...]', 'delete dead letters for good, by key, message id or filter').action(
     changing('Purged', (operations, filter) => operations.dead.purge(filter)),
   );

@@ -31,13 +31,13 @@ interface SendFlags extends DescriptorFlag, Omit<SendOptions, 'headers'> {
   bytes?: boolean;
 }
 
-function addHeader(text: string, headers: Record<string, string> = {}): Record<string, string> {
+export function addHeader(text: string, headers: Record<string, string> = {}): Record<string, string> {
   const [, name, value] = /^([^=:]+)[=:](.*)$/s.exec(text) ?? [];
   if (name === undefined) throw new InvalidArgumentError('Write it as NAME=VALUE.');
   return { ...headers, [name]: value! };
 }
 
-async function readBody(text: string | undefined, file: string | undefined): Promise<Buffer> {
+export async function readBody(text: string | undefined, file: string | undefined): Promise<Buffer> {
   if (file === undefined) return text === undefined || text === '-' ? buffer(process.stdin) : Buffer.from(text);
   if (text !== undefined) throw new MdbError('MDB_BAD_ARGUMENT', 'Give a body or --file, not both');
   try {

@@ -1,8 +1,10 @@
 import type { Command } from 'commander';
+import type { HoldUp } from '../../app/administration/hold-ups';
 import type { Operations } from '../../app/administration/operations';
 import type { Scheduled } from '../../app/administration/scheduled';
 import type { Stranded } from '../../app/administration/stranded';
 import { printable } from '../../../beans/log';
+import type { ContainerReport } from '../../store/records';
 import { chooseDescriptor } from './descriptor-argument';
 import { readDatabaseSettings, withDescriptor, withOperations, type DescriptorFlag } from './module';
 import { counted, print, printJson, printTable } from './output';
@@ -12,6 +14,14 @@ const SCHEDULED_SHOWN = 20;
 
 interface Status {
   module: string;
+  containers: {
+    id: string;
+    host: string;
+    pid: number;
+    startedAt: Date;
+    heardAt: Date;
+    beans: ContainerReport['beans'];
+  }[];
   beans: {
     name: string;
     destinations: string[];
@@ -23,6 +33,7 @@ interface Status {
   }[];
   outbox: { destination: string; count: number; lagMs: number }[];
   stranded: Stranded[];
+  holdUps: HoldUp[];
   /** The soonest few. */
   scheduled: Scheduled[];
 }
@@ -48,9 +59,18 @@ async function statusOf(module: string, operations: Operations): Promise<Status>
   const listed = await Promise.all(beans);
   return {
     module,
+    containers: (await operations.containers()).map(({ id, host, pid, startedAt, heardAt, report }) => ({
+      id,
+      host,
+      pid,
+      startedAt: new Date(startedAt),
+      heardAt: new Date(heardAt),
+      beans: report?.beans ?? {},
+    })),
     beans: listed,
     outbox,
     stranded: await operations.stranded(),
+    holdUps: await operations.holdUps(),
     scheduled: await operations.scheduled.list(SCHEDULED_SHOWN),
   };
 }
@@ -76,12 +96,21 @@ async function status(file: string | undefined, flags: DescriptorFlag & { json?:
     ]),
   );
   print('');
+  if (found.containers.length === 0) print('No container is running.');
+  else {
+    printTable(
+      ['CONTAINER', 'HOST', 'PID', 'STARTED'],
+      found.containers.map(({ id, host, pid, startedAt }) => [id, host, pid, startedAt.toISOString()]),
+    );
+  }
+  print('');
   if (found.scheduled.length > 0) {
     printScheduled(found.scheduled);
     print(found.scheduled.length === SCHEDULED_SHOWN ? '`mdb timers` lists more.\n' : '');
   }
   for (const { problem, remedy } of found.stranded)
     print(`STRANDED: ${printable(problem)}.\n  ${printable(remedy)}.\n`);
+  for (const { problem, remedy } of found.holdUps) print(`HELD UP: ${printable(problem)}.\n  ${printable(remedy)}.\n`);
   if (found.outbox.length === 0) return print('Nothing is due in the outbox.');
   printTable(
     ['OUTBOX', 'UNSENT', 'LAG'],

@@ -11,12 +11,12 @@ export function printScheduled(scheduled: Scheduled[]): void {
   if (scheduled.length === 0) return print('Nothing is scheduled.');
   printTable(
     ['NEXT', 'BEAN', 'KIND', 'KEY', 'DETAIL'],
-    scheduled.map(({ nextAt, bean, kind, key, repeats, destination, stateKey }) => [
+    scheduled.map(({ nextAt, bean, kind, key, repeats, destination, stateKey, lastRun }) => [
       nextAt.toISOString(),
       bean ?? '-',
       kind,
       shortened(stateKey ? `${key} of ${stateKey.join(', ')}` : key, 80),
-      repeats ?? (destination && `to ${destination}`),
+      repeats ? repeats + (lastRun ? `, last run ${lastRun.outcome}` : '') : destination && `to ${destination}`,
     ]),
   );
 }

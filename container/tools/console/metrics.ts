@@ -19,6 +19,7 @@ const GAUGES = {
   mdb_database_up: [BY_MODULE, '1 while the database answers'],
   mdb_in_flight: [BY_BEAN, 'Deliveries running now'],
   mdb_buffered_messages: [BY_BEAN, 'Messages received and not yet started'],
+  mdb_lag_seconds: [BY_BEAN, 'How long ago the message that the bean last started was sent; 0 when idle'],
   mdb_paused: [BY_BEAN, '1 while the bean is paused, by an operator or by pauseAfter'],
   mdb_waiting_messages: [BY_BEAN, 'Messages stored to come back: retries, deferrals and early arrivals'],
   mdb_dead_letters: [BY_BEAN, 'Dead letters stored'],
@@ -129,6 +130,8 @@ export class Exposition {
         // A series that appears only with its first event hides that event from rate().
         for (const outcome of OUTCOMES) this.deliveries.inc({ module, bean, outcome }, 0);
       }
+      for (const [bean, { lagMs }] of Object.entries(container.report().beans))
+        if (lagMs !== null) gauges.mdb_lag_seconds.set({ module, bean }, lagMs / 1000);
 
       const reading = readings[index];
       if (!reading) continue;

@@ -22,6 +22,8 @@ export interface HostedBroker {
   url: string;
   /** Starts the broker here if the process that had it has gone. */
   ensureRunning(): Promise<void>;
+  /** By queue, the messages not yet acknowledged. Undefined if another process runs the broker. */
+  depths(): Record<string, number> | undefined;
   /** The broker stops when its last user in this process has released it. */
   release(): Promise<void>;
 }
@@ -58,6 +60,13 @@ class Site {
       if (attempt === CLAIM_ATTEMPTS) throw this.occupied();
       await pause(CLAIM_PAUSE_MS);
     }
+  }
+
+  depths(): Record<string, number> | undefined {
+    const queues = this.broker && Object.entries(this.broker.stats().queues);
+    return (
+      queues && Object.fromEntries(queues.map(([name, { ready, unacknowledged }]) => [name, ready + unacknowledged]))
+    );
   }
 
   async close(): Promise<void> {
@@ -124,5 +133,5 @@ export async function hostBroker(request: HostingRequest): Promise<HostedBroker>
     await release();
     throw error;
   }
-  return { url: `stomp://${hostname}:${site.port}`, ensureRunning, release };
+  return { url: `stomp://${hostname}:${site.port}`, ensureRunning, depths: () => site.depths(), release };
 }

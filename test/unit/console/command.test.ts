@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { CLI, runShop, writeShop } from '../../support/console-shop.cjs';
@@ -72,7 +73,7 @@ test.each([
   ]);
 });
 
-test('mdb status reads the database alone', async () => {
+test('mdb status and a corrected replay need the database alone', async () => {
   const shop = await start();
   const mdb = async (...args) =>
     (await promisify(execFile)(process.execPath, [CLI, ...args], { cwd: shop.directory })).stdout;
@@ -85,6 +86,7 @@ test('mdb status reads the database alone', async () => {
 
   expect(JSON.parse(await mdb('status', 'bare.yaml', '--json'))).toMatchObject({
     module: 'shop',
+    containers: [{ id: expect.any(String), host: hostname(), pid: shop.child.pid, startedAt: expect.any(String) }],
     beans: [
       { name: 'Orders', dead: 1, waiting: 0, lastProcessedAt: null },
       { name: 'Shipping', paused: true },
@@ -93,4 +95,9 @@ test('mdb status reads the database alone', async () => {
     outbox: [],
   });
   expect(await mdb('status')).toMatch(/WAITING +DEAD +GAPS.*\nOrders +\/queue\/orders +no +0 +1 +0/);
+
+  const [{ messageId }] = JSON.parse(await mdb('dead', 'list', '--json'));
+  writeFileSync(join(shop.directory, 'order.json'), '{ "item": "kettle" }');
+  expect(await mdb('dead', 'replay', messageId, '--file', 'order.json')).toBe('Replayed 1 dead letter.\n');
+  await untilScraped(shop, /deliveries_total{module="shop",bean="Orders",outcome="committed"} 1/);
 });

@@ -167,3 +167,14 @@ describe('ctx.metrics', () => {
     expect(stage.logged(/clash is left out/)).toHaveLength(1);
   });
 });
+
+test("a bean's lag is the age of the message that it last started, and 0 when it is idle", async () => {
+  const admin = await startConsole();
+  const release = latch();
+  const app = await admin.deploy({ module: () => release });
+  const lag = async () => (await admin.scrape())['mdb_lag_seconds{bean="Orders"}'];
+  await app.send(stage.queue(), 'a', { headers: { timestamp: Date.now() - 3_600_000 } });
+  expect(Math.round((await until(lag)) / 600)).toBe(6);
+  release.open();
+  await until(async () => (await lag()) === 0);
+});
