@@ -31,7 +31,7 @@ export class Pruning {
     await this.byStamp('history', 'module = ?', this.module, history * 1000);
     for (const [consumer, cutoff] of consumers) {
       await this.byStamp('processes', 'completed = 1 and consumer = ?', consumer, cutoff * 1000);
-      await this.byStamp('rate_keys', 'consumer', consumer, now * 1000);
+      await this.byStamp('rate_keys', 'consumer = ?', consumer, now * 1000);
       await this.onceResults(consumer, cutoff);
       await this.cursors(consumer, cutoff);
     }

@@ -45,7 +45,7 @@ test('an event that a state does not expect is an error', () => {
 test('an error in a state that runs no statement is not taken for a failure of the store', async () => {
   const bug = new TypeError('the real cause');
   const entry = {
-    get mark() {
+    lacksMark() {
       throw bug;
     },
   };

@@ -27,6 +27,7 @@ test('D1: a bean with only a destination gets every default', () => {
       delayMs: 1000,
       multiplier: 2,
       maxDelayMs: 300_000,
+      jitter: 0,
       maxAgeMs: 604_800_000,
       maxHops: 100,
     },
