@@ -1,4 +1,4 @@
-import { record, sendAll, untilRelayed } from '../../support/messaging';
+import { foreignClient, record, sendAll, untilRelayed } from '../../support/messaging';
 import { stage } from '../../support/stage';
 import { until } from '../../support/until';
 import { requireBroker } from './broker';
@@ -18,4 +18,13 @@ test('the former queue of a virtual topic is emptied, and reported since it cann
   expect(await stage.untilEffects(1)).toEqual(['kept']);
   const { remedy } = await until(() => app.health().stranded[0]);
   expect(remedy).toMatch(/mdb move News --abandon.*delete it/);
+});
+
+test("a message that is too large becomes a dead letter, and stays whole in the broker's own", async () => {
+  const [client, body] = [await foreignClient(), 'x'.repeat(5000)];
+  await client.subscribe('/queue/ActiveMQ.DLQ', { selector: `test = '${stage.name}'` });
+  const app = await stage.deploy({ Orders: { module: record } }, { broker: { url: stage.broker, maxMessageSize: 2000 } });
+  await client.send(stage.queue(), body, { test: stage.name });
+  await stage.untilDead(app);
+  expect(String((await until(() => client.messages[0])).body)).toBe(body);
 });
