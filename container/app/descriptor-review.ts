@@ -74,7 +74,8 @@ export class DescriptorReview {
       kind === 'subscription' && consumers.some(({ bean, formers }) => bean.id === name && formers.pending);
     const undeletable = consumers.flatMap(({ bean, formers }) =>
       formers.undeletable.map((source): Stranded => {
-        const problem = `The broker cannot be told to delete the former subscription ${subscriptionOf(source).topic.name}, which goes on collecting`;
+        const { name } = subscriptionOf(source).topic;
+        const problem = `STOMP cannot delete the former subscription ${name}, which goes on collecting messages`;
         const remedy = `Run \`mdb move ${bean.id} --abandon\`, and then delete it with the broker's own tools`;
         return { kind: 'subscription', name: bean.id, messages: 0, problem, remedy };
       }),

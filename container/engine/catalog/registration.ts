@@ -56,7 +56,8 @@ function refuseEmptying(bean: string, planned: Plan['sources'][number], catalog:
     return;
   throw new MdbError(
     'MDB_UNSUPPORTED',
-    `${bean}: the broker would empty the subscription of the client id ${clientId}, since its topic or selector has changed. ` +
+    `${bean}: the broker would empty the subscription of the client id ${clientId}, ` +
+      'since its topic or selector has changed. ' +
       'Remove subscription.clientId, and the bean moves to a subscription of its own without losing a message.',
   );
 }

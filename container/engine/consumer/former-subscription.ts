@@ -42,7 +42,7 @@ export class FormerSubscription {
     return performance.now() > calmAt && [...this.unsettled].every(({ at }) => at > calmAt);
   }
 
-  /** Messages sent after `since` are in the bean's new subscription too, so a busy topic does not keep this one alive. */
+  /** What is sent after `since` is in the new subscription too, so a busy topic does not keep this one alive. */
   async open(prefetch: number, since: number, onMessage: (message: Inbound) => void): Promise<void> {
     let burst = { at: 0, size: 0 };
     const opening = this.transport.subscribe({

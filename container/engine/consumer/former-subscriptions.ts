@@ -10,7 +10,7 @@ import type { DeliveryServices } from './services';
 
 /**
  * Carries a bean over a change of subscription. The new one is made first, so every message is in one or in both, and
- * the inbox handles it once. The old one is read until it has no backlog, and deleted when no container has it any more.
+ * the inbox handles it once. The old one is read until it has no backlog, and deleted when no container has it.
  */
 export class FormerSubscriptions {
   /** Those that are empty, but that the broker does not let a STOMP client delete. */

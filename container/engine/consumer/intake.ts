@@ -3,7 +3,6 @@ import { locate } from '../../../descriptors';
 import { isQueue } from '../../../descriptors/predicates';
 import type { ListenerModel } from '../../../descriptors/model';
 import { digest } from '../../store/keys';
-import type { SourceSettings } from '../../store/records';
 import { hasCode, messageOf } from '../../util/failures';
 import type { Inbound, Subscription, SubscriptionRequest, Transport } from '../../transport/contract';
 import { planOfBean } from '../catalog/plans';

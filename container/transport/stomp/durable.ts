@@ -31,6 +31,7 @@ export async function removeSubscription(link: Link, request: SubscriptionName):
 }
 
 export function refusedSubscription({ profile }: Link, destination: string, reason: string): MdbError {
-  const message = `The broker refused the subscription to ${destination} (${reason}). ${profile.remedyFor?.(reason) ?? ''}`;
+  const remedy = profile.remedyFor?.(reason) ?? '';
+  const message = `The broker refused the subscription to ${destination} (${reason}). ${remedy}`;
   return new MdbError('MDB_BROKER_REFUSED', message.trim());
 }

@@ -4,7 +4,7 @@ import { type Connection, ConnectionEnded, describe, type OutgoingFrame } from '
 import type { Link } from './link';
 import type { QueuePlan } from './profiles/profile';
 
-/** A probe costs a connection and an error in the broker's log, so a trickle of sends gets no more than one in this time. */
+/** A probe costs a connection and an error in the broker's log, so a trickle of sends gets one in this time. */
 const PROBE_EVERY_MS = 250;
 /** From this many messages a run does not wait for its probe, so that the pace does not limit the throughput. */
 const TRICKLE = 100;

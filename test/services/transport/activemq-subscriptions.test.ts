@@ -23,7 +23,10 @@ test('the former queue of a virtual topic is emptied, and reported since it cann
 test("a message that is too large becomes a dead letter, and stays whole in the broker's own", async () => {
   const [client, body] = [await foreignClient(), 'x'.repeat(5000)];
   await client.subscribe('/queue/ActiveMQ.DLQ', { selector: `test = '${stage.name}'` });
-  const app = await stage.deploy({ Orders: { module: record } }, { broker: { url: stage.broker, maxMessageSize: 2000 } });
+  const app = await stage.deploy(
+    { Orders: { module: record } },
+    { broker: { url: stage.broker, maxMessageSize: 2000 } },
+  );
   await client.send(stage.queue(), body, { test: stage.name });
   await stage.untilDead(app);
   expect(String((await until(() => client.messages[0])).body)).toBe(body);

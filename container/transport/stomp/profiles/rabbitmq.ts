@@ -88,7 +88,8 @@ export function rabbitmq(server: string, { queueType, urls }: Pick<BrokerModel, 
       if (/^\/(topic|exchange)\//.test(destination)) {
         if (selector && topic.forSelector && needsTypedHeaders(selector)) {
           throw unsupported(
-            'On RabbitMQ every header is text, which this selector would never match. Compare each header with a value, as in n > 5 or paid = TRUE.',
+            'On RabbitMQ every header is text, which this selector would never match. ' +
+              'Compare each header with a value, as in n > 5 or paid = TRUE.',
           );
         }
         return {
