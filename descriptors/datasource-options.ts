@@ -10,12 +10,12 @@ const KNEX_KEYS = new Set(
   defaultDateTimePrecision`.split(/\s+/),
 );
 
-/** What pg reads, from a URL's parameters or from an object. */
+/** What pg reads, from a URL's parameters or from an object. The container stands in for it on `target_session_attrs`. */
 const PG_KEYS = new Set(
   `host port user password database options application_name fallback_application_name client_encoding binary replication
   ssl sslmode uselibpqcompat sslcert sslkey sslrootcert sslnegotiation enableChannelBinding scramMaxIterations statement_timeout
   lock_timeout idle_in_transaction_session_timeout query_timeout connectionTimeoutMillis keepAlive
-  keepAliveInitialDelayMillis pipeline connectionString stream types Promise expirationChecker`.split(/\s+/),
+  keepAliveInitialDelayMillis pipeline connectionString target_session_attrs stream types Promise expirationChecker`.split(/\s+/),
 );
 
 /** What one of mysql2's connections reads. The options of its own pool are left out, since the pool is knex's. */
@@ -91,6 +91,9 @@ export function datasourceProblems({ datasource, migrations }: ModuleModel): Pro
     if (!keys.has(key))
       refuse(`${name} ignores the datasource's option ${quote(key)}`, remedies.get(key) ?? remedyFor(key, keys));
   }
+  const [, target] = /[?&]target_session_attrs=([^&]*)/.exec(String(settings.connectionString ?? connection)) ?? [];
+  if (target !== undefined && !['any', 'read-write', 'primary'].includes(target))
+    refuse(`the container cannot use a server that is ${quote(target)}`, 'write target_session_attrs=read-write');
   if (dialect === 'mysql' && settings.timezone !== undefined && !MYSQL_ZONE.test(String(settings.timezone)))
     refuse(
       `mysql2 does not know the time zone ${quote(settings.timezone)}`,

@@ -3,6 +3,7 @@ import type { Knex } from 'knex';
 import { isSettings, type Settings } from './layer';
 import type { DatasourceModel } from './model';
 import { mysqlSettings } from './mysql-url';
+import { isPostgresUrl } from './postgres-url';
 import { quote } from './problems';
 import type { Report } from './report';
 import type { ValidModule } from './schema';
@@ -94,8 +95,7 @@ function connect(driver: string | undefined, connection: unknown, report: Report
       const settings = mysqlSettings(url);
       return 'cause' in settings ? refuse(settings.cause, settings.remedy ?? BAD_URL) : { client, ...settings };
     }
-    // libpq allows a login with no host, for a Unix socket; the URL standard does not.
-    if (prefix.endsWith('//') && URL.canParse(url.replace('@/', '@localhost/')) && !url.includes('#')) {
+    if (prefix.endsWith('//') && isPostgresUrl(url)) {
       return { client, connection: `${scheme!.toLowerCase()}${url.slice(scheme!.length)}` };
     }
     return refuse('the datasource is not a valid postgres:// URL', BAD_URL);

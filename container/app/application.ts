@@ -12,6 +12,7 @@ import type {
   DeadLetterGroup,
   Gap,
   LastProcessed,
+  LostCommits,
 } from '../store/records';
 
 /** Call it, or its `list`, for the dead letters, oldest first. A string picks one by its key or its message's id. */
@@ -70,6 +71,8 @@ export interface Application {
   /** Reaches every container of the module within a second or so, and lasts through restarts. */
   pause(bean: string): Promise<void>;
   resume(bean: string): Promise<void>;
+  /** Says that an operator has seen `health().database.lostCommits`, in every container. Resolves with that interval. */
+  acknowledgeLostCommits(): Promise<LostCommits | undefined>;
   health(): Health;
   /** Lets running deliveries finish, up to `shutdownTimeout`, and closes everything. */
   stop(): Promise<void>;

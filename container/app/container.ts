@@ -37,6 +37,7 @@ import { Upkeep } from './upkeep';
 import type { Catalog } from '../engine/catalog/catalog';
 import { planOfBean, planOfMethod, type Plan } from '../engine/catalog/plans';
 import { register } from '../engine/catalog/registration';
+import { Continuity } from '../engine/cluster/continuity';
 import { Presence } from '../engine/cluster/presence';
 
 export interface ContainerOptions extends Pick<Overrides, 'resources' | 'listeners' | 'trace'> {
@@ -67,6 +68,8 @@ export class Container {
   readonly services: DeliveryServices;
   readonly relay: Relay;
   readonly upkeep: Upkeep;
+  /** Absent where the database is a file, which cannot change under its open connections. */
+  readonly continuity: Continuity | undefined;
   readonly consumers = new Set<Consumer>();
   /** Follows the transaction of whichever bean is running. */
   readonly db: Knex;
@@ -89,11 +92,13 @@ export class Container {
     const { database, store, clock } = operations;
     const { model, code, borrowed } = blueprint;
     const { transport } = broker;
+    this.continuity = database.pools && new Continuity({ store, catalog, retentionMs: model.retentionMs, clock, log });
     const observer = combineObservers(
       [
         ...(options.trace ? [tracer(log)] : []),
         failureReporter(log, clock),
         spans(model.name),
+        ...(this.continuity ? [this.continuity] : []),
         ...(options.observers ?? []),
       ],
       (error) => log.warn(`An observer failed: ${messageOf(error)}`, { error }),
@@ -109,7 +114,10 @@ export class Container {
     });
     const availability = new Availability(
       { probe: () => this.upkeep.beat(), check: () => store.checkWritable() },
-      () => this.wake(),
+      () => {
+        store.outbox.distrustIds();
+        this.wake();
+      },
       clock,
       log,
     );
@@ -153,6 +161,7 @@ export class Container {
     this.upkeep = new Upkeep(
       this.services,
       this.relay,
+      this.continuity,
       this.consumers,
       this.consuming ? catalog.plans : undefined,
       () => this.scheduler?.tend(),

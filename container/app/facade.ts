@@ -5,6 +5,7 @@ import { MdbError } from '../../beans/errors';
 import { ReceivedMessage } from '../../beans/message';
 import { filterToChange, filterToList, filterToRead } from './administration/dead-letter-filter';
 import { readState } from './administration/processes';
+import { acknowledgeLoss } from '../engine/cluster/continuity';
 import { APPLICATION } from '../components/calls';
 import { beanProxy } from '../components/context';
 import { sendFrom, sendInTransaction } from '../transactions/data-layers/callers-transaction';
@@ -126,6 +127,12 @@ export function applicationOf(current: () => Container): Application {
     lastProcessed: async (bean, destination) => live().operations.lastProcessed(bean, destination),
     pause: (bean) => setPaused(bean, true),
     resume: (bean) => setPaused(bean, false),
+    async acknowledgeLostCommits() {
+      const { operations, continuity } = live();
+      const lost = await acknowledgeLoss(operations.store);
+      if (continuity) continuity.lost = undefined;
+      return lost;
+    },
     health: () => healthOf(current()),
     stop: () => current().stop(),
   };

@@ -1,15 +1,20 @@
 import type { HoldUp } from './administration/hold-ups';
 import type { Stranded } from './administration/stranded';
 import type { BeanHealth } from '../engine/consumer/consumer';
+import type { LostCommits } from '../store/records';
 import type { Container } from './container';
 
 export interface Health {
-  /** `down`: the broker or the database is out of reach. `degraded`: a bean, an ordering key or a destination is held up, or messages are stranded. */
+  /**
+   * `down`: the broker or the database is out of reach. `degraded`: a bean, an ordering key or a destination is held up,
+   * messages are stranded, or the database is failing the beans' work or has lost commits.
+   */
   status: 'up' | 'degraded' | 'down' | 'stopped';
   /** Connected to both the broker and the database. */
   ready: boolean;
   broker: { connected: boolean; address: string; error?: string };
-  database: { connected: boolean; error?: string };
+  /** `lostCommits` stays until `acknowledgeLostCommits` is called. */
+  database: { connected: boolean; error?: string; lostCommits?: LostCommits };
   beans: Record<string, BeanHealth>;
   /** Destinations whose messages wait in the outbox because the broker is not accepting them. */
   outbox: { blocked: { destination: string; error: string }[] };
@@ -19,9 +24,10 @@ export interface Health {
   holdUps: HoldUp[];
 }
 
-export function healthOf({ runtime, services, relay, consumers, upkeep, stopped }: Container): Health {
+export function healthOf({ runtime, services, relay, consumers, upkeep, continuity, stopped }: Container): Health {
   const broker = runtime.transport.health();
-  const { up, error } = services.availability;
+  const { up, trouble, error = trouble } = services.availability;
+  const lostCommits = continuity?.lost;
   const beans = [...consumers]
     .filter(({ origin }) => origin.kind !== 'polled')
     .map((consumer) => [consumer.name, consumer.health()] as const);
@@ -33,10 +39,10 @@ export function healthOf({ runtime, services, relay, consumers, upkeep, stopped 
     blocked.length + stranded.length + upkeep.holdUps.length > 0 ||
     states.some((state) => state !== 'running' && state !== 'standby');
   return {
-    status: stopped ? 'stopped' : !ready ? 'down' : heldUp ? 'degraded' : 'up',
+    status: stopped ? 'stopped' : !ready ? 'down' : heldUp || error || lostCommits ? 'degraded' : 'up',
     ready,
     broker,
-    database: { connected: up, ...(error && { error }) },
+    database: { connected: up, ...(error && { error }), ...(lostCommits && { lostCommits }) },
     beans: Object.fromEntries(beans),
     outbox: { blocked },
     stranded,

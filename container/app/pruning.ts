@@ -1,3 +1,4 @@
+import { PULSES_KEPT_MS } from '../engine/cluster/continuity';
 import type { DeliveryServices } from '../engine/consumer/consumer';
 
 /**
@@ -21,5 +22,6 @@ export async function prune(
       history = Math.min(history, cutoff);
     }
     await store.prune({ consumers: cutoffs, history, now }, cancelled);
+    await store.pulses.forget(PULSES_KEPT_MS);
   });
 }

@@ -7,6 +7,7 @@ import type { Relay } from '../engine/relay/relay';
 import { failureKind } from '../store/errors';
 import { SharedClock } from '../store/shared-clock';
 import { DescriptorReview } from './descriptor-review';
+import type { Continuity } from '../engine/cluster/continuity';
 import type { Plan } from '../engine/catalog/plans';
 import type { ConsumerPoll, ContainerReport } from '../store/records';
 import { HoldUpWatch, type HoldUp } from './administration/hold-ups';
@@ -51,6 +52,7 @@ export class Upkeep {
   constructor(
     private readonly services: DeliveryServices,
     private readonly relay: Relay,
+    private readonly continuity: Continuity | undefined,
     private readonly consumers: Set<Consumer>,
     plans: Plan[] | undefined,
     private readonly tendTimers: () => void,
@@ -80,6 +82,8 @@ export class Upkeep {
   async beat(): Promise<void> {
     this.silence ??= 0;
     try {
+      await this.services.runtime.datasource.database.refresh?.();
+      await this.continuity?.check();
       const askedAt = performance.now();
       const time = await this.services.presence.beat(this.report());
       const { clock } = this.services.runtime;

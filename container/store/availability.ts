@@ -7,11 +7,16 @@ import { failureKind, type FailureKind } from './errors';
 const PROBE_WAITS = { firstMs: 50, slowestMs: 2000 };
 const STEADY_MS = 5000;
 const REPEAT_WARNING_MS = 10_000;
+const MAX_REASONS = 20;
+const TROUBLE_MARGIN_MS = 2000;
 
 /** Knows whether the database is answering, and probes it until it does again. */
 export class Availability {
   /** Why the database counts as down, while it does. */
   error: string | undefined;
+  /** The reasons that have been logged in this outage. */
+  private readonly reasons = new Set<string>();
+  private lastTrouble: { reason: string; until: number } | undefined;
   private waiters: (() => void)[] = [];
   private probes = 0;
   private recoveredAt = -Infinity;
@@ -29,6 +34,18 @@ export class Availability {
 
   get up(): boolean {
     return this.error === undefined;
+  }
+
+  /** Why deliveries fail and wait, although the database takes the container's own statements. */
+  get trouble(): string | undefined {
+    return this.lastTrouble && performance.now() < this.lastTrouble.until ? this.lastTrouble.reason : undefined;
+  }
+
+  /** The server has failed a bean's work, which will be tried again after `delayMs`. */
+  noteTrouble(reason: string, delayMs: number): void {
+    if (this.up && !this.trouble) this.log.error(`The database is failing the beans' work, so messages wait: ${reason}`);
+    const until = Math.max(this.lastTrouble?.until ?? 0, performance.now() + delayMs + TROUBLE_MARGIN_MS);
+    this.lastTrouble = { reason, until };
   }
 
   /** One of the container's own statements failed. Unless the connection was lost, its caller simply tries again later. */
@@ -62,6 +79,8 @@ export class Availability {
   markDown(error: unknown): void {
     if (!this.up || this.stopped) return;
     this.error = messageOf(error);
+    this.reasons.clear();
+    this.reasons.add(this.error);
     this.log.error(`The database is unavailable, so delivery waits: ${this.error}`);
     // A database that passes the probe and fails the work must not be retried at full speed.
     if (performance.now() - this.recoveredAt > STEADY_MS) this.probes = 0;
@@ -87,9 +106,19 @@ export class Availability {
         .then(() => this.tests.probe())
         .then(
           () => this.recover(),
-          () => this.probeLater(),
+          (error: unknown) => this.stayDown(messageOf(error)),
         );
     });
+  }
+
+  private stayDown(reason: string): void {
+    if (this.stopped) return;
+    this.error = reason;
+    if (!this.reasons.has(reason) && this.reasons.size < MAX_REASONS) {
+      this.reasons.add(reason);
+      this.log.warn(`The database is still unavailable, for another reason: ${reason}`);
+    }
+    this.probeLater();
   }
 
   private recover(): void {

@@ -1,10 +1,23 @@
+import { setTimeout as pause } from 'node:timers/promises';
 import { atEndOfTurn } from '../util/clock';
 import type { PoolState } from './database';
-import { failedToConnect } from './errors';
-import { isRetired, retire, type KnexClient } from './knex-internals';
+import { failedToConnect, hasCause } from './errors';
+import { closeInPool, isRetired, retire, type KnexClient } from './knex-internals';
 
 /** A connection goes back through the pool this often, so that the pool's own checks and limits still apply. */
 const MAX_LOAN_MS = 1000;
+/** After the server has refused a connection, a pool asks for no more for this long. */
+const SHRUNK_MS = 10_000;
+/** How long a server is given to notice that another pool has closed a connection, and how often. */
+const HANDOVER = { ms: 50, tries: 3 };
+
+/** What a pool needs from the others of its database. */
+export interface Neighbours {
+  /** The server has refused a connection as one too many. */
+  onLimit(error: unknown): void;
+  /** Has another pool give up a connection. False if none has one to spare. */
+  makeRoom(): boolean;
+}
 
 export interface Loan<Driver> {
   readonly driver: Driver;
@@ -17,12 +30,20 @@ export interface Loan<Driver> {
  */
 export class ConnectionCache<Driver extends object> {
   private readonly spares: Loan<Driver>[] = [];
+  /** While the pool is kept to fewer connections than it was set up for. */
+  private shrunk: { max: number; until: number } | undefined;
 
   /** A connection goes back to the pool once what `beforeReturn` has started on it is done. That must not reject. */
   constructor(
     readonly client: KnexClient,
     private readonly beforeReturn: (driver: Driver) => Promise<unknown> | undefined,
+    private readonly neighbours: Neighbours,
   ) {}
+
+  /** As the pool was set up. */
+  get max(): number {
+    return this.shrunk?.max ?? this.counts.max;
+  }
 
   get counts(): Omit<PoolState, 'sample'> {
     const { pool } = this.client;
@@ -42,15 +63,46 @@ export class ConnectionCache<Driver extends object> {
     return this.spares.pop();
   }
 
+  /** If the server has no connection left, this waits for one of the pool's own. */
   async acquire(): Promise<Loan<Driver>> {
-    return {
-      driver: (await this.client.acquireConnection().catch(failedToConnect)) as Driver,
-      since: performance.now(),
-    };
+    if (this.shrunk && performance.now() > this.shrunk.until) this.regrow();
+    for (let handovers = 0; ; ) {
+      try {
+        return { driver: (await this.client.acquireConnection()) as Driver, since: performance.now() };
+      } catch (error) {
+        if (!hasCause(error, 'connectionLimit')) failedToConnect(error);
+        this.neighbours.onLimit(error);
+        const size = this.counts.total + (this.client.pool?.numPendingCreates() ?? 0);
+        this.shrinkTo(Math.max(size, 1));
+        if (size > 0) continue;
+        const onItsWay = this.neighbours.makeRoom();
+        // The connection that is to go may be that of this one's caller, which has to roll back first.
+        if (!onItsWay || ++handovers > HANDOVER.tries) failedToConnect(error, onItsWay);
+        await pause(HANDOVER.ms);
+      }
+    }
+  }
+
+  /** Closes an idle connection, or else the next that comes back, and opens none in its place for a while. */
+  shed(): void {
+    const { pool } = this.client;
+    this.shrinkTo(this.counts.total - 1);
+    this.returnSpares();
+    if (!pool?.numFree()) return;
+    this.client.acquireConnection().then(
+      (driver) => this.giveBack(driver as Driver),
+      () => {},
+    );
+  }
+
+  regrow(): void {
+    if (this.shrunk && this.client.pool) this.client.pool.max = this.shrunk.max;
+    this.shrunk = undefined;
   }
 
   /** Whether the connection may serve its holder's next transaction without a trip through the pool. */
   mayKeep({ driver, since }: Loan<Driver>): boolean {
+    if (this.overfull) return false;
     return !this.client.pool?.numPendingAcquires() && performance.now() - since <= MAX_LOAN_MS && !isRetired(driver);
   }
 
@@ -64,11 +116,21 @@ export class ConnectionCache<Driver extends object> {
     retire(driver);
   }
 
+  private get overfull(): boolean {
+    return this.shrunk !== undefined && this.counts.total > this.counts.max;
+  }
+
+  private shrinkTo(max: number): void {
+    this.shrunk = { max: this.max, until: performance.now() + SHRUNK_MS };
+    if (this.client.pool) this.client.pool.max = max;
+  }
+
   private returnSpares(): void {
     for (const { driver } of this.spares.splice(0)) this.giveBack(driver);
   }
 
   private giveBack(driver: Driver): void {
+    if (this.overfull) return closeInPool(this.client, driver);
     const release = (): unknown => this.client.pool?.release(driver);
     const restoring = isRetired(driver) ? undefined : this.beforeReturn(driver);
     if (restoring) void restoring.then(release);

@@ -35,6 +35,7 @@ export interface Store {
   readonly history: History;
   readonly outbox: Outbox;
   readonly containers: Containers;
+  readonly pulses: Pulses;
   readonly facts: Facts;
   readonly migrationNames: MigrationNames;
   /** With `scope: instance`, `audience` is the container whose copies these are. */
@@ -101,6 +102,8 @@ export interface Inbox {
   claimable(records: R.InboxRecord[]): Promise<boolean[]>;
   /** By key, those that are on record. `idle` reads beside the deliveries, and never waits for their connections. */
   find(keys: string[], idle?: boolean): Promise<Map<string, R.Sighting>>;
+  /** As `find`, but resolves only once a failover would keep what it has found. */
+  confirm(keys: string[]): Promise<Map<string, R.Sighting>>;
   /** Stores messages as waiting or dead, and says which it won. This also settles a commit in doubt. */
   put(runner: Runner, messages: { record: R.InboxRecord; verdict: R.Verdict }[], now: number): Promise<boolean[]>;
   /** Stores a message whose key is known to be new. */
@@ -319,9 +322,14 @@ export interface History {
 /** Committed sends that the broker has not yet accepted. */
 export interface Outbox {
   add(message: R.Outgoing, now: number): Writes;
-  /** The next messages to leave, in order: at least one if any is due, and a bounded number of bytes. */
+  /**
+   * The next messages to leave, in order: at least one if any is due, and a bounded number of bytes. A failover will
+   * keep the commits that they are from.
+   */
   page(destination: string, now: number): Promise<R.OutboxPage>;
-  remove(ids: number[], destination: string): Promise<void>;
+  remove(rows: R.OutboxRow[], destination: string): Promise<void>;
+  /** Forgets which ids have left, for a database that may give them again. */
+  distrustIds(): void;
   noteRefusal(id: number, refusal: string): Promise<void>;
   /** Those of these sends that are still there with their refusal. */
   stillRefused(ids: number[]): Promise<Set<number>>;
@@ -364,6 +372,22 @@ export interface Containers {
   /** Resolves with whether the container holds the lease now. */
   acquire(lease: string, id: string): Promise<boolean>;
   release(lease: string, id: string): Promise<void>;
+}
+
+/** A count that each container raises, and that nobody else changes. If it falls, the database has lost commits. */
+export interface Pulses {
+  /** Sets the count to 0. */
+  start(container: string): Promise<void>;
+  /** Raises the count unless it is below `confirmed`, and looks for `keys` in the record of ids. */
+  next(container: string, confirmed: number, keys: string[]): Promise<R.Pulse>;
+  /** Of the containers that were last heard before a time, when the last one was. */
+  lastBefore(time: number): Promise<number | undefined>;
+  forget(olderThanMs: number): Promise<void>;
+  /** What the module's containers have noted, as one interval. */
+  lost(): Promise<R.LostCommits | undefined>;
+  noteLost(lost: R.LostCommits): Promise<void>;
+  /** Takes it off the record, unless more has been noted since. */
+  acknowledge(lost: R.LostCommits): Promise<void>;
 }
 
 /** Small JSON values that a module remembers from one deploy to the next. */

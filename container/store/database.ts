@@ -72,16 +72,24 @@ export interface Connection {
   query<T>(query: CompiledQuery, perform: () => Promise<T>): Promise<T>;
   /** Says that the holder may let it lie idle for as long as it likes. */
   keep?(): void;
-  /** Makes the running statement fail soon. The connection must still be released. */
+  /**
+   * Makes the running statement fail soon. The connection must still be released. A COMMIT is left in doubt and never
+   * cancelled, since the server would then stop waiting for its standby, and show the commit to everyone.
+   */
   interrupt(): void;
   release(): void;
 }
 
 /**
  * Which pool a connection comes from. A number is how many suspended transactions are waiting for this one. Each depth
- * has its own pool, so an inner transaction never waits for a pool that its callers have emptied.
+ * has its own pool, so an inner transaction never waits for a pool that its callers have emptied. The heartbeat has a
+ * connection to itself, since peers take a container for dead if its heartbeat waits behind other upkeep.
  */
-export type Lane = number | 'upkeep';
+export type Lane = number | 'upkeep' | 'heartbeat';
+
+export function isInner(lane: Lane): boolean {
+  return typeof lane === 'number' && lane > 0;
+}
 
 export const MAX_LANE = 8;
 
@@ -111,6 +119,10 @@ export interface Database {
   open(): Promise<void>;
   /** For tables that an earlier release has written. Refuses if the module's dates would change their meaning. */
   keepZoneOfStoredDates?(): void;
+  /** Reads again what the server may change while a container runs, as in a failover. */
+  refresh?(): Promise<void>;
+  /** A commit may be visible before a synchronous standby has it, if its wait was cut short or the server restarted. */
+  readonly hasStandby?: boolean;
   /** At deploy, refuses a module whose promise the server could not keep, and warns of what puts it at risk. */
   review?(model: ModuleModel): Promise<void>;
   /** Opens a transaction for the application's work, with the server's defaults for any mode that is not given. */

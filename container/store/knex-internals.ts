@@ -9,11 +9,14 @@ import type { CompiledQuery, Result, Row, Statement } from './database';
 export interface KnexClient {
   config: Knex.Config;
   driverName: string;
-  pool?: Record<'numUsed' | 'numFree' | 'numPendingAcquires', () => number> & {
+  pool?: Record<'numUsed' | 'numFree' | 'numPendingAcquires' | 'numPendingCreates', () => number> & {
     max: number;
     release(connection: object): boolean;
   };
+  connectionSettings: object;
   acquireConnection(): Promise<object>;
+  acquireRawConnection(): Promise<object>;
+  destroyRawConnection(connection: object): Promise<unknown>;
   query(connection: object, query: object): Promise<unknown>;
   cancelQuery(connection: object): Promise<unknown>;
 }
@@ -67,6 +70,43 @@ export function retire(connection: object): void {
 
 export function isRetired(connection: object): boolean {
   return Boolean((connection as Pooled).__knex__disposed);
+}
+
+/** Closes a connection that is on loan, and takes it out of its pool at once. */
+export function closeInPool(client: KnexClient, connection: object): void {
+  retire(connection);
+  client.pool?.release(connection);
+  // The pool drops a retired connection only when somebody asks for one.
+  client.acquireConnection().then(
+    (next) => client.pool?.release(next),
+    () => {},
+  );
+}
+
+export interface Opener<Driver> {
+  open(settings: object): Promise<Driver>;
+  close(driver: Driver): Promise<unknown>;
+}
+
+/** Has an instance get each new connection from `connect`, which is given the instance's settings. */
+export function connectThrough<Driver extends object>(
+  instance: Knex,
+  connect: (settings: object, opener: Opener<Driver>) => Promise<Driver>,
+): void {
+  const client = clientOf(instance);
+  const acquire = client.acquireRawConnection.bind(client);
+  const open = (settings: object): Promise<Driver> => {
+    const own = client.connectionSettings;
+    client.connectionSettings = settings;
+    try {
+      // It reads the settings before it first waits.
+      return acquire() as Promise<Driver>;
+    } finally {
+      client.connectionSettings = own;
+    }
+  };
+  const close = (driver: Driver): Promise<unknown> => client.destroyRawConnection(driver);
+  client.acquireRawConnection = () => connect(client.connectionSettings, { open, close });
 }
 
 export type TransactionBody = (trx: Knex) => unknown;

@@ -464,8 +464,14 @@ export interface Outgoing extends Envelope {
   alias?: string | undefined;
 }
 
+/** An id alone does not name a row, since a database that has gone back in time gives it again. */
+export interface OutboxRow {
+  id: number;
+  createdAt: number;
+}
+
 export interface OutboxPage {
-  ids: number[];
+  rows: OutboxRow[];
   messages: Envelope[];
   /** A limit was reached, so more may be ready. */
   full: boolean;
@@ -538,6 +544,21 @@ export interface Beat {
   holders: Map<string, string>;
   /** A message carries the mark of a container that has gone. */
   hasOrphans: boolean;
+}
+
+/** The database has lost commits that it had confirmed between these times. */
+export interface LostCommits {
+  from: Date;
+  to: Date;
+}
+
+export interface Pulse {
+  /** The new count. Undefined if the count was absent or too low, and has been left so. */
+  count: number | undefined;
+  /** When it was last raised before. */
+  lastAt: number | undefined;
+  keysMissing: boolean;
+  lost: LostCommits | undefined;
 }
 
 /** The schedules that one container was deployed with. */

@@ -2,9 +2,10 @@ import { Socket } from 'node:net';
 import { callbackify, promisify } from 'node:util';
 import type { Knex } from 'knex';
 import type { Log } from '../../beans/log';
+import { messageOf } from '../util/failures';
 import { ConnectionCache } from './connection-cache';
 import { stoppedError, type Connection, type Lane, type PoolState } from './database';
-import { clientOf, withPassword } from './knex-internals';
+import { clientOf, connectThrough, withPassword, type Opener } from './knex-internals';
 import { openPool } from './pools';
 
 type Settings = Knex.Config['connection'];
@@ -22,6 +23,8 @@ export interface PoolDriver<Driver extends object> {
   name: 'pg' | 'mysql2';
   /** Adds the container's settings to those given, so that the sockets come from `newSocket`. */
   adapt(given: object | string, newSocket: () => Socket): object;
+  /** Opens a connection of the container's own pools, where the driver cannot be left to find the server. */
+  connect?(settings: object, opener: Opener<Driver>): Promise<Driver>;
   /** Sets up a new connection of the container's own pools. `afterCreate` runs the datasource's hook, if it has one. */
   setUp(driver: Driver, afterCreate: () => Promise<void>): Promise<void>;
   /** Cleans a session that is about to go back to its pool. */
@@ -30,8 +33,9 @@ export interface PoolDriver<Driver extends object> {
 
 type AfterCreate = (driver: object, done: (error: unknown) => void) => void;
 
-const UPKEEP_CONNECTIONS = 3;
+const RESERVED_CONNECTIONS: Partial<Record<Lane, number>> = { upkeep: 3, heartbeat: 1 };
 const DEEP_CONNECTIONS = 2;
+const REPEAT_WARNING_MS = 600_000;
 /** A server that has gone silent never confirms a close, and its sockets would keep the process alive. */
 const CLOSE_TIMEOUT_MS = 1000;
 
@@ -44,6 +48,7 @@ export class ServerPools<Driver extends object> {
   private readonly cancellations = new Set<Promise<unknown>>();
   private readonly sockets = new Set<Socket>();
   private sample: Driver | undefined;
+  private quietUntil = 0;
   private closed = false;
 
   constructor(
@@ -70,8 +75,10 @@ export class ServerPools<Driver extends object> {
     if (cache) return cache;
     const pool = lane === 0 ? this.main : this.reserve(lane);
     const borrowed = pool === this.borrowed;
-    cache = new ConnectionCache(clientOf(pool), (driver) =>
-      this.hooks.beforeReturn(driver, { cache: cache!, lane, borrowed }),
+    cache = new ConnectionCache(
+      clientOf(pool),
+      (driver) => this.hooks.beforeReturn(driver, { cache: cache!, lane, borrowed }),
+      { onLimit: (error) => this.warnOfLimit(error), makeRoom: () => this.makeRoom() },
     );
     this.caches.set(lane, cache);
     return cache;
@@ -91,6 +98,7 @@ export class ServerPools<Driver extends object> {
 
   async close(): Promise<void> {
     this.closed = true;
+    this.caches.get(0)?.regrow();
     this.interruptWork();
     const pools = [...this.reserved, ...(this.borrowed ? [] : [this.main])];
     const closeTimer = setTimeout(() => this.destroySockets(), CLOSE_TIMEOUT_MS);
@@ -99,6 +107,22 @@ export class ServerPools<Driver extends object> {
     } finally {
       clearTimeout(closeTimer);
     }
+  }
+
+  private warnOfLimit(error: unknown): void {
+    if (performance.now() < this.quietUntil) return;
+    this.quietUntil = performance.now() + REPEAT_WARNING_MS;
+    this.log.warn(
+      `The database refused a further connection, so work shares those that are open: ${messageOf(error)}; ` +
+        'raise its limit, or lower datasource.pool.max',
+    );
+  }
+
+  private makeRoom(): boolean {
+    const [largest] = [...this.caches.values()].sort((a, b) => b.counts.total - a.counts.total);
+    if (largest!.counts.total < 2) return false;
+    largest!.shed();
+    return true;
   }
 
   private interruptWork(): void {
@@ -110,8 +134,8 @@ export class ServerPools<Driver extends object> {
   }
 
   private reserve(lane: Lane): Knex {
-    const { config, pool: main } = clientOf(this.main);
-    const max = lane === 'upkeep' ? UPKEEP_CONNECTIONS : lane === 1 ? main?.max : DEEP_CONNECTIONS;
+    const { config } = clientOf(this.main);
+    const max = RESERVED_CONNECTIONS[lane] ?? (lane === 1 ? this.cacheOf(0).max : DEEP_CONNECTIONS);
     const pool = this.open(config, { ...this.config.pool, min: 0, max });
     this.reserved.push(pool);
     return pool;
@@ -123,10 +147,12 @@ export class ServerPools<Driver extends object> {
       this.sample = driver;
       return this.hooks.setUp(driver, async () => given?.(driver));
     });
-    return openPool(
+    const instance = openPool(
       { ...config, connection: this.managed(config.connection), pool: { ...pool, afterCreate } },
       this.log,
     );
+    if (this.hooks.connect) connectThrough(instance, this.hooks.connect.bind(this.hooks));
+    return instance;
   }
 
   private managed(settings: Settings): Settings {

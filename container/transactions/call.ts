@@ -32,6 +32,8 @@ export interface Delivered {
 
 interface Abortable {
   abort(): Promise<void> | void;
+  /** Set once a transaction's commit has been left in doubt. */
+  readonly doubt?: MdbError | undefined;
 }
 
 /** A top-level piece of work, such as a delivery attempt or `app.transaction`, with everything that it has opened. */
@@ -129,6 +131,13 @@ export class Call {
     void this.end();
     this.dependents?.forEach((interrupt) => interrupt(reason));
     this.controller?.abort(reason);
+  }
+
+  /** For an interrupted call: whether it was committing, so that its work may stand although it has failed. */
+  async findDoubt(): Promise<MdbError | undefined> {
+    const opened = [...this.opened];
+    await this.end();
+    return opened.find(({ doubt }) => doubt)?.doubt;
   }
 
   /** Refuses further work and rolls back whatever is still open. */

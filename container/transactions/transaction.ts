@@ -34,6 +34,8 @@ export class Transaction {
   /** For the call log. The end may be reported more than once, and only the first report counts. */
   onEvent: ((event: TransactionEvent, reason?: string) => void) | undefined;
   successor: Successor | undefined;
+  /** Set if nobody knows whether it has committed. */
+  doubt: MdbError | undefined;
   private failure: Doom | undefined;
   /** As on PostgreSQL, nothing more runs after a failed statement. */
   private failedStatement: Doom | undefined;
@@ -239,7 +241,7 @@ export class Transaction {
         throw new RollbackError(`The database refused the commit: ${messageOf(cause)}`, { cause });
       }
       const message = `The connection was lost during COMMIT, which may or may not have happened: ${messageOf(cause)}`;
-      throw new MdbError('MDB_COMMIT_IN_DOUBT', message, { cause });
+      throw (this.doubt = new MdbError('MDB_COMMIT_IN_DOUBT', message, { cause }));
     }
     if (!begun) return;
     this.successor!.begun = begun;

@@ -3,7 +3,7 @@ import type { Message } from '../../../beans/message';
 import type { Instance } from '../../components/instance';
 import { logFieldsOf } from '../../transport/conversation';
 import { stoppedError } from '../../store/database';
-import { failureKind, mayBeContainersFault } from '../../store/errors';
+import { failureKind, isServersFault, mayBeContainersFault } from '../../store/errors';
 import { timeoutError } from '../../transactions/call';
 import { CallLog } from '../../transactions/call-log';
 import type { Cancel } from '../../util/clock';
@@ -82,6 +82,10 @@ export class Delivery implements Effects, DeliveryView {
   get method(): string | undefined {
     const { method } = this.entry;
     return this.entries.every((entry) => entry.method === method) ? method : undefined;
+  }
+
+  get key(): string {
+    return this.entry.key;
   }
 
   get transacted(): boolean {
@@ -311,6 +315,7 @@ export class Delivery implements Effects, DeliveryView {
       undecodable: attempt.undecodable,
       transactionEnded: attempt.transaction?.endedBy !== undefined,
       contended: attempt.commitContended || (transacted && mayBeContainersFault(error)),
+      serverFailed: isServersFault(error) || isServersFault(attempt.transaction?.doom?.cause),
       deferMs: attempt.deferMs,
       excused: breaker.excuses(entry.key),
       counts: entry.counts,
@@ -321,7 +326,8 @@ export class Delivery implements Effects, DeliveryView {
     Object.assign(this, { ending: recovery.ending, reason: recovery.reason ?? reason, error });
     if (recovery.beanFailed) breaker.failed(entry.key, reason);
     if (failure.timedOut && failure.batch) for (const each of entries) each.batchTimeouts++;
-    if (recovery.ending === 'contention') for (const each of entries) each.freeRetries++;
+    if (recovery.ending === 'serverTrouble') this.parts.availability.noteTrouble(reason, recovery.delayMs!);
+    if (recovery.type === 'SUSPEND') for (const each of entries) each.freeRetries++;
     if (recovery.type === 'SUSPEND') this.resumeAfterMs = recovery.delayMs ?? 0;
     return recovery;
   }
@@ -372,6 +378,12 @@ export class Delivery implements Effects, DeliveryView {
   async duplicate(): Promise<DeliveryEvent> {
     const { entries, parts } = this;
     const originals = await parts.recorder.findOriginals(entries);
+    const vanished = entries.filter(({ receipt, key }) => receipt && !originals.has(key));
+    if (vanished.length > 0) {
+      for (const entry of vanished) if (entry.marked) entry.mark = 'needed';
+      this.explain('commitInDoubt', 'The database no longer has the record that made it a duplicate');
+      return { type: 'STORE_FAILED' };
+    }
     const kinds = entries.map((entry) => (entry.differsFrom(originals.get(entry.key)) ? 'UNUSABLE' : 'DUPLICATE'));
     if (kinds.includes('UNUSABLE')) {
       if (entries.length === 1) this.entry.setApart();

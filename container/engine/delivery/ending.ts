@@ -41,6 +41,8 @@ export type Ending =
   | 'shutdown'
   | 'noInstance'
   | 'databaseDown'
+  /** The database failed the bean's work for a reason of its own, such as a full disk. */
+  | 'serverTrouble'
   /** The container's own work met a deadlock, a serialisation failure or a stale plan. */
   | 'contention'
   /** The database refused one of the container's own statements. */

@@ -11,6 +11,8 @@ export interface DeliveryView {
   readonly method: string | undefined;
   /** One, or a batch. A message from the inbox has its content only after `marking`. */
   readonly messages: Message[];
+  /** The inbox key of its first message. */
+  readonly key: string;
   readonly states: readonly DeliveryState[];
   /** On the scale of `performance.now()`. */
   readonly startedAt: number;

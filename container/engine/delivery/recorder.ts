@@ -70,7 +70,7 @@ export class Recorder {
 
   /** What the inbox has under the keys of those duplicates that came from the broker. */
   findOriginals(duplicates: InboundMessage[]): Promise<Map<string, Sighting>> {
-    return this.inbox.find(duplicates.flatMap(({ receipt, key }) => (receipt ? key : [])));
+    return this.inbox.confirm(duplicates.flatMap(({ receipt, key }) => (receipt ? key : [])));
   }
 
   async commit(entries: InboundMessage[], transaction: Transaction, delivery: DeliveryView): Promise<Completion> {

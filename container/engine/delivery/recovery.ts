@@ -8,6 +8,7 @@ import { deferralDelay, outOfTime, redeliveryDelay } from './policies';
 
 /** How often a message may run again, with no attempt spent, after contention that was not its bean's doing. */
 const MAX_FREE_RETRIES = 20;
+const SERVER_TROUBLE_WAITS = { firstMs: 100, slowestMs: 15_000 };
 /** How often the database may refuse a message's own statements before the message is a dead letter. */
 export const MAX_STORE_FAILURES = 3;
 
@@ -24,6 +25,8 @@ export interface Failure {
   transactionEnded: boolean;
   /** The commit met contention, or a statement a stale plan. */
   contended: boolean;
+  /** The database has failed a statement for a reason of its own, such as a full disk. */
+  serverFailed: boolean;
   deferMs: number | undefined;
   /** `pauseAfter` takes this failure for an outage. */
   excused: boolean;
@@ -57,12 +60,21 @@ export function recover(bean: ListenerModel, failure: Failure, now: number, poli
   // work.
   if (failure.transactionEnded) return { type: 'DEAD_LETTER', ending: 'transactionEnded' };
   if (failure.shuttingDown) return { type: 'SUSPEND', ending: 'shutdown' };
+  if (waitsForServer(bean, failure, now))
+    return { type: 'SUSPEND', ending: 'serverTrouble', delayMs: backoff(SERVER_TROUBLE_WAITS, failure.freeRetries) };
   if (failure.contended && failure.freeRetries < MAX_FREE_RETRIES)
     return { type: 'SUSPEND', ending: 'contention', delayMs: contentionDelay(failure.freeRetries) };
   if (failure.batch) return { type: 'SPLIT', ending: 'failedBatch' };
   if (failure.deadLetterRequested) return { type: 'DEAD_LETTER', ending: 'deadLetterRequested' };
   if (failure.undecodable) return { type: 'DEAD_LETTER', ending: 'undecodable' };
   return policy(bean, failure, now);
+}
+
+/** Not for ever, since it may be this message's own work that fills the disk. */
+function waitsForServer({ acknowledge, redelivery }: ListenerModel, failure: Failure, now: number): boolean {
+  if (!failure.serverFailed || failure.deadLetterRequested || failure.deferMs !== undefined) return false;
+  const runsOnce = !failure.transacted && (acknowledge === 'always' || failure.tolerated);
+  return !runsOnce && now < failure.counts.receivedAt + redelivery.maxAgeMs;
 }
 
 /** The message stays for the next call of `forEachMessage`. */

@@ -40,7 +40,9 @@ export class Sequencer {
     const { next = this.ordering.first, last } = await this.sequences.cursor(position.line);
     const byArrival = this.ordering.sequence === undefined;
     // A dead letter that was skipped and then replayed joins the end of the line.
-    if (byArrival && (position.sequence ?? -Infinity) < next) position.sequence = Math.max(next, last + 1);
+    // Only a stored message has a number of its own, since the cursor may have gone back with the database.
+    const own = entry.stored || entry.marked ? position.sequence : undefined;
+    if (byArrival && (own ?? -Infinity) < next) position.sequence = Math.max(next, last + 1);
     if (position.sequence! >= next) return position.sequence === next ? 'DONE' : 'EARLY';
     entry.deadLetter = {
       reason: `Sequence number ${position.sequence} of key ${this.nameOf(entry)} is already past; the next is ${next}`,

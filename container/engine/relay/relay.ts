@@ -176,15 +176,15 @@ export class Relay implements Participant<Outgoing> {
       outlet.error = outlet.refusedId = undefined;
       return this.retry(outlet, LEASE_RETRY);
     }
-    const { ids, messages, full } = await outbox.page(outlet.destination, clock.now());
-    const count = Math.min(ids.length, outlet.batchLimit);
+    const { rows, messages, full } = await outbox.page(outlet.destination, clock.now());
+    const count = Math.min(rows.length, outlet.batchLimit);
     if (count > 0) {
-      if (!(await this.publish(outlet, slot, ids[0]!, messages.slice(0, count)))) return;
-      await outbox.remove(ids.slice(0, count), outlet.destination);
+      if (!(await this.publish(outlet, slot, rows[0]!.id, messages.slice(0, count)))) return;
+      await outbox.remove(rows.slice(0, count), outlet.destination);
       outlet.batchLimit *= 2;
     }
     Object.assign(outlet, { failures: 0, stalls: 0, error: undefined, refusedId: undefined });
-    if (full || count < ids.length) return outlet.task.request();
+    if (full || count < rows.length) return outlet.task.request();
     outlet.lingers = count >= LINGER.afterRows && outlet.task.pending;
     if (outlet.hidesDelayed) {
       outlet.hidesDelayed = false;

@@ -10,7 +10,7 @@ import {
   type Row,
   type Statement,
 } from '../database';
-import { isConnectionLost, isTransient, isUnanswered } from '../errors';
+import { failedHere, hasCause, isConnectionLost, isTransient } from '../errors';
 import { holdWrites } from '../held-writes';
 import type { ServerPools } from '../server-pools';
 import { changedSession, exchange, inTransaction, socketOf, takesMultipleStatements, type MysqlDriver } from './driver';
@@ -45,6 +45,8 @@ export class MysqlConnection implements Connection {
   private gone: { error: unknown } | undefined;
   /** The session's counters from when the savepoint `mdb_watch` was made, while it has not been looked for. */
   private watch: Row[] | undefined;
+  /** The statements that were sent last have a COMMIT among them. */
+  private committing = false;
 
   constructor(
     private readonly owner: ConnectionOwner,
@@ -65,6 +67,7 @@ export class MysqlConnection implements Connection {
     const [session, idleSeconds] = [sessionOf(this.driver), statements[0]?.idleSeconds];
     if (idleSeconds !== undefined && idleSeconds !== session.idleSeconds)
       Object.assign(session, { idleSeconds, pending: `set wait_timeout = ${idleSeconds}` });
+    this.committing = statements.includes(COMMIT);
     try {
       if (statements.length === 1 && statements[0] === COMMIT)
         return [await this.owner.runner.runControl(this.driver, COMMIT)];
@@ -92,6 +95,7 @@ export class MysqlConnection implements Connection {
     const opaque = statement.kind === 'unknown' || (takesMultipleStatements(this.driver) && sql.includes(';'));
     if (open && opaque) this.watch ??= await this.ask('savepoint mdb_watch', COUNT_COMMANDS);
     const session = sessionOf(this.driver);
+    this.committing = statement.control?.kind === 'commit';
     holdWrites(socketOf(this.driver));
     try {
       const result = await perform();
@@ -117,7 +121,7 @@ export class MysqlConnection implements Connection {
 
   interrupt(): void {
     // The server would not notice a closed socket until the statement ends.
-    this.owner.pools.track(this.cache.client.cancelQuery(this.driver));
+    if (!this.committing) this.owner.pools.track(this.cache.client.cancelQuery(this.driver));
     this.discard();
   }
 
@@ -164,8 +168,9 @@ export class MysqlConnection implements Connection {
 
   /** An error carries no status, so the server is asked whether it has rolled back, as it does after a deadlock. */
   private async afterFailure(error: unknown, wasOpen: boolean): Promise<void> {
+    failedHere(error);
     if (socketOf(this.driver).destroyed) return this.discard();
-    if (isUnanswered(error)) return this.interrupt();
+    if (hasCause(error, 'unanswered')) return this.interrupt();
     if (isConnectionLost(error)) return this.discard();
     if (READ_ONLY.has((error as { errno: number } | undefined)?.errno ?? 0)) this.cache.retire(this.driver);
     if (!wasOpen) return;

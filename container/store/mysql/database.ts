@@ -42,6 +42,9 @@ const DESCRIBE_SERVER = `select database() as name, @@max_allowed_packet as pack
   convert_tz('2025-01-01', @@global.time_zone, '+00:00') = '2025-01-01'
     and convert_tz('2025-07-01', @@global.time_zone, '+00:00') = '2025-07-01' as utc`;
 
+/** The names differ between MySQL's versions and MariaDB, and MySQL has them only with the plugin. */
+const ASK_SEMI_SYNC = "show global variables like 'rpl_semi_sync_%_enabled'";
+
 interface Described extends Server {
   idle: number;
   isolation: string;
@@ -58,6 +61,7 @@ export class MysqlDatabase implements Database, ConnectionOwner {
   readonly knex: Knex;
   readonly pools: ServerPools<MysqlDriver>;
   runner = new StatementRunner();
+  hasStandby = false;
   readonly sessions: Sessions;
   private server!: Described;
 
@@ -82,6 +86,7 @@ export class MysqlDatabase implements Database, ConnectionOwner {
     if (!this.server.name) throw new Error('it has no name, as in mysql://user:password@host/name');
     this.runner = new StatementRunner(this.server.name);
     this.sessions.idleSeconds = this.server.idle;
+    await this.askForStandby('upkeep');
     if (this.borrowed && !this.sessions.statedZone && !isHostOnUtc())
       this.askForZone("the knex instance's dates follow this host's time zone, which is not UTC", 'its `connection`');
   }
@@ -94,6 +99,15 @@ export class MysqlDatabase implements Database, ConnectionOwner {
       "dates are now written in UTC, but this module's were written in the time zones of its host and its server",
       'the datasource',
     );
+  }
+
+  refresh(): Promise<void> {
+    return this.askForStandby('heartbeat');
+  }
+
+  private async askForStandby(lane: Lane): Promise<void> {
+    const variables = await read<{ Value: string }>(this, lane, { sql: ASK_SEMI_SYNC });
+    this.hasStandby = variables.some(({ Value }) => Value === 'ON');
   }
 
   private askForZone(cause: string, where: string): never {

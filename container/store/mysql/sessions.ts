@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { DatasourceModel } from '../../../descriptors/model';
-import { OUTSIDE_BEANS, type Holder, type Lane } from '../database';
+import { isInner, OUTSIDE_BEANS, type Holder, type Lane } from '../database';
 import type { Home, PoolDriver } from '../server-pools';
 import { autocommits, exchange, keepBigIntegers, loginOf, socketOf, type MysqlDriver } from './driver';
 import { forgetSession, sessionOf } from './session';
@@ -103,7 +103,7 @@ export class Sessions implements PoolDriver<MysqlDriver> {
     const wait = Math.ceil(this.model.lockTimeoutMs / 1000);
     // An inner transaction that waits for its own caller's lock is a deadlock which the server cannot see.
     const inner =
-      lane === 0 || lane === 'upkeep' ? [] : [`innodb_lock_wait_timeout = ${wait}, lock_wait_timeout = ${wait}`];
+      isInner(lane) ? [`innodb_lock_wait_timeout = ${wait}, lock_wait_timeout = ${wait}`] : [];
     // Without autocommit, what a bean writes outside a transaction would never be committed.
     const settings = ['autocommit = 1', ...inner, ...more, 'session_track_state_change = 1'];
     // The second statement collects the report of the first.

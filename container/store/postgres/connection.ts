@@ -2,6 +2,7 @@ import { hasCode } from '../../util/failures';
 import type { ConnectionCache, Loan } from '../connection-cache';
 import {
   COMMIT,
+  isInner,
   ROLLBACK,
   type CompiledQuery,
   type Connection,
@@ -11,10 +12,11 @@ import {
   type Result,
   type Statement,
 } from '../database';
-import { failureKind, isConnectionLost, isStalePlan, isUnanswered, markRetryable } from '../errors';
+import { failedHere, failureKind, hasCause, isConnectionLost, markRetryable } from '../errors';
 import { holdWrites } from '../held-writes';
 import type { ServerPools } from '../server-pools';
 import { Pipeline, requestCancel, socketOf, type PgClient } from './driver';
+import { unconfirmedCommitError } from './errors';
 import { ownSettings } from './own-settings';
 import type { Resets } from './reset';
 import type { Server } from './server';
@@ -41,6 +43,8 @@ export class PostgresConnection implements Connection {
   readonly driver: PgClient;
   readonly session: Session;
   private latest: Pipeline | undefined;
+  /** How many COMMITs have been sent and not answered. */
+  private commits = 0;
   /** The session still has what somebody else left in it. */
   private foreign: boolean;
 
@@ -89,8 +93,7 @@ export class PostgresConnection implements Connection {
 
   query<T>(query: CompiledQuery, perform: () => Promise<T>): Promise<T> {
     if (this.foreign) return this.send([]).then(() => this.query(query, perform));
-    const inner = this.lane !== 0 && this.lane !== 'upkeep';
-    if (!inner || !this.owner.server.pooled || this.inTransaction || query.unmanaged)
+    if (!isInner(this.lane) || !this.owner.server.pooled || this.inTransaction || query.unmanaged)
       return this.perform(query, perform);
     // Behind a pooler, only a transaction can carry the lock timeout.
     return this.run(this.owner.begin(this.lane))
@@ -110,6 +113,7 @@ export class PostgresConnection implements Connection {
   }
 
   interrupt(): void {
+    if (this.commits > 0) return this.discard();
     // The server would not notice a closed socket until the statement ends.
     if (!this.owner.server.pooled) {
       this.owner.pools.track(this.cache.client.cancelQuery(this.driver));
@@ -129,7 +133,7 @@ export class PostgresConnection implements Connection {
 
   private perform<T>(query: CompiledQuery, perform: () => Promise<T>): Promise<T> {
     const { session } = this;
-    const { kind, usesSession } = this.owner.classify(query.sql);
+    const { kind, usesSession, control } = this.owner.classify(query.sql);
     // A statement that fails has no tag to go by, and may still have taken a session lock.
     session.residue = kind === 'change' && !usesSession ? (session.residue ?? 'settings') : 'anything';
     session.holder = this.holder;
@@ -137,11 +141,20 @@ export class PostgresConnection implements Connection {
     if (name) query.options = { name, ...query.options };
     session.lastUser = 'application';
     holdWrites(socketOf(this.driver));
-    return perform().catch((error: unknown) => {
-      // pg would go on using the plan that the server has dropped.
-      if (isStalePlan(error)) this.cache.retire(this.driver);
-      throw this.noted(error);
-    });
+    const commits = Number(control?.kind === 'commit');
+    this.commits += commits;
+    return perform().then(
+      (result) => {
+        this.commits -= commits;
+        if (session.unconfirmed) throw this.noted(unconfirmedCommitError());
+        return result;
+      },
+      (error: unknown) => {
+        // pg would go on using the plan that the server has dropped.
+        if (hasCause(error, 'stalePlan')) this.cache.retire(this.driver);
+        throw this.noted(error);
+      },
+    );
   }
 
   /** Nothing of the application's is in the transaction yet, so it can start again unnoticed. */
@@ -187,6 +200,7 @@ export class PostgresConnection implements Connection {
     const { results } = this.latest!;
     const own = (): Result[] => results.slice(before.length, before.length + statements.length);
     return sent.then(own, (error: unknown) => {
+      if (session.unconfirmed) throw error;
       if (results.length < before.length + statements.length) {
         if (!foreign) session.residue = residue;
         else if (results.length < before.length) this.discard();
@@ -201,8 +215,13 @@ export class PostgresConnection implements Connection {
   private submit(statements: Statement[], trustingRole: boolean): Promise<Result[]> {
     const { server } = this.owner;
     this.session.lastUser = 'container';
+    // A reset that goes ahead of a transaction has a COMMIT too, with nothing to keep.
+    const commits = Number(statements.findLast((each) => each === COMMIT || each.sql.startsWith('begin')) === COMMIT);
+    this.commits += commits;
     return new Promise((resolve, reject) => {
-      const settle = (error: Error | null, results?: Result[]): void => {
+      const settle = (failure: Error | null, results?: Result[]): void => {
+        const error = this.session.unconfirmed ? unconfirmedCommitError() : failure;
+        if (!error || !isConnectionLost(error)) this.commits -= commits;
         if (!error) return resolve(results!);
         // This error is the only sign of a role that was set for the session, or by a trigger.
         if (trustingRole && hasCode(error, PERMISSION_DENIED)) {
@@ -226,9 +245,10 @@ export class PostgresConnection implements Connection {
   }
 
   private noted(error: unknown): unknown {
-    if (isUnanswered(error) && !socketOf(this.driver).destroyed) this.interrupt();
+    if (hasCause(error, 'unanswered') && !socketOf(this.driver).destroyed) this.interrupt();
     // After a failover the old primary is read-only, and only a new connection finds the new one.
     if (hasCode(error, '25006') || isConnectionLost(error)) this.cache.retire(this.driver);
-    return error;
+    if (this.session.unconfirmed) this.discard();
+    return failedHere(error);
   }
 }

@@ -9,6 +9,7 @@ import { hasCode } from '../../util/failures';
 import { classify, type Classified } from '../classify';
 import {
   idleSecondsFor,
+  isInner,
   otherDatabaseError,
   OUTSIDE_BEANS,
   read,
@@ -28,6 +29,7 @@ import { POSTGRES_SYNTAX } from '../sql-words';
 import { PostgresConnection, type ConnectionOwner } from './connection';
 import { POSTGRES, quoted } from './dialect';
 import { isBehindPooler, Pipeline, type PgClient } from './driver';
+import { Hosts } from './hosts';
 import { ASK_REPERTOIRE, Repertoire } from './repertoire';
 import { KEEP_ALIVE, resetsTo, settingsIn, SetUp, type Resets } from './reset';
 import { refuseSchemaChange } from './review';
@@ -51,11 +53,23 @@ function local(name: string, value: string | number, prepare = true): Statement 
 
 const ASK_SETTINGS: Statement = {
   sql: `select pg_backend_pid() as pid, current_setting('role') as role, current_setting('server_encoding') as encoding,
-    current_setting('synchronous_commit') as durability, current_setting('default_transaction_isolation') as isolation, current_setting('session_authorization') as "user",
+    current_setting('default_transaction_isolation') as isolation, current_setting('session_authorization') as "user",
     current_database() as name, current_setting('idle_in_transaction_session_timeout') as idle,
     pg_my_temp_schema() as temporary,
     coalesce((select nspname from pg_namespace where oid =
       (select relnamespace from pg_class where oid = to_regclass('mdb_migrations'))), current_schema()) as schema`,
+};
+
+const COMMIT_SAFELY = local('synchronous_commit', 'on');
+const ASK_DURABILITY: Statement = {
+  sql: "select current_setting('synchronous_commit') as level, current_setting('synchronous_standby_names') as standbys",
+  prepare: true,
+};
+
+/** The transaction that holds the migration lock lies idle for as long as the migrations run. */
+const LIFT_TIME_LIMITS: Statement = {
+  sql: `select set_config(name, '0', true) from pg_settings
+    where name in ('idle_in_transaction_session_timeout', 'transaction_timeout')`,
 };
 
 const ASK_NAME: Statement = { sql: 'select current_database() as name' };
@@ -65,7 +79,6 @@ interface Settings {
   user: string;
   role: string;
   encoding: string;
-  durability: string;
   isolation: string;
   name: string;
   idle: string;
@@ -100,6 +113,8 @@ export class PostgresDatabase implements Database, ConnectionOwner {
   readonly pools: ServerPools<PgClient>;
   readonly repeated: RepeatedQueries | undefined;
   snapshotWrites = false;
+  hasStandby = false;
+  private readonly hosts = new Hosts();
   private readonly setUp = new SetUp();
   private resets: { outer: Resets; inner: Resets } | undefined;
   /** The server, or the datasource, has a limit of its own for a transaction that lies idle. */
@@ -120,6 +135,7 @@ export class PostgresDatabase implements Database, ConnectionOwner {
     this.pools = new ServerPools(model.knex, borrowed, log, poolSize, {
       name: 'pg',
       adapt: withSockets,
+      connect: (...args) => this.hosts.connect(...args),
       setUp: (client, afterCreate) => this.setUp.watch(client, afterCreate),
       beforeReturn: (...args) => this.resetIdle(...args),
     });
@@ -132,12 +148,13 @@ export class PostgresDatabase implements Database, ConnectionOwner {
   }
 
   async open(): Promise<void> {
-    const { server, model, log } = this;
+    const { server, model } = this;
     // A new connection, since the application may have changed the settings of one in its own pool.
     const connection = await this.connect('upkeep');
     try {
       refusePipelineMode(connection.driver);
-      const [described, setUp] = await connection.run([ASK_SETTINGS, this.setUp.question]);
+      const [described, setUp, durability] = await connection.run([ASK_SETTINGS, this.setUp.question, ASK_DURABILITY]);
+      this.learnDurability(durability!.rows);
       const settings = described!.rows[0] as unknown as Settings;
       server.schema = model.schema ?? settings.schema ?? undefined;
       this.snapshotWrites = ['repeatable read', 'serializable'].includes(model.isolationLevel ?? settings.isolation);
@@ -150,17 +167,22 @@ export class PostgresDatabase implements Database, ConnectionOwner {
       server.prepares = server.pooled ? model.preparedStatements === 'all' : model.preparedStatements !== false;
       this.limitsIdleTime = settings.idle !== '0';
       await this.planResets(connection, settings, setUp!.rows);
-      if (settings.durability === 'off') {
-        log.warn(
-          'synchronous_commit is off, so a crash of the database can lose the work of acknowledged messages; turn it on',
-        );
-      }
       if (settings.encoding === 'UTF8' || settings.encoding === 'SQL_ASCII') return;
       const [, asked] = await runOwn(this, connection, 'read', ASK_REPERTOIRE);
       server.repertoire = new Repertoire(asked!.rows[0]!.characters as string);
     } finally {
       connection.release();
     }
+  }
+
+  async refresh(): Promise<void> {
+    const connection = await this.connect('heartbeat');
+    this.learnDurability((await connection.run([ASK_DURABILITY]).finally(() => connection.release()))[0]!.rows);
+  }
+
+  private learnDurability([row]: Row[]): void {
+    this.hasStandby = row!.standbys !== '';
+    this.server.commitsUnsafely = row!.level === 'off' || (row!.level === 'local' && this.hasStandby);
   }
 
   private async planResets(
@@ -198,7 +220,7 @@ export class PostgresDatabase implements Database, ConnectionOwner {
   }
 
   resetsOf(lane: Lane): Resets | undefined {
-    return lane === 0 || lane === 'upkeep' ? this.resets?.outer : this.resets?.inner;
+    return isInner(lane) ? this.resets?.inner : this.resets?.outer;
   }
 
   private resetIdle(driver: PgClient, { cache, lane, borrowed }: Home<PgClient>): Promise<unknown> | undefined {
@@ -227,7 +249,8 @@ export class PostgresDatabase implements Database, ConnectionOwner {
     const { isolationLevel = this.model.isolationLevel, readOnly, timeoutMs } = modes;
     const sql = `begin${isolationLevel ? ` isolation level ${isolationLevel}` : ''}${readOnly ? ' read only' : ''}`;
     const statements: Statement[] = [{ sql, prepare: true }];
-    if (lane !== 0 && lane !== 'upkeep') statements.push(local('lock_timeout', this.lockTimeoutMs));
+    if (this.server.commitsUnsafely) statements.push(COMMIT_SAFELY);
+    if (isInner(lane)) statements.push(local('lock_timeout', this.lockTimeoutMs));
     if (timeoutMs === undefined) return statements;
     const seconds = idleSecondsFor(timeoutMs);
     const long = seconds > LONG_IDLE_SECONDS;
@@ -239,7 +262,8 @@ export class PostgresDatabase implements Database, ConnectionOwner {
   beginOwn(access: Access, statementCount: number, lane?: Lane): Statement[] {
     // One query sees the latest commit at any level below serializable, and no bean can change these connections.
     const bare = lane === 'upkeep' && access === 'read' && statementCount === 1 && !this.server.serializable;
-    return bare ? [] : BEGIN_OWN;
+    if (bare) return [];
+    return access === 'write' && this.server.commitsUnsafely ? [...BEGIN_OWN, COMMIT_SAFELY] : BEGIN_OWN;
   }
 
   async runInTransactionOf(driver: object, statements: Statement[]): Promise<boolean> {
@@ -256,7 +280,8 @@ export class PostgresDatabase implements Database, ConnectionOwner {
       if ((await run([ASK_NAME]))[0]!.rows[0]!.name !== this.name) throw otherDatabaseError();
       this.known.add(client);
     }
-    return run([...NEED_TRANSACTION, ...statements]).then(
+    // Otherwise a send could leave, and its transaction then be lost.
+    return run([...NEED_TRANSACTION, ...(this.server.commitsUnsafely ? [COMMIT_SAFELY] : []), ...statements]).then(
       () => true,
       (error: Error) => (hasCode(error, NO_TRANSACTION) ? false : Promise.reject(error)),
     );
@@ -290,7 +315,7 @@ export class PostgresDatabase implements Database, ConnectionOwner {
   async migrateExclusively<T>(work: () => Promise<T>): Promise<T> {
     const guard = await this.connect('upkeep');
     try {
-      await guard.run(BEGIN_OWN);
+      await guard.run([...BEGIN_OWN, LIFT_TIME_LIMITS]);
       // Polled, since a statement that waits would in turn hold up a CREATE INDEX CONCURRENTLY.
       while ((await guard.run([{ sql: 'select 1 where pg_try_advisory_xact_lock(1835295233)' }]))[0]!.count === 0)
         await pause(100);

@@ -43,12 +43,17 @@ export interface ServerListener {
   /** The tag is what the server calls the statement, such as `INSERT 0 1`. */
   onCompleted(tag: string): void;
   onSetting(name: string, value: string): void;
+  /** The running commit no longer waits for its standby, and will be reported as a success. */
+  onUnconfirmedCommit(): void;
 }
 
 /** Tells the listener of what the server says, before pg settles the query that it belongs to. */
 export function listenToServer({ connection }: PgClient, listener: ServerListener): void {
   connection.prependListener('readyForQuery', ({ status }: { status: string }) => listener.onReady(status !== 'I'));
   connection.prependListener('commandComplete', ({ text }: { text: string }) => listener.onCompleted(text));
+  connection.on('notice', ({ routine }: { routine?: string }) => {
+    if (routine === 'SyncRepWaitForLSN') listener.onUnconfirmedCommit();
+  });
   connection.on('parameterStatus', ({ parameterName, parameterValue }: Record<string, string>) =>
     listener.onSetting(parameterName!, parameterValue!),
   );

@@ -25,6 +25,8 @@ export class Server {
   /** A pooler such as PgBouncer stands between, so a connection is not one session. */
   pooled = false;
   prepares = false;
+  /** By default a commit would be confirmed before it is on the disk, or before the standby has it. */
+  commitsUnsafely = false;
   /** That is the default isolation level. */
   serializable = false;
   /**

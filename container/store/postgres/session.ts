@@ -29,6 +29,8 @@ export class Session implements ServerListener {
   /** The application has run, in this transaction, something that may have changed a setting. */
   unsettled = false;
   foreignEncoding = false;
+  /** Somebody has cancelled a commit's wait for the standby. */
+  unconfirmed = false;
   /** Set once `session_authorization` has changed. */
   user: string | undefined;
 
@@ -63,6 +65,10 @@ export class Session implements ServerListener {
   onSetting(name: string, value: string): void {
     if (name === 'client_encoding') this.foreignEncoding = value !== 'UTF8';
     if (name === 'session_authorization') this.user = value;
+  }
+
+  onUnconfirmedCommit(): void {
+    this.unconfirmed = true;
   }
 
   /** A transaction of the container's is about to open. */

@@ -12,7 +12,7 @@ import {
   type Row,
   type Statement,
 } from '../database';
-import { isTransient } from '../errors';
+import { failedHere, hasCause } from '../errors';
 import { runOnSqlite, type KnexClient, type SqliteDriver } from '../knex-internals';
 import { SQLITE_SYNTAX } from '../sql-words';
 import { noteSession } from './session';
@@ -72,6 +72,8 @@ export class SqliteConnection implements Connection {
     this.querying = true;
     try {
       return await perform();
+    } catch (error) {
+      throw failedHere(error);
     } finally {
       this.querying = false;
       clearInterval(this.interruptTimer);
@@ -92,7 +94,7 @@ export class SqliteConnection implements Connection {
   }
 
   private runOne(statement: Statement): Promise<Result> {
-    return runOnSqlite(this.client, this.driver, statement, returnsRows(statement.sql));
+    return runOnSqlite(this.client, this.driver, statement, returnsRows(statement.sql)).catch((error: unknown) => Promise.reject(failedHere(error)));
   }
 
   /** Retries while another process holds the file's lock, in short waits so that it can be interrupted. */
@@ -102,7 +104,7 @@ export class SqliteConnection implements Connection {
       try {
         return await this.runOne(statement);
       } catch (error) {
-        if (!isTransient(error) || this.interrupted || performance.now() > giveUpAt) throw error;
+        if (!hasCause(error, 'contention') || this.interrupted || performance.now() > giveUpAt) throw error;
         await pause(5);
       }
     }

@@ -27,7 +27,7 @@ import { BEGIN, LOCK_WAIT_MS, PRAGMAS, SqliteConnection } from './connection';
 import { SQLITE } from './dialect';
 import { SCRATCH_FILE } from './scratch';
 import { StatementCache } from './statement-cache';
-import { isTransient } from '../errors';
+import { hasCause } from '../errors';
 
 const MAX_TURN_MS = 20;
 const MIGRATION_TRIES = 100;
@@ -128,7 +128,7 @@ export class SqliteDatabase implements Database {
       try {
         return await work();
       } catch (error) {
-        const racing = isTransient(error) || MIGRATION_RACE.test(messageOf(error));
+        const racing = hasCause(error, 'contention') || MIGRATION_RACE.test(messageOf(error));
         if (!racing || tries === MIGRATION_TRIES) throw error;
         await pause(50 + Math.random() * 200);
         // Each of them may have added the lock's row, and knex cannot take a lock that has two.

@@ -33,7 +33,7 @@ export class ContainerTable implements Containers {
     const { tables, dialect } = this.sql;
     const { module } = this;
     const reported = report ? JSON.stringify(report) : null;
-    const [, containers, leases, state] = await this.sql.alone('upkeep').run([
+    const [, containers, leases, state] = await this.sql.alone('heartbeat').run([
       {
         sql: `insert into ${tables.containers} (id, module, host, process_space, pid, started_at, serves, report, beats, beat_at)
           values (?, ?, ?, ?, ?, ?, ?, ?, 0, ${dialect.now})
@@ -82,7 +82,7 @@ export class ContainerTable implements Containers {
   async remove(id: string): Promise<void> {
     const { leases, containers } = this.sql.tables;
     await this.sql.write(
-      'upkeep',
+      'heartbeat',
       { sql: `delete from ${leases} where holder = ?`, values: [id] },
       { sql: `delete from ${containers} where id = ?`, values: [id] },
     );
@@ -102,7 +102,7 @@ export class ContainerTable implements Containers {
     const find = `select ${dialect.selectKey('message_key')} as message_key from ${this.orphans}
       order by marked_by limit ${KEYS_AT_ONCE} ${dialect.skipLocked}`;
     for (let count = KEYS_AT_ONCE; count === KEYS_AT_ONCE;) {
-      count = await this.sql.transact('upkeep', async (runner) => {
+      count = await this.sql.transact('heartbeat', async (runner) => {
         const rows = await rowsOf<{ message_key: string }>(runner, { sql: find });
         if (rows.length > 0) await runner.run(rows.map((row) => ({ sql: free, values: [storedKey(row.message_key)] })));
         return rows.length;

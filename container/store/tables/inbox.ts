@@ -78,7 +78,15 @@ export class InboxTables implements Inbox {
     );
   }
 
-  async find(keys: string[], idle = false): Promise<Map<string, Sighting>> {
+  find(keys: string[], idle = false): Promise<Map<string, Sighting>> {
+    return this.look(keys, (query) => this.sql.read(idle ? 'upkeep' : 0, query));
+  }
+
+  confirm(keys: string[]): Promise<Map<string, Sighting>> {
+    return this.look(keys, (query) => this.sql.readConfirmed(0, query));
+  }
+
+  private async look(keys: string[], read: (query: Statement) => Promise<unknown[]>): Promise<Map<string, Sighting>> {
     const { dialect, tables } = this.sql;
     const query = `select ${dialect.selectKey('message_key')} as message_key, digest, state, marked_by
       from ${tables.seen} left join ${tables.messages} using (message_key)`;
@@ -90,7 +98,7 @@ export class InboxTables implements Inbox {
     };
     const found = new Map<string, Sighting>();
     for (const chunk of chunksOf(keys)) {
-      for (const row of await this.sql.read<Row>(idle ? 'upkeep' : 0, withKeys(query, chunk))) {
+      for (const row of (await read(withKeys(query, chunk))) as Row[]) {
         const { state, marked_by: markedBy, digest } = row;
         found.set(row.message_key, {
           state: state ?? 'done',

@@ -10,6 +10,7 @@ import { MessageTable } from './messages';
 import { OutboxTable } from './outbox';
 import { ProcessTable } from './processes';
 import { Pruning } from './pruning';
+import { PulseTable } from './pulses';
 import { FORMAT } from './schema';
 import { SequenceTable } from './sequences';
 import { facts, migrationNames, onceResults, scheduleVersions } from './small-tables';
@@ -38,6 +39,7 @@ export function openStore(database: Database, module: string, { keepsLineage = t
     history,
     outbox: new OutboxTable(sql, module, history),
     containers: new ContainerTable(sql, module),
+    pulses: new PulseTable(sql, module),
     facts: facts(sql, module),
     migrationNames: migrationNames(sql),
     inbox,

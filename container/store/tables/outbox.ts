@@ -3,7 +3,7 @@ import type { Envelope } from '../../transport/contract';
 import { ID_HEADER } from '../../transport/headers';
 import type { Outbox, Writes } from '../contract';
 import { bytesOf } from '../dialect';
-import type { DelayedSend, OutboxBacklog, OutboxPage, Outgoing, WaitingSend } from '../records';
+import type { DelayedSend, OutboxBacklog, OutboxPage, OutboxRow, Outgoing, WaitingSend } from '../records';
 import { searching } from './conditions';
 import type { HistoryTable } from './history';
 import { OutboxFloor } from './outbox-floor';
@@ -27,6 +27,7 @@ interface Head {
 interface PageRow extends ContentRow {
   id: number;
   size: number;
+  created_at: number;
   /** 0 for a delayed row, 1 for an undelayed one. */
   part: number;
 }
@@ -48,7 +49,7 @@ export class OutboxTable implements Outbox {
   private readonly pageQuery: string;
   private readonly floors = createLRU<string, OutboxFloor>({ max: MAX_FLOORS });
   /** The same for the whole table, delayed rows included. */
-  private readonly tableFloor = new OutboxFloor();
+  private tableFloor = new OutboxFloor();
   private searches = 0;
 
   constructor(
@@ -61,15 +62,15 @@ export class OutboxTable implements Outbox {
     this.byDue = `${table} ${dialect.useIndex('mdb_outbox_due')}`;
     this.insert = `insert into ${table} (module, destination, due_at, created_at, size, envelope, body, alias)
       values (?, ?, ?, ?, ?, ?, ?, ?)`;
-    const half = (part: number, when: string): string => `select id, size, due_at, ${part} as part from ${this.byDue}
+    const half = (part: number, when: string): string => `select id, size, created_at, due_at, ${part} as part from ${this.byDue}
       where module = ? and destination = ? and ${when} order by due_at, id ${dialect.firstRows(PAGE_ROWS / 2)}`;
     // Delayed rows that have come due go first, so that a steady stream of others cannot starve them.
     this.pageQuery = `with come_due as (${half(0, 'due_at between 1 and ?')}), prompt as (${half(1, 'due_at = 0 and id > ?')}),
       page as (
-        select id, size, part, sum(size) over (order by part, due_at, id) - size as ahead
+        select id, size, created_at, part, sum(size) over (order by part, due_at, id) - size as ahead
         from (select * from come_due union all select * from prompt) as ready
       )
-      select id, size, part, (select envelope from ${table} where id = page.id) as envelope,
+      select id, size, created_at, part, (select envelope from ${table} where id = page.id) as envelope,
         (select ${dialect.selectBytes('body')} from ${table} where id = page.id) as body
       from page where ahead < ${PAGE_BYTES} order by ahead`;
   }
@@ -83,14 +84,15 @@ export class OutboxTable implements Outbox {
 
   async page(destination: string, now: number): Promise<OutboxPage> {
     const floor = this.floors.get(destination);
-    const rows = await this.sql.readByIndex<PageRow>('upkeep', {
+    const rows = await this.sql.readConfirmed<PageRow>('upkeep', ...this.sql.dialect.planHints.byIndex, {
       sql: this.pageQuery,
+      prepare: true,
       values: [this.module, destination, now, this.module, destination, floor?.id ?? 0],
     });
     const firstUndelayed = rows.find(({ part }) => part === 1);
     if (firstUndelayed) floor?.paged(firstUndelayed.id);
     return {
-      ids: rows.map(({ id }) => id),
+      rows: rows.map(({ id, created_at: createdAt }) => ({ id, createdAt })),
       full: rows.length >= PAGE_ROWS / 2 || rows.reduce((sum, { size }) => sum + size, 0) >= PAGE_BYTES,
       messages: rows.map(({ envelope, body }) => ({
         ...(JSON.parse(envelope) as Pick<Envelope, 'headers' | 'binary'>),
@@ -100,14 +102,20 @@ export class OutboxTable implements Outbox {
     };
   }
 
-  async remove(ids: number[], destination: string): Promise<void> {
+  async remove(rows: OutboxRow[], destination: string): Promise<void> {
     const { transactionIds = [] } = this.sql.dialect;
-    const removal = { sql: `delete from ${this.table} where id in (${marks(ids)})`, values: ids };
-    const [first] = await this.sql.alone('upkeep').run([...transactionIds, removal]);
-    if (transactionIds.length === 0) return;
-    const { own, oldest } = first!.rows[0] as { own: number; oldest: number };
+    const [ids, times] = [rows.map(({ id }) => id), [...new Set(rows.map(({ createdAt }) => createdAt))]];
+    const sql = `delete from ${this.table} where id in (${marks(ids)}) and created_at in (${marks(times)})`;
+    const results = await this.sql.alone('upkeep').run([...transactionIds, { sql, values: [...ids, ...times] }]);
+    if (transactionIds.length === 0 || results.at(-1)!.count < rows.length) return;
+    const { own, oldest } = results[0]!.rows[0] as { own: number; oldest: number };
     if (!this.floors.has(destination)) this.floors.set(destination, new OutboxFloor());
     for (const floor of [this.floors.get(destination)!, this.tableFloor]) floor.removed(Math.max(...ids), own, oldest);
+  }
+
+  distrustIds(): void {
+    this.floors.clear();
+    this.tableFloor = new OutboxFloor();
   }
 
   async noteRefusal(id: number, refusal: string): Promise<void> {
@@ -201,17 +209,8 @@ export class OutboxTable implements Outbox {
 
   async discard(sends: Pick<WaitingSend, 'key'>[]): Promise<number> {
     let count = 0;
-    for (const values of chunksOf(sends.map(({ key }) => Number(key.slice(SEND_KEY_PREFIX.length))))) {
-      const chosen = `from ${this.table} where id in (${marks(values)})`;
-      const delayed = await this.sql.read<SendRow>(0, {
-        sql: `select due_at, envelope ${chosen} and due_at > 0`,
-        values,
-      });
-      const unsent = delayed.flatMap((row) =>
-        this.history.unsend((JSON.parse(row.envelope) as Envelope).headers, row.due_at),
-      );
-      count += await this.sql.write(0, ...unsent, { sql: `delete ${chosen}`, values });
-    }
+    for (const values of chunksOf(sends.map(({ key }) => Number(key.slice(SEND_KEY_PREFIX.length)))))
+      count += await this.sql.write(0, { sql: `delete from ${this.table} where id in (${marks(values)})`, values });
     return count;
   }
 

@@ -227,6 +227,11 @@ function definitions({ name, word, text, bytes, key, serial, smallSerial }: Colu
         `report ${text}`,
       ],
     },
+    // Apart from `containers`, whose rows a peer may delete.
+    pulses: {
+      columns: [`container ${name} not null primary key`, 'pulses bigint not null', 'pulse_at bigint not null'],
+      indexes: { by_age: ['pulse_at'] },
+    },
     leases: {
       columns: [
         `module ${name} not null`,

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { Runner } from '../contract';
 import { COMMIT, read, runAlone, write } from '../database';
 import type { Database, Lane, Result, Statement, Value } from '../database';
@@ -62,6 +63,21 @@ export class Sql {
   /** For a query that takes longer to plan than to run. It is planned once, as if its table were large. */
   readByIndex<Row>(lane: Lane, statement: Statement): Promise<Row[]> {
     return read(this.database, lane, ...this.dialect.planHints.byIndex, { ...statement, prepare: true });
+  }
+
+  /**
+   * As `read`, for rows that must outlast a failover. The server confirms a write only once its standby has every
+   * earlier commit. The write is in the query's own transaction, so that both are sure to reach the same server.
+   */
+  async readConfirmed<Row>(lane: Lane, ...statements: Statement[]): Promise<Row[]> {
+    if (!this.database.hasStandby) return read(this.database, lane, ...statements);
+    const [{ facts }, values] = [this.tables, [randomUUID()]];
+    const results = await write(this.database, lane, [
+      ...statements,
+      { sql: `insert into ${facts} (module, name, fact) values ('-', ?, '-')`, values, prepare: true },
+      { sql: `delete from ${facts} where module = '-' and name = ?`, values },
+    ]);
+    return results[statements.length - 1]!.rows as Row[];
   }
 
   /** Runs the statements as one transaction, and resolves with how many rows the last one changed. */

@@ -16,6 +16,7 @@ import { registerInit } from './init';
 import { registerMigrate } from './migrate';
 import { registerMove } from './move';
 import { withDatabaseNote } from './module';
+import { registerLostCommits } from './lost-commits';
 import { registerOutbox } from './outbox';
 import { registerPause } from './pause';
 import { refuseRepeatedOptions } from './repeated-options';
@@ -52,6 +53,7 @@ const commands = [
   registerTimers,
   registerPause,
   registerMove,
+  registerLostCommits,
   registerMigrate,
   registerBroker,
 ];

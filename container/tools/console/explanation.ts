@@ -70,6 +70,7 @@ const ENDINGS: Record<Ending, [cause: string, work: Work | undefined, fate: stri
   shutdown: ['The container was stopping, and could wait no longer.', 'failed', FREE, 'neutral'],
   noInstance: ['No instance of the bean could be made.', undefined, FREE, 'warn'],
   databaseDown: ['The database could not be reached.', 'failed', FREE, 'warn'],
+  serverTrouble: ['The database lacked something that any work needs, such as disk space.', 'failed', FREE, 'warn'],
   contention: ['It met a deadlock, a serialisation failure or a stale plan.', 'failed', FREE, 'warn'],
   storeFailed: ["The database refused one of the container's own statements.", 'failed', FREE, 'warn'],
   commitInDoubt: [

@@ -591,6 +591,40 @@ describe('with its tables', () => {
     expect(await renamed.eventsOfConversation('root', 1)).toHaveLength(1);
   });
 
+  test.each([false, true])('what is confirmed is what is found (with a standby: %s)', async (hasStandby) => {
+    database.hasStandby = hasStandby;
+    await claim(['a']);
+    await run(store.outbox.add(outgoing('q', '1'), 0));
+    expect([...(await inbox.confirm(['a', 'b'].map(keyOf)))]).toMatchObject([[keyOf('a'), { state: 'done' }]]);
+    expect((await store.outbox.page('q', 0)).messages).toHaveLength(1);
+  });
+
+  describe('pulses', () => {
+    test('a count rises unless it is below what was confirmed, and missing keys are told', async () => {
+      const { pulses } = store;
+      expect(await pulses.next('me', 0, [])).toMatchObject({ count: undefined, lastAt: undefined });
+      await Promise.all([pulses.start('me'), claim(['a'])]);
+      expect(await pulses.next('me', 0, [keyOf('a')])).toMatchObject({ count: 1, keysMissing: false });
+      const { count, lastAt } = await pulses.next('me', 2, []);
+      expect([count, await pulses.lastBefore(LATER), await pulses.lastBefore(lastAt)]).toEqual([undefined, lastAt, undefined]);
+      await pulses.forget(60_000);
+      expect(await pulses.next('me', 1, ['a', 'b'].map(keyOf))).toMatchObject({ count: 2, keysMissing: true });
+      await pulses.forget(-1000);
+      expect(await pulses.lastBefore(LATER)).toBeUndefined();
+    });
+
+    test('losses add up to one interval, which stays until all of it is acknowledged', async () => {
+      const { pulses } = store;
+      const between = (from, to) => ({ from: new Date(from), to: new Date(to) });
+      await pulses.noteLost(between(10, 20));
+      await pulses.noteLost(between(15, 30));
+      await pulses.acknowledge(between(10, 20));
+      expect([await pulses.lost(), await storeOf(database, 'n').pulses.lost()]).toEqual([between(10, 30), undefined]);
+      await pulses.acknowledge(between(10, 30));
+      expect(await pulses.lost()).toBeUndefined();
+    });
+  });
+
   describe('the outbox', () => {
     test('it gives committed sends in order, the delayed ones when they are due', async () => {
       const { outbox } = store;
@@ -602,7 +636,10 @@ describe('with its tables', () => {
       const page = await outbox.page('q', 49).finally(() => open.rollback());
       expect(page.messages.map(({ body }) => String(body))).toEqual(['1', '2']);
       expect(await outbox.backlog(49)).toEqual([{ destination: 'q', count: 2, readySince: 7 }]);
-      await outbox.remove(page.ids, 'q');
+      await outbox.remove(page.rows.map(({ id }) => ({ id, createdAt: 6 })), 'q');
+      expect((await outbox.page('q', 49)).rows).toEqual(page.rows);
+      await outbox.remove(page.rows, 'q');
+      outbox.distrustIds();
       expect(await outbox.destinations()).toEqual([{ destination: 'q', due: 50 }]);
       expect(await outbox.delayed(49, 9)).toEqual([
         { key: expect.any(String), destination: 'q', dueAt: 50, headers: {} },
@@ -616,7 +653,7 @@ describe('with its tables', () => {
       await run(...[...many(450).map((body) => outgoing('busy', body)), ...aliased].map((one) => outbox.add(one, 0)));
       expect(await outbox.redirect('name', 'old', 'new')).toBe(1);
       expect((await outbox.destinations()).map(({ destination }) => destination)).toEqual(['busy', 'new', 'old']);
-      const { ids } = await outbox.page('old', 0);
+      const ids = (await outbox.page('old', 0)).rows.map(({ id }) => id);
       await outbox.noteRefusal(ids[0], 'full');
       expect([await outbox.list('old'), await outbox.stillRefused(ids)]).toMatchObject([
         [{ refusal: 'full' }],

@@ -79,10 +79,6 @@ describe("the server's defaults", () => {
     },
   );
 
-  test('synchronous_commit = off is warned of', async () => {
-    await stage.deploy({}, { datasource: (await createDatabase({ synchronous_commit: 'off' })).url });
-    expect(complaints()).toEqual([expect.stringContaining('synchronous_commit is off')]);
-  });
 });
 
 describe("a bean's settings", () => {
