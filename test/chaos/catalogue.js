@@ -35,11 +35,13 @@ exports.FAULTS = load('faults');
  * A database: `open({ directory, offset, services, options })` returns
  *   url, knex          the descriptor's datasource, and knex's configuration
  *   start(), kill()    left out if there is no server, and then no proxy stands before it either
+ *   urls, urlFor(urls) for a cluster: each node's URL, and one URL for them all, which by default is a list
+ *   close()            frees what `kill` leaves
  *   isCommit(chunk)    whether these bytes from a client hold a COMMIT
  *   alter(db, count)   changes the table `effects`, for the `count`th time
  *   forgetInbox(db)    makes the inbox forget each message as it finishes
  */
 exports.DATABASES = load('databases');
 
-/** A broker: `open`, called as a database's, returns `url`, `start()` and `kill()`. `usual` ones run by default. */
+/** A broker: `open`, called as a database's, returns `url`, `urls`, `start()` and `kill()`. `usual` ones run by default. */
 exports.BROKERS = load('brokers');

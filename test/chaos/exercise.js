@@ -78,6 +78,8 @@ async function exercise(rig, options) {
     ...findings,
     'dead letters': await countMessages(db, 'dead'),
     stranded: await unfinished(),
+    // No fault loses a confirmed commit, so a report of one is false.
+    'losses reported': Number(JSON.parse((await rig.mdb('lost-commits', '--json')).stdout) !== null),
     'bad exits': replicas.reduce((sum, { badExits }) => sum + badExits, 0),
     'faults that missed': striker.missed.length,
     ...level.findings,

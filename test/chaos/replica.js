@@ -3,8 +3,8 @@ const { once } = require('node:events');
 const { createWriteStream } = require('node:fs');
 const { join } = require('node:path');
 const { setTimeout: pause } = require('node:timers/promises');
-const { TcpProxy } = require('jiti').createJiti(__filename)('../support/tcp-proxy.ts');
 const { writeDescriptor } = require('./descriptor');
+const { Proxies } = require('./proxies');
 const { countdown } = require('./waiting');
 
 const MDB = 'dist/container/tools/cli/main.js';
@@ -20,8 +20,8 @@ class Replica {
 
   static async start(rig, name) {
     const replica = new Replica();
-    replica.broker = await TcpProxy.start(rig.broker.url);
-    if (rig.database.kill) replica.database = await TcpProxy.start(rig.database.url);
+    replica.broker = await Proxies.start(rig.broker);
+    if (rig.database.kill) replica.database = await Proxies.start(rig.database);
     replica.supervision = replica.supervise(rig, createWriteStream(join(rig.directory, `${name}.log`)));
     return replica;
   }

@@ -73,7 +73,7 @@ async function runOn(brokerKind, options) {
   } finally {
     await Promise.all(rig.replicas.map((replica) => replica.retire('SIGKILL')));
     await Promise.all([link?.close(), rig.db.destroy()]);
-    await Promise.all([broker.kill(), database.kill?.()]);
+    await Promise.all([broker.kill(), database.kill?.(), database.close?.()]);
     if (passed) rmSync(directory, { recursive: true });
     else console.log(`  The logs and the data are in ${directory}`);
   }

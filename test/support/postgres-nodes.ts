@@ -34,6 +34,10 @@ function postgresNode(root: string, offset: number) {
   };
 }
 
+/** libpq's URL for whichever of these servers takes writes. */
+export const urlOfAll = (urls: string[]) =>
+  `postgres://postgres@${urls.map((url) => new URL(url).host).join()}/postgres?target_session_attrs=read-write`;
+
 /** A PostgreSQL primary and its standby, clear of the ports of the servers that run under the same offset. */
 export class PostgresPair {
   primary: ReturnType<typeof postgresNode>;
@@ -52,10 +56,9 @@ export class PostgresPair {
     [this.primary, this.standby] = [1, 2].map((n) => postgresNode(this.root, offset + n));
   }
 
-  /** libpq's URL for both, with the standby first. */
+  /** For both, with the standby first. */
   get url() {
-    const hosts = [this.standby, this.primary].map(({ url }) => new URL(url).host);
-    return `postgres://postgres@${hosts.join()}/postgres?target_session_attrs=read-write`;
+    return urlOfAll([this.standby.url, this.primary.url]);
   }
 
   async start() {
@@ -75,12 +78,8 @@ export class PostgresPair {
     await this.rebuildStandby();
   }
 
-  async kill() {
-    await Promise.all([this.primary.kill(), this.standby.kill(), this.link?.close()]);
-  }
-
   async remove() {
-    await this.kill();
+    await Promise.all([this.primary.kill(), this.standby.kill(), this.link?.close()]);
     rmSync(this.root, { recursive: true });
   }
 
