@@ -50,4 +50,4 @@ export { deploy } from './deploy';
 export type { Health } from './app/health';
 export { compileSelector, type SelectorProperties } from './transport/selector';
 export type { DeadLetter } from './store/records';
-export type { Gap } from './store/records';
+export type { Gap, LostCommits } from './store/records';

@@ -15,7 +15,9 @@ const PG_KEYS = new Set(
   `host port user password database options application_name fallback_application_name client_encoding binary replication
   ssl sslmode uselibpqcompat sslcert sslkey sslrootcert sslnegotiation enableChannelBinding scramMaxIterations statement_timeout
   lock_timeout idle_in_transaction_session_timeout query_timeout connectionTimeoutMillis keepAlive
-  keepAliveInitialDelayMillis pipeline connectionString target_session_attrs stream types Promise expirationChecker`.split(/\s+/),
+  keepAliveInitialDelayMillis pipeline connectionString target_session_attrs stream types Promise expirationChecker`.split(
+    /\s+/,
+  ),
 );
 
 /** What one of mysql2's connections reads. The options of its own pool are left out, since the pool is knex's. */

@@ -43,11 +43,14 @@ export class Calls {
     const { call } = scope;
     const ctx = new BeanContext(this.runtime, () => scope.current());
     const cancelTimeout = call.limit(this.runtime.clock, timeoutMs);
-    const result = call.race(ambient.run(scope, async () => work(scope, ctx))).catch(async (error: unknown) => Promise.reject((call.interruption && (await call.findDoubt())) ?? error)).finally(async () => {
-      cancelTimeout();
-      await call.end();
-      this.running.delete(call);
-    });
+    const result = call
+      .race(ambient.run(scope, async () => work(scope, ctx)))
+      .catch(async (error: unknown) => Promise.reject((call.interruption && (await call.findDoubt())) ?? error))
+      .finally(async () => {
+        cancelTimeout();
+        await call.end();
+        this.running.delete(call);
+      });
     this.running.set(call, result);
     return await result;
   }

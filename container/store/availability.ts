@@ -43,7 +43,8 @@ export class Availability {
 
   /** The server has failed a bean's work, which will be tried again after `delayMs`. */
   noteTrouble(reason: string, delayMs: number): void {
-    if (this.up && !this.trouble) this.log.error(`The database is failing the beans' work, so messages wait: ${reason}`);
+    if (this.up && !this.trouble)
+      this.log.error(`The database is failing the beans' work, so messages wait: ${reason}`);
     const until = Math.max(this.lastTrouble?.until ?? 0, performance.now() + delayMs + TROUBLE_MARGIN_MS);
     this.lastTrouble = { reason, until };
   }

@@ -66,7 +66,7 @@ export class ConnectionCache<Driver extends object> {
   /** If the server has no connection left, this waits for one of the pool's own. */
   async acquire(): Promise<Loan<Driver>> {
     if (this.shrunk && performance.now() > this.shrunk.until) this.regrow();
-    for (let handovers = 0; ; ) {
+    for (let handovers = 0; ;) {
       try {
         return { driver: (await this.client.acquireConnection()) as Driver, since: performance.now() };
       } catch (error) {

@@ -32,7 +32,8 @@ export function failureReporter(log: Log, clock: Clock): Observer {
       if (ending === 'storeFailed')
         return log.error(`The database refused the container's statement: ${reason}`, fields);
       if (outcome === 'suspended' && !beanRan) return;
-      if (ending === 'contention' || ending === 'serverTrouble') return log.debug(`It runs again, with no attempt spent: ${reason}`, fields);
+      if (ending === 'contention' || ending === 'serverTrouble')
+        return log.debug(`It runs again, with no attempt spent: ${reason}`, fields);
       if (outcome === 'dead-lettered') return log.error(`Dead letter: ${reason}`, fields);
       if (ending === 'copyKept') return log.error(`Failed, and acknowledged with a copy kept: ${reason}`, fields);
       if (outcome === 'suspended') return log.warn(`Interrupted, with no attempt spent: ${reason}`, fields);

@@ -102,8 +102,7 @@ export class Sessions implements PoolDriver<MysqlDriver> {
     keepBigIntegers(driver);
     const wait = Math.ceil(this.model.lockTimeoutMs / 1000);
     // An inner transaction that waits for its own caller's lock is a deadlock which the server cannot see.
-    const inner =
-      isInner(lane) ? [`innodb_lock_wait_timeout = ${wait}, lock_wait_timeout = ${wait}`] : [];
+    const inner = isInner(lane) ? [`innodb_lock_wait_timeout = ${wait}, lock_wait_timeout = ${wait}`] : [];
     // Without autocommit, what a bean writes outside a transaction would never be committed.
     const settings = ['autocommit = 1', ...inner, ...more, 'session_track_state_change = 1'];
     // The second statement collects the report of the first.

@@ -19,7 +19,12 @@ const UNANSWERED_TEXT = /Query read timeout$/;
 /** PgBouncer gives every refusal the same code. */
 const POOLER_IS_FULL = /^no more connections allowed/;
 
-export function causeInPostgres({ originalCode, code = originalCode, message, routine }: DriverError): ErrorCause | undefined {
+export function causeInPostgres({
+  originalCode,
+  code = originalCode,
+  message,
+  routine,
+}: DriverError): ErrorCause | undefined {
   const text = String(message);
   if (UNANSWERED_TEXT.test(text)) return 'unanswered';
   if (typeof code !== 'string') return LOST_TEXT.test(text) ? 'lostConnection' : undefined;

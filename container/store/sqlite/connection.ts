@@ -94,7 +94,9 @@ export class SqliteConnection implements Connection {
   }
 
   private runOne(statement: Statement): Promise<Result> {
-    return runOnSqlite(this.client, this.driver, statement, returnsRows(statement.sql)).catch((error: unknown) => Promise.reject(failedHere(error)));
+    return runOnSqlite(this.client, this.driver, statement, returnsRows(statement.sql)).catch((error: unknown) =>
+      Promise.reject(failedHere(error)),
+    );
   }
 
   /** Retries while another process holds the file's lock, in short waits so that it can be interrupted. */

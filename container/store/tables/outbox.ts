@@ -62,7 +62,10 @@ export class OutboxTable implements Outbox {
     this.byDue = `${table} ${dialect.useIndex('mdb_outbox_due')}`;
     this.insert = `insert into ${table} (module, destination, due_at, created_at, size, envelope, body, alias)
       values (?, ?, ?, ?, ?, ?, ?, ?)`;
-    const half = (part: number, when: string): string => `select id, size, created_at, due_at, ${part} as part from ${this.byDue}
+    const half = (
+      part: number,
+      when: string,
+    ): string => `select id, size, created_at, due_at, ${part} as part from ${this.byDue}
       where module = ? and destination = ? and ${when} order by due_at, id ${dialect.firstRows(PAGE_ROWS / 2)}`;
     // Delayed rows that have come due go first, so that a steady stream of others cannot starve them.
     this.pageQuery = `with come_due as (${half(0, 'due_at between 1 and ?')}), prompt as (${half(1, 'due_at = 0 and id > ?')}),

@@ -17,7 +17,10 @@ export class PulseTable implements Pulses {
     await this.sql.write(
       'heartbeat',
       { sql: `delete from ${tables.pulses} where container = ?`, values: [container] },
-      { sql: `insert into ${tables.pulses} (container, pulses, pulse_at) values (?, 0, ${dialect.now})`, values: [container] },
+      {
+        sql: `insert into ${tables.pulses} (container, pulses, pulse_at) values (?, 0, ${dialect.now})`,
+        values: [container],
+      },
     );
   }
 
@@ -43,7 +46,9 @@ export class PulseTable implements Pulses {
 
   async lastBefore(time: number): Promise<number | undefined> {
     const sql = `select max(pulse_at) as latest from ${this.sql.tables.pulses} where pulse_at < ?`;
-    return (await this.sql.read<{ latest: number | null }>('heartbeat', { sql, values: [time] }))[0]!.latest ?? undefined;
+    return (
+      (await this.sql.read<{ latest: number | null }>('heartbeat', { sql, values: [time] }))[0]!.latest ?? undefined
+    );
   }
 
   async forget(olderThanMs: number): Promise<void> {
@@ -76,7 +81,10 @@ export class PulseTable implements Pulses {
   }
 
   private get lostQuery(): Statement {
-    return { sql: `select fact from ${this.sql.tables.facts} where module = ? and name = ?`, values: [this.module, LOST] };
+    return {
+      sql: `select fact from ${this.sql.tables.facts} where module = ? and name = ?`,
+      values: [this.module, LOST],
+    };
   }
 }
 

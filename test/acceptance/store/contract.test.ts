@@ -606,7 +606,11 @@ describe('with its tables', () => {
       await Promise.all([pulses.start('me'), claim(['a'])]);
       expect(await pulses.next('me', 0, [keyOf('a')])).toMatchObject({ count: 1, keysMissing: false });
       const { count, lastAt } = await pulses.next('me', 2, []);
-      expect([count, await pulses.lastBefore(LATER), await pulses.lastBefore(lastAt)]).toEqual([undefined, lastAt, undefined]);
+      expect([count, await pulses.lastBefore(LATER), await pulses.lastBefore(lastAt)]).toEqual([
+        undefined,
+        lastAt,
+        undefined,
+      ]);
       await pulses.forget(60_000);
       expect(await pulses.next('me', 1, ['a', 'b'].map(keyOf))).toMatchObject({ count: 2, keysMissing: true });
       await pulses.forget(-1000);
@@ -636,7 +640,10 @@ describe('with its tables', () => {
       const page = await outbox.page('q', 49).finally(() => open.rollback());
       expect(page.messages.map(({ body }) => String(body))).toEqual(['1', '2']);
       expect(await outbox.backlog(49)).toEqual([{ destination: 'q', count: 2, readySince: 7 }]);
-      await outbox.remove(page.rows.map(({ id }) => ({ id, createdAt: 6 })), 'q');
+      await outbox.remove(
+        page.rows.map(({ id }) => ({ id, createdAt: 6 })),
+        'q',
+      );
       expect((await outbox.page('q', 49)).rows).toEqual(page.rows);
       await outbox.remove(page.rows, 'q');
       outbox.distrustIds();

@@ -4,7 +4,9 @@ const { setTimeout: pause } = require('node:timers/promises');
 async function strike({ database: { pair } }) {
   pair.link.stall();
   await pause(1000);
-  await pair.primary.query("select pg_cancel_backend(pid) from pg_stat_activity where wait_event = 'SyncRep' and query = 'commit'");
+  await pair.primary.query(
+    "select pg_cancel_backend(pid) from pg_stat_activity where wait_event = 'SyncRep' and query = 'commit'",
+  );
   await pause(1000);
   await pair.primary.kill().then(pair.primary.start);
   await pause(3000);

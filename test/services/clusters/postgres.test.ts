@@ -65,12 +65,17 @@ describe('with a synchronous standby that is out of reach', () => {
     const module = sending('lost', () => pair.link.stall());
     const first = await stage.deploy({ B: { module } }, { datasource: pair.url, broker: broker.url });
     const late = await proxyTo(stage.broker);
-    const second = await stage.deploy({ B: { module: sending('lasting') } }, { datasource: pair.url, broker: late.url });
+    const second = await stage.deploy(
+      { B: { module: sending('lasting') } },
+      { datasource: pair.url, broker: late.url },
+    );
     late.down();
     await until(() => !second.health().ready);
     await sendAll(sender, ['m']);
     await until(() => first.health().beans.B.inFlight === 1);
-    await until(async () => (await pair.primary.query(`select pg_cancel_backend(pid) ${WAITING}`), (await effects())[0]));
+    await until(
+      async () => (await pair.primary.query(`select pg_cancel_backend(pid) ${WAITING}`), (await effects())[0]),
+    );
     broker.down();
     late.restore();
     await until(() => second.health().beans.B.inFlight === 1);
@@ -116,7 +121,12 @@ describe('with a standby that lags', () => {
     const lostAt = Date.now();
     await pair.failOver();
     const { from, to } = await until(() => app.health().ready && app.health().database.lostCommits);
-    expect([await effects(), app.health().status, +from < lostAt, +to > lostAt]).toEqual([['a'], 'degraded', true, true]);
+    expect([await effects(), app.health().status, +from < lostAt, +to > lostAt]).toEqual([
+      ['a'],
+      'degraded',
+      true,
+      true,
+    ]);
   });
 
   test("sends that get the ids of the old primary's are not deleted with them", async () => {

@@ -78,7 +78,6 @@ describe("the server's defaults", () => {
       expect(runs).toBeLessThanOrEqual(level === 'serializable' ? 62 : 60);
     },
   );
-
 });
 
 describe("a bean's settings", () => {
