@@ -74,8 +74,8 @@ export interface Consumers {
   holdings(ids: number[], limit: number): Promise<R.Holdings[]>;
   /** The recent starts under a rate limit, in all containers. */
   readStarts(id: number): Promise<{ version: number; starts: R.Starts }>;
-  /** Resolves with false if another container has changed them since `version` was read. */
-  replaceStarts(id: number, version: number, starts: R.Starts): Promise<boolean>;
+  /** Resolves with the new version, or with undefined if another container has changed them since `version` was read. */
+  replaceStarts(id: number, version: number, starts: R.Starts): Promise<number | undefined>;
 }
 
 export interface Sources {

@@ -82,12 +82,13 @@ export class RateLimiter {
         this.known = undefined;
         // Taken out first, so that a write whose outcome is unknown cannot lead to a second refund.
         const refunds = this.refunds.splice(0);
-        if (!(await consumers.replaceStarts(consumer, version, shortened([...recent, [now, messages]])))) {
+        const next = await consumers.replaceStarts(consumer, version, shortened([...recent, [now, messages]]));
+        if (next === undefined) {
           this.refunds.push(...refunds);
           continue;
         }
         // They start now, which is later than the record says by however long it took to write.
-        this.known = { version: version + 1, starts: shortened([...recent, [clock.now(), messages]]) };
+        this.known = { version: next, starts: shortened([...recent, [clock.now(), messages]]) };
         // The list may have changed meanwhile, if the broker has taken messages back.
         while (wanted() && (messages -= waiting[0]?.length ?? Infinity) >= 0) {
           const entries = waiting.shift()!;

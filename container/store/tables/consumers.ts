@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomInt, randomUUID } from 'node:crypto';
 import type { Consumers } from '../contract';
 import type { Statement, Value } from '../database';
 import type { ConsumerName, ConsumerPoll, ConsumerRecord, Holdings, Starts } from '../records';
@@ -115,8 +115,11 @@ export class ConsumerTable implements Consumers {
     return { version: row!.starts_version, starts: JSON.parse(row!.starts ?? '[]') as Starts };
   }
 
-  async replaceStarts(id: number, version: number, starts: Starts): Promise<boolean> {
+  async replaceStarts(id: number, version: number, starts: Starts): Promise<number | undefined> {
+    // A count would come round again in a database that has gone back in time.
+    const next = randomInt(1, 2 ** 48);
     const sql = `update ${this.sql.tables.consumers} set starts = ?, starts_version = ? where id = ? and starts_version = ?`;
-    return (await this.sql.write('upkeep', { sql, values: [JSON.stringify(starts), version + 1, id, version] })) === 1;
+    const count = await this.sql.write('upkeep', { sql, values: [JSON.stringify(starts), next, id, version] });
+    return count === 1 ? next : undefined;
   }
 }

@@ -83,11 +83,9 @@ describe('with its tables', () => {
     test('the starts of a rate limit change only from the version that was read', async () => {
       const { consumers } = store;
       expect(await consumers.readStarts(b)).toEqual({ version: 0, starts: [] });
-      expect([await consumers.replaceStarts(b, 0, [[1, 2]]), await consumers.replaceStarts(b, 0, [])]).toEqual([
-        true,
-        false,
-      ]);
-      expect(await consumers.readStarts(b)).toEqual({ version: 1, starts: [[1, 2]] });
+      const version = await consumers.replaceStarts(b, 0, [[1, 2]]);
+      expect(await consumers.replaceStarts(b, 0, [])).toBeUndefined();
+      expect(await consumers.readStarts(b)).toEqual({ version, starts: [[1, 2]] });
     });
 
     test("a rate key's line is in order of receipt, and its starts are moved and pruned", async () => {
