@@ -44,7 +44,7 @@ export type {
 export { DescriptorError, type Descriptor } from '../descriptors';
 export type { HistoryEntry } from './app/administration/history';
 export { modulePool } from './transactions/data-layers/pools';
-export type { Application } from './app/application';
+export type { Application, StartOptions } from './app/application';
 export type { Overrides } from './app/blueprint';
 export { deploy } from './deploy';
 export type { Health } from './app/health';

@@ -37,6 +37,11 @@ export interface RequestOptions extends Omit<SendOptions, 'replyTo' | 'transacti
   timeout?: Duration;
 }
 
+export interface StartOptions {
+  /** By bean name, an object that an injector has made. Every call of that bean goes to this one object. */
+  beans?: Record<string, object>;
+}
+
 /** A deployed module. Used from inside a bean or a `transaction`, its `db`, `pool`, `send` and `lookup` join that transaction. */
 export interface Application {
   readonly name: string;
@@ -74,6 +79,8 @@ export interface Application {
   /** Says that an operator has seen `health().database.lostCommits`, in every container. Resolves with that interval. */
   acknowledgeLostCommits(): Promise<LostCommits | undefined>;
   health(): Health;
+  /** Makes the beans and starts consuming, after a deploy with `start: false`. */
+  start(options?: StartOptions): Promise<void>;
   /** Lets running deliveries finish, up to `shutdownTimeout`, and closes everything. */
   stop(): Promise<void>;
 }

@@ -41,6 +41,8 @@ export interface Overrides {
   beans?: Record<string, BeanSetting | object>;
   /** With `false` nothing is consumed: for a web process that only sends and calls session beans. */
   listeners?: boolean;
+  /** With `false` it connects and migrates, but makes no bean and consumes nothing until `app.start()`. */
+  start?: boolean;
   /** A winston, pino or Nest logger, or `console`. */
   logger?: Logger | LevelLogger;
   /** Serves the console, probes and metrics at a port or `HOST:PORT`. The token is `MDB_ADMIN_TOKEN` by default. */
@@ -58,6 +60,7 @@ export const OVERRIDE_RULES: OptionRules<Overrides> = {
   env: anyValue,
   beans: anyValue,
   listeners: trueOrFalse,
+  start: trueOrFalse,
   logger: anyValue,
   admin: anyValue,
   registry: anyValue,
@@ -111,14 +114,21 @@ function asSetting(replacement: object): BeanSetting {
   return plain && !hasMethods ? replacement : { module: replacement };
 }
 
+function envOf({ env = {} }: Pick<Overrides, 'env'>): EnvEntries {
+  return Object.fromEntries(Object.entries(env).filter(([, value]) => value !== undefined)) as EnvEntries;
+}
+
+/** What `${VAR}` stands for. */
+export function variablesOf(overrides: Pick<Overrides, 'env'>): NodeJS.ProcessEnv {
+  const given = Object.entries(envOf(overrides)).map(([name, value]) => [name, String(value)] as const);
+  return { ...process.env, ...Object.fromEntries(given) };
+}
+
 function inspectModule(descriptor: string | Descriptor, overrides: Overrides, modules: boolean): Inspection {
   const { broker, datasource, beans = {} } = overrides;
-  const env = Object.fromEntries(
-    Object.entries(overrides.env ?? {}).filter(([, value]) => value !== undefined),
-  ) as EnvEntries;
-  const variables = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, String(value)]));
+  const env = envOf(overrides);
   const inspection = inspectDescriptor(descriptor, {
-    variables: { ...process.env, ...variables },
+    variables: variablesOf(overrides),
     broker,
     datasource: isKnex(datasource) ? 'sqlite::memory:' : datasource,
     connected: isKnex(datasource),

@@ -1,14 +1,16 @@
 import type { Knex } from 'knex';
-import { NoSuchBeanError } from '../../beans/errors';
+import { IllegalStateError, NoSuchBeanError } from '../../beans/errors';
 import { formatProblem } from '../../descriptors';
 import { databaseName } from '../../descriptors/database-name';
-import type { BeanModel, ModuleModel } from '../../descriptors/model';
+import type { ModuleModel } from '../../descriptors/model';
 import type { Clock } from '../util/clock';
 import { Calls } from '../components/calls';
+import type { Target } from '../components/instance';
 import { beanMetrics } from '../components/metrics';
 import type { Runtime } from '../components/runtime';
 import { SessionBean } from '../components/session-bean';
 import { Availability } from '../store/availability';
+import { stoppedError } from '../store/database';
 import { openDatabase } from '../store/open';
 import type { ContainerReport } from '../store/records';
 import { SharedClock } from '../store/shared-clock';
@@ -18,6 +20,7 @@ import { combineObservers, type Observer } from '../engine/delivery/observer';
 import { failureReporter, tracer } from '../engine/delivery/reporting';
 import { messageOf } from '../util/failures';
 import { createLogger, ScopedLog, type Logger } from '../util/logging';
+import { anyValue, optionCheck } from '../util/options';
 import { Composer } from '../components/sending/composer';
 import { recordingSends } from '../components/sending/recorded-sends';
 import { Relay } from '../engine/relay/relay';
@@ -27,8 +30,10 @@ import { spans } from '../engine/delivery/spans';
 import { ambient } from '../transactions/scope';
 import { ModulePools, withPool } from '../transactions/data-layers/pools';
 import { ScopedKnex } from '../transactions/data-layers/scoped-knex';
+import type { StartOptions } from './application';
 import type { Blueprint, Overrides } from './blueprint';
 import { linkBroker, type BrokerLink } from './broker-link';
+import { checkInstances } from './loading/instances';
 import { migrate, verifyMigrations } from './migrations';
 import { Operations } from './administration/operations';
 import { reportOf } from './report';
@@ -40,7 +45,7 @@ import { register } from '../engine/catalog/registration';
 import { Continuity } from '../engine/cluster/continuity';
 import { Presence } from '../engine/cluster/presence';
 
-export interface ContainerOptions extends Pick<Overrides, 'resources' | 'listeners' | 'trace'> {
+export interface ContainerOptions extends Pick<Overrides, 'resources' | 'listeners' | 'start' | 'trace'> {
   logger?: Logger;
   clock?: Clock;
   gate?: Gate;
@@ -51,6 +56,7 @@ export interface ContainerOptions extends Pick<Overrides, 'resources' | 'listene
 
 /** After the shutdown timeout, each step that is left gets this long. */
 const GRACE_MS = 2000;
+const checkStartOptions = optionCheck<StartOptions>({ beans: anyValue });
 
 /** A process that consumes nothing needs ids only to store timers and calls for other containers. */
 function plansOf({ model, code }: Blueprint, consuming: boolean): Plan[] {
@@ -75,10 +81,13 @@ export class Container {
   readonly db: Knex;
   /** Absent in a module that has never had timers, schedules or asynchronous methods. */
   scheduler: Scheduler | undefined;
+  /** Its beans have been made, and it consumes. */
+  started = false;
   private readonly consuming: boolean;
   private readonly sessionBeans = new Map<string, SessionBean>();
   private readonly resources: ResourceSet;
   private readonly restoreKnex: (() => void) | undefined;
+  private starting: Promise<void> | undefined;
   private stopping: Promise<void> | undefined;
 
   private constructor(
@@ -171,7 +180,10 @@ export class Container {
     this.restoreKnex = borrowed && this.runtime.knex.adopt();
     for (const [bean, beanCode] of code.beans) {
       if (bean.kind !== 'message-driven')
-        this.sessionBeans.set(bean.name, new SessionBean(this.runtime, bean, beanCode));
+        this.sessionBeans.set(
+          bean.name,
+          new SessionBean(this.runtime, bean, beanCode, () => this.starting !== undefined),
+        );
       else if (this.consuming)
         this.consumers.add(new Consumer(this.services, bean, beanCode, catalog.bindingOf(bean.id), { kind: 'broker' }));
     }
@@ -204,7 +216,7 @@ export class Container {
           consuming ? model.retentionMs : undefined,
         );
         container = new Container(blueprint, options, operations, catalog, await linkBroker(model, clock, log), log);
-        const open = container.open.bind(container);
+        const open = container.open.bind(container, options.start !== false);
         await (options.opening?.(container, open) ?? open());
         return container;
       } catch (error) {
@@ -220,6 +232,21 @@ export class Container {
 
   report(): ContainerReport {
     return reportOf(this.consumers, this.broker.depths());
+  }
+
+  /** For a container that was opened with `start: false`. If the beans fit and it still cannot start, it stops. */
+  async start(options: StartOptions = {}): Promise<void> {
+    checkStartOptions('app.start', options);
+    const instances = await checkInstances(this.blueprint.code, options.beans ?? {});
+    if (this.stopped) throw stoppedError();
+    if (this.starting && instances.size > 0)
+      throw new IllegalStateError(
+        `${this.model.name} has already started, with other instances; deploy it with \`start: false\`, and give the beans to the first app.start()`,
+      );
+    await this.startWith(instances).catch(async (error: unknown) => {
+      await this.stop();
+      throw error;
+    });
   }
 
   /** Looks at once for work that has appeared in the database. */
@@ -250,7 +277,7 @@ export class Container {
     }));
   }
 
-  private async open(): Promise<void> {
+  private async open(start: boolean): Promise<void> {
     const { model, log, consumers, upkeep } = this;
     for (const { intake } of consumers) intake.check();
     const { pools } = this.runtime;
@@ -261,12 +288,28 @@ export class Container {
     await upkeep.syncPauses();
     upkeep.start();
     await upkeep.tendDescriptor();
+    if (start) return this.startWith(new Map());
+    // What is published before the start, perhaps by this process, is kept for the beans.
+    for (const { intake } of consumers) await intake.open([]);
+    this.relay.survey();
+  }
+
+  private startWith(instances: Map<string, Target>): Promise<void> {
+    // Assigned before any bean is made, since a `postConstruct` may call another.
+    return (this.starting ??= ambient.exit(() => Promise.resolve().then(() => this.startBeans(instances))));
+  }
+
+  private async startBeans(instances: Map<string, Target>): Promise<void> {
+    const { consumers, log } = this;
+    for (const [name, target] of instances) this.hostOf(name)?.pool.use(target);
     for (const { model: bean, pool } of this.sessionBeans.values()) {
       // Its pool has logged a failure, and callers will be told of it.
-      if (bean.kind === 'singleton') await pool.take().catch(() => {});
+      if (bean.kind === 'singleton' && !this.stopped) await pool.take().catch(() => {});
     }
-    for (const consumer of consumers) await consumer.start();
-    if (this.consuming) await this.startScheduler();
+    for (const consumer of consumers) if (!this.stopped) await consumer.start();
+    if (this.consuming && !this.stopped) await this.startScheduler();
+    if (this.stopped) throw stoppedError();
+    this.started = true;
     this.relay.survey();
     const deployed = [...consumers].map(({ name, bean, origin }) =>
       origin.kind === 'stored' ? name : `${name} on ${bean.destinations.join(', ')}`,
@@ -274,16 +317,19 @@ export class Container {
     log.info(`Deployed${deployed.length > 0 ? `: ${deployed.join('; ')}` : ''}`);
   }
 
+  /** A listener has none in a process that consumes nothing. */
+  private hostOf(name: string): Host | undefined {
+    const isListener = ({ bean, origin }: Consumer): boolean => bean.name === name && origin.kind === 'broker';
+    return this.sessionBeans.get(name) ?? [...this.consumers].find(isListener);
+  }
+
   private addScheduler(): void {
     const { Scheduler } = require('../engine/scheduling/scheduler') as typeof import('../engine/scheduling/scheduler');
-    const listeners = [...this.consumers];
-    const hostOf = ({ name }: BeanModel): Host =>
-      this.sessionBeans.get(name) ?? listeners.find(({ bean }) => bean.name === name)!;
     this.scheduler = new Scheduler(
       this.services,
       this.blueprint.code.beans,
       this.catalog,
-      this.consuming ? hostOf : undefined,
+      this.consuming ? ({ name }) => this.hostOf(name)! : undefined,
     );
     this.runtime.scheduling = this.scheduler;
     for (const consumer of this.scheduler.consumers) this.consumers.add(consumer);
@@ -306,6 +352,7 @@ export class Container {
     return Promise.all([
       ...[...this.consumers].map((consumer) => consumer.drain()),
       this.services.calls.drain(),
+      this.starting?.catch(() => {}),
       this.scheduler?.stop(),
     ]);
   }

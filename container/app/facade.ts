@@ -134,6 +134,7 @@ export function applicationOf(current: () => Container): Application {
       return lost;
     },
     health: () => healthOf(current()),
+    start: (options) => current().start(options),
     stop: () => current().stop(),
   };
   return withPool(app, () => current().runtime.pools.pool);

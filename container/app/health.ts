@@ -10,7 +10,7 @@ export interface Health {
    * messages are stranded, or the database is failing the beans' work or has lost commits.
    */
   status: 'up' | 'degraded' | 'down' | 'stopped';
-  /** Connected to both the broker and the database. */
+  /** Started, and connected to both the broker and the database. */
   ready: boolean;
   broker: { connected: boolean; address: string; error?: string };
   /** `lostCommits` stays until `acknowledgeLostCommits` is called. */
@@ -24,7 +24,8 @@ export interface Health {
   holdUps: HoldUp[];
 }
 
-export function healthOf({ runtime, services, relay, consumers, upkeep, continuity, stopped }: Container): Health {
+export function healthOf(container: Container): Health {
+  const { runtime, services, relay, consumers, upkeep, continuity, started, stopped } = container;
   const broker = runtime.transport.health();
   const { up, trouble, error = trouble } = services.availability;
   const lostCommits = continuity?.lost;
@@ -34,13 +35,13 @@ export function healthOf({ runtime, services, relay, consumers, upkeep, continui
   const states = beans.map(([, { state }]) => state);
   const { blocked } = relay;
   const stranded = upkeep.review?.stranded ?? [];
-  const ready = !stopped && up && broker.connected && !states.includes('reconnecting');
+  const connected = !stopped && up && broker.connected && !states.includes('reconnecting');
   const heldUp =
     blocked.length + stranded.length + upkeep.holdUps.length > 0 ||
     states.some((state) => state !== 'running' && state !== 'standby');
   return {
-    status: stopped ? 'stopped' : !ready ? 'down' : heldUp || error || lostCommits ? 'degraded' : 'up',
-    ready,
+    status: stopped ? 'stopped' : !connected ? 'down' : !started || heldUp || error || lostCommits ? 'degraded' : 'up',
+    ready: connected && started,
     broker,
     database: { connected: up, ...(error && { error }), ...(lostCommits && { lostCommits }) },
     beans: Object.fromEntries(beans),

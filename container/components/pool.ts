@@ -3,12 +3,14 @@ import { IllegalLoopbackError, NoSuchBeanError } from '../../beans/errors';
 import type { BeanModel } from '../../descriptors/model';
 import { messageOf } from '../util/failures';
 import type { Transaction } from '../transactions/transaction';
-import { Instance, type BeanCode } from './instance';
+import { Instance, type BeanCode, type Target } from './instance';
 import type { Runtime } from './runtime';
 
 /** Lends instances, each to one call at a time, and grows instead of making a caller wait. */
 export class InstancePool {
   protected readonly idle: Instance[] = [];
+  private given: Target | undefined;
+  private shared: Promise<Instance> | undefined;
 
   constructor(
     private readonly runtime: Runtime,
@@ -16,13 +18,19 @@ export class InstancePool {
     private readonly code: BeanCode,
   ) {}
 
+  /** Lends this object to every call. It has one `postConstruct` and one `preDestroy`, and is never discarded. */
+  use(target: Target): void {
+    this.given = target;
+  }
+
   async take(suspended?: Transaction): Promise<Instance> {
+    if (this.given) return (this.shared ??= this.share(suspended));
     return this.idle.pop() ?? this.create(suspended);
   }
 
   /** An instance that is not given back is discarded: it gets no further call, not even `preDestroy`. */
   giveBack(instance: Instance): void {
-    this.idle.push(instance);
+    if (!this.given) this.idle.push(instance);
   }
 
   async destroy(): Promise<void> {
@@ -35,13 +43,24 @@ export class InstancePool {
 
   protected async create(suspended?: Transaction): Promise<Instance> {
     try {
-      const instance = new Instance(this.runtime, this.bean, this.code);
+      const { given, code } = this;
+      const instance = new Instance(this.runtime, this.bean, given ? { ...code, create: () => given } : code);
       await instance.lifecycle('postConstruct', suspended);
       return instance;
     } catch (error) {
       this.log('An instance could not be made', error);
       throw error;
     }
+  }
+
+  private share(suspended?: Transaction): Promise<Instance> {
+    return this.create(suspended).then(
+      (instance) => (this.idle[0] = instance),
+      (error: unknown) => {
+        this.shared = undefined;
+        throw error;
+      },
+    );
   }
 
   private log(what: string, error: unknown): void {

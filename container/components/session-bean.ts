@@ -1,4 +1,10 @@
-import { BeanError, NoSuchBeanError, TransactionRequiredError, TransactionRolledBackError } from '../../beans/errors';
+import {
+  BeanError,
+  IllegalStateError,
+  NoSuchBeanError,
+  TransactionRequiredError,
+  TransactionRolledBackError,
+} from '../../beans/errors';
 import type { SessionBeanModel } from '../../descriptors/model';
 import { hasCode, messageOf } from '../util/failures';
 import { demarcate, mayDoom, type Demarcation } from '../transactions/attributes';
@@ -28,6 +34,8 @@ export class SessionBean implements Callable {
     private readonly runtime: Runtime,
     readonly model: SessionBeanModel,
     code: BeanCode,
+    /** False until `app.start()`, which may bring the instance. */
+    private readonly mayBeMade: () => boolean,
   ) {
     this.pool = new (model.kind === 'singleton' ? SingletonPool : InstancePool)(runtime, model, code);
     const locks = [model.lock, ...Object.values(model.locks)].some((type) => type !== 'none');
@@ -97,6 +105,10 @@ export class SessionBean implements Callable {
 
   private async instanceFor(scope: Scope, method: string): Promise<Instance> {
     const { name } = this.model;
+    if (!this.mayBeMade())
+      throw new IllegalStateError(
+        `${name}.${method} was called before its module has started; await app.start() first`,
+      );
     const instance = await this.pool.take(scope.innermost).catch((cause: unknown) => {
       if (hasCode(cause, 'MDB_NO_SUCH_BEAN') || hasCode(cause, 'MDB_ILLEGAL_LOOPBACK')) throw cause;
       throw new BeanError(`An instance of ${name} could not be made: ${messageOf(cause)}`, { cause });

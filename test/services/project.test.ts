@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { knex } from 'knex';
 import { parse } from 'yaml';
 import { until } from '../support/until';
 import { cleanEnv, folder, pack, root, shell } from './installing';
@@ -83,10 +84,20 @@ test("under jest's ES modules a mock reaches the bean", async () => {
   expect(await shell(`${jest} -i --config '${config}'`, cwd)).toMatch(/Tests: +1 passed/);
 });
 
-test("it runs inside Nest, with Nest's logger", async () => {
-  const { logged, stop } = start('--env-file=.env', 'dist/nest.js');
-  await logged(/LOG.*\[mdb\].*\[shop\/Orders \S+\] Charged id='nest'/);
-  expect(await stop()).toContain('Stopped');
+test('Nest makes the bean, TypeORM joins its transaction, and messages wait for the providers', async () => {
+  const schema = `nest${process.pid}`;
+  const url = `${process.env.MDB_TEST_DATABASE}?options=-c%20search_path%3D${schema}`;
+  const db = knex({ client: 'pg', connection: url });
+  writeFileSync(join(cwd, 'nest.env'), `${ENV}DATABASE_URL=${url}\n`);
+  await db.raw(`create schema ${schema}; create table invoices (id text primary key, total integer)`);
+  try {
+    const { logged, stop } = start('--env-file=nest.env', 'dist/nest.js');
+    await logged(/piano has no price[^]*LOG.*\[mdb\].*\[invoicing\/Invoicing \S+\] Invoiced id='early'/);
+    expect(await stop()).toMatch(/Stopped\S*\s*$/);
+    expect(await db('invoices')).toEqual([{ id: 'early', total: 12 }]);
+  } finally {
+    await db.raw(`drop schema ${schema} cascade`).finally(() => db.destroy());
+  }
 });
 
 test("it runs as a bundle, without the bean's own file", async () => {

@@ -248,6 +248,11 @@ export interface LoadedCode {
   cause: unknown;
 }
 
+export async function loadBean(bean: BeanModel, importer: Importer): Promise<{ code: BeanCode; problems: Problem[] }> {
+  const loader = new CodeLoader(importer, false);
+  return { code: await loader.bean(bean), problems: loader.problems };
+}
+
 /** The problems name every file which does not load or does not fit its part. */
 export async function loadCode(
   model: ModuleModel,

@@ -24,13 +24,13 @@ export class Activity {
   silentMs = 0;
   private progressAt = performance.now();
   private statements = 0;
-  private database: Database | undefined;
+  private readonly databases = new WeakSet<Database>();
   /** The beans' timers that have neither fired nor been cleared, by async id. */
   private readonly timers = new Map<number, { timer: NodeJS.Timeout; call: Call; setAt: number }>();
   private readonly timerStarts = createHook({
     init: (id, type, _trigger, timer) => {
       const scope = type === 'Timeout' ? ambient.getStore() : undefined;
-      if (!scope || scope.datasource.database !== this.database) return;
+      if (!scope || !this.databases.has(scope.datasource.database)) return;
       this.timers.set(id, { timer: timer as NodeJS.Timeout, call: scope.call, setAt: performance.now() });
       this.timerEnds.enable();
     },
@@ -47,7 +47,7 @@ export class Activity {
   }
 
   watch(database: Database): void {
-    this.database = database;
+    this.databases.add(database);
     this.timerStarts.enable();
     const connect = database.connect.bind(database);
     database.connect = async (...request) => {

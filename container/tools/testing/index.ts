@@ -8,7 +8,7 @@ export { CrashError, exploreCrashes, type CrashPoint } from './explore';
 export type { DeliveryRecord } from './journal';
 export { matchers, type TestContainerMatchers } from './matchers';
 export type { LogEntry, TestOptions } from './options';
-export { testContainer, type TestContainer } from './test-container';
+export { testContainer, testContainers, type TestContainer, type TestContainers } from './test-container';
 
 const { expect } = runningVitest() ?? (globalThis as { expect?: { extend?(added: typeof matchers): void } });
 expect?.extend?.(matchers);

@@ -2,16 +2,14 @@ import { setTimeout as pause } from 'node:timers/promises';
 import type { Knex } from 'knex';
 import { MdbError } from '../../../beans/errors';
 import type { Descriptor } from '../../../descriptors';
-import { isSettings } from '../../../descriptors/layer';
-import { startBroker, type EmbeddedBroker } from '../../transport/embedded';
 import { APPLICATION } from '../../components/calls';
-import { stoppedError, write } from '../../store/database';
+import { stoppedError, write, type Database } from '../../store/database';
 import { Gate } from '../../engine/consumer/gate';
 import type { Observer } from '../../engine/delivery/observer';
-import { prepare } from '../../app/blueprint';
+import type { StartOptions } from '../../app/application';
+import { prepare, type Blueprint } from '../../app/blueprint';
 import { Container, type ContainerOptions } from '../../app/container';
 import { startMonitoring, type Monitoring } from '../../monitoring';
-import { adaptLogger } from '../../util/log-adapter';
 import { ScopedLog, type Logger } from '../../util/logging';
 import { connectTransport } from '../../transport/stomp';
 import { ID_HEADER } from '../../transport/headers';
@@ -19,36 +17,22 @@ import type { Envelope, Transport } from '../../transport/contract';
 import type { Outgoing } from '../../store/records';
 import { Scope } from '../../transactions/scope';
 import { ScopedKnex } from '../../transactions/data-layers/scoped-knex';
-import { Activity } from './activity';
-import { TestClock } from './clock';
+import type { Environment, Member } from './environment';
 import { Faults, type FaultTarget } from './faults';
 import { Journal } from './journal';
-import { Loops } from './loops';
-import { overridesOf, settingsOf, type LogEntry, type TestOptions } from './options';
-import { Pace, type Paced } from './pace';
-import { openTestDatabase, type TestDatabase } from './test-database';
+import { overridesOf, type LogEntry, type TestOptions } from './options';
 import { Wiretap } from './wiretap';
 
 const OUTBOX_WAIT_MS = 100;
 
-/** A module that is written out in a test has no stored work to find again, so it needs no name of its own. */
-function withName(descriptor: string | Descriptor): string | Descriptor {
-  return isSettings(descriptor) && !descriptor.extends ? { name: 'test', ...descriptor } : descriptor;
-}
-
-/** A broker, a database and a clock, and the containers that come and go on them. */
-export class Rig implements Paced, FaultTarget {
+/** The place of one container in a test, which a restart fills with the next. */
+export class Rig implements Member, FaultTarget {
   readonly logs: LogEntry[] = [];
-  readonly activity = new Activity();
   readonly faults = new Faults(this);
   readonly gate = new Gate();
-  readonly clock: TestClock;
   readonly journal: Journal;
-  readonly loops: Loops;
-  readonly pace: Pace;
-  readonly log: ScopedLog;
   /** Hears of each delivery's states, as long as its container lives. */
-  readonly observers: Observer[];
+  readonly observers: Observer[] = [this.faults];
   /** The ids of sends in transactions of the test's own, whose commit shows only when they reach the broker. */
   readonly unconfirmed = new Set<string>();
   container!: Container;
@@ -56,8 +40,11 @@ export class Rig implements Paced, FaultTarget {
   db!: Knex;
   monitoring: Monitoring | undefined;
   private readonly logger: Logger;
-  private broker: EmbeddedBroker | undefined;
-  private store: TestDatabase | undefined;
+  private readonly log: ScopedLog;
+  private blueprint!: Blueprint;
+  private database!: Database;
+  /** What each container is started with, or undefined while the test has yet to call `start`. */
+  private startOptions: StartOptions | undefined;
   private producer: Promise<Transport> | undefined;
   /** The kit's own work that is under way, with what to call it. */
   private readonly pending = new Map<Promise<unknown>, string>();
@@ -65,45 +52,36 @@ export class Rig implements Paced, FaultTarget {
   private restarting: Promise<void> | undefined;
   private stopping: Promise<void> | undefined;
 
-  constructor(private readonly options: TestOptions) {
-    const { patienceMs, loopLimit, startMs } = settingsOf(options);
-    const own = options.logger === undefined ? undefined : adaptLogger(options.logger);
-    this.logger = {
-      log: (entry) => {
-        this.logs.push(entry);
-        own?.log({ ...entry });
-      },
-    };
+  constructor(
+    readonly environment: Environment,
+    private readonly descriptor: string | Descriptor,
+    private readonly options: TestOptions,
+  ) {
+    this.logger = environment.loggerFor([this]);
     this.log = new ScopedLog(this.logger);
-    this.clock = new TestClock(2 * patienceMs, startMs);
-    this.journal = new Journal(this.clock);
-    this.loops = new Loops(loopLimit);
-    this.pace = new Pace(this, patienceMs);
-    this.observers = [this.faults];
+    this.journal = new Journal(environment.clock);
+    this.startOptions = options.start === false ? undefined : {};
+  }
+
+  get liveWiretap(): Wiretap | undefined {
+    return this.container.stopped ? undefined : this.wiretap;
   }
 
   get crashed(): boolean {
     return this.crashing !== undefined;
   }
 
-  /** With `empty`, even a datasource that the options name starts with nothing in it. On failure nothing is left open. */
-  async open(descriptor: string | Descriptor, empty: boolean): Promise<void> {
+  async open(): Promise<void> {
     const { datasource = 'sqlite::memory:' } = this.options;
     const overrides = overridesOf(this.options);
-    try {
-      this.broker = await startBroker({ port: 0, now: () => this.clock.now(), log: this.log });
-      // No heartbeats, so that a stop at a breakpoint costs no connection.
-      const broker = { url: `stomp://127.0.0.1:${this.broker.port}`, heartbeat: 0 };
-      const blueprint = await prepare(withName(descriptor), { ...overrides, broker, datasource });
-      const current = (): Container[] => (this.container ? [this.container] : []);
-      this.monitoring = await startMonitoring(overrides, blueprint.model.name, current, this.log);
-      this.store = await openTestDatabase(blueprint, empty, this.log, this.options.scratch);
-      await this.deploy();
-    } catch (error) {
-      await this.stop();
-      throw error;
-    }
-    const { database } = this.store;
+    // No heartbeats, so that a stop at a breakpoint costs no connection.
+    const broker = { url: await this.environment.join(this), heartbeat: 0 };
+    const blueprint = await prepare(this.descriptor, { ...overrides, broker, datasource });
+    const current = (): Container[] => (this.container ? [this.container] : []);
+    this.monitoring = await startMonitoring(overrides, blueprint.model.name, current, this.log);
+    const { database, adapt } = await this.environment.databaseOf(blueprint);
+    [this.database, this.blueprint] = [database, adapt(blueprint)];
+    await this.deploy();
     const detached = (): Scope => {
       const { call } = this.container.services.calls.detached('db');
       return new Scope({ database, outbox: this.container.relay }, call, APPLICATION);
@@ -115,17 +93,14 @@ export class Rig implements Paced, FaultTarget {
     const [own] = this.pending.values();
     if (own) return own;
     const { consumers, relay, services, scheduler, stopped } = this.container;
-    if (!stopped) {
-      for (const { intake } of consumers) void intake.flush();
-      if (!services.availability.up) return `the database is unavailable (${services.availability.error})`;
-      const working = [...consumers].find(({ idle }) => !idle);
-      if (working) return `${working.bean.name} is still at work`;
-      if (!services.calls.idle) return 'a transaction or a call is still running';
-      if (scheduler?.idle === false) return 'timers are being fired';
-      if (!relay.idle) return 'the outbox is still being sent';
-      if (!this.wiretap.agreesWith(this.broker!.stats())) return 'messages are on their way';
-    }
-    return this.clock.shortestLimitMs === undefined ? undefined : 'a request awaits its reply';
+    if (stopped) return undefined;
+    for (const { intake } of consumers) void intake.flush();
+    if (!services.availability.up) return `the database is unavailable (${services.availability.error})`;
+    const working = [...consumers].find(({ idle }) => !idle);
+    if (working) return `${working.bean.name} is still at work`;
+    if (!services.calls.idle) return 'a transaction or a call is still running';
+    if (scheduler?.idle === false) return 'timers are being fired';
+    return relay.idle ? undefined : 'the outbox is still being sent';
   }
 
   catchUp(): void {
@@ -138,6 +113,13 @@ export class Rig implements Paced, FaultTarget {
     this.assertOpen();
     const sent = this.whenRestarted(() => (message.dueAt > 0 ? this.sendLater(message) : this.sendNow(message)));
     return this.track('a send is on its way', sent);
+  }
+
+  async start(options: StartOptions = {}): Promise<void> {
+    this.assertRunning();
+    const start = (): Promise<void> => this.container.start(options);
+    await (this.container.started ? start() : this.holdingDeliveries(start));
+    this.startOptions ??= options;
   }
 
   crash(): void {
@@ -183,7 +165,8 @@ export class Rig implements Paced, FaultTarget {
   }
 
   private async deploy(): Promise<void> {
-    const { clock, gate, logger, activity, journal, loops } = this;
+    const { gate, logger, journal, startOptions } = this;
+    const { clock, activity, loops } = this.environment;
     const { resources, trace, listeners } = this.options;
     const entered: Observer['entered'] = (delivery, state) => {
       activity.progress();
@@ -192,17 +175,24 @@ export class Rig implements Paced, FaultTarget {
     const sent: Observer['sent'] = (messages) => messages.forEach((message) => this.confirm(message));
     const observers = [journal, loops, { entered, sent }, ...this.monitoring!.observers];
     const settings = { clock, gate, logger, resources, trace, listeners, observers };
-    const opening: ContainerOptions['opening'] = async (container, open) => {
-      // Holds deliveries back, so that a pending crash happens only once the container has fully started.
-      await gate.enter(true);
-      try {
+    const deferred = this.options.start === false;
+    const opening: ContainerOptions['opening'] = (container, open) =>
+      this.holdingDeliveries(async () => {
         this.tap(container);
         await open();
-      } finally {
-        gate.leave();
-      }
-    };
-    await Container.start(this.store!.blueprint, { ...settings, opening });
+        if (deferred && startOptions) await container.start(startOptions);
+      });
+    await Container.start(this.blueprint, { ...settings, opening, start: !deferred });
+  }
+
+  /** So that a pending crash happens only once the container has fully started. */
+  private async holdingDeliveries(work: () => Promise<void>): Promise<void> {
+    await this.gate.enter(true);
+    try {
+      await work();
+    } finally {
+      this.gate.leave();
+    }
   }
 
   private tap(container: Container): void {
@@ -210,7 +200,7 @@ export class Rig implements Paced, FaultTarget {
     this.container = container;
     this.crashing = undefined;
     this.wiretap = new Wiretap(transport);
-    this.activity.watch(datasource.database);
+    this.environment.activity.watch(datasource.database);
     const publish = transport.publish.bind(transport);
     transport.publish = (messages, ...rest) => {
       for (const message of messages) if (this.confirm(message)) this.journal.sent([{ ...message, dueAt: 0 }]);
@@ -227,14 +217,15 @@ export class Rig implements Paced, FaultTarget {
   private async undeploy(): Promise<void> {
     const { consumers, services } = this.container;
     const stopped = this.container.stop();
-    await Promise.race([stopped, this.pace.untilHung(stopped)]);
+    await Promise.race([stopped, this.environment.pace.untilHung(stopped)]);
     for (const consumer of consumers) consumer.abandon();
     services.calls.abandon();
     await Promise.all([stopped, this.crashing]);
   }
 
   private connectProducer(): Promise<Transport> {
-    const { clock, log, container } = this;
+    const { log, container } = this;
+    const { clock } = this.environment;
     return (this.producer ??= connectTransport({ broker: container.model.broker, clientName: 'test', log, clock }));
   }
 
@@ -247,7 +238,7 @@ export class Rig implements Paced, FaultTarget {
   }
 
   private async sendLater(message: Outgoing): Promise<void> {
-    await write(this.store!.database, 0, this.container.relay.statements([message]));
+    await write(this.database, 0, this.container.relay.statements([message]));
     if (this.container.stopped) this.journal.sent([message]);
     else this.container.relay.committed([message]);
   }
@@ -263,10 +254,9 @@ export class Rig implements Paced, FaultTarget {
     await this.restarting?.catch(() => {});
     if (this.container) await this.undeploy();
     await Promise.allSettled(this.pending.keys());
-    this.clock.stop();
-    this.activity.stop();
-    this.loops.stop();
-    (await this.producer?.catch(() => undefined))?.sever();
-    await Promise.all([this.broker?.close(), this.store?.close(), this.monitoring?.close()]);
+    const producer = await this.producer?.catch(() => undefined);
+    const left = this.environment.leave(this);
+    producer?.sever();
+    await Promise.all([left, this.monitoring?.close()]);
   }
 }

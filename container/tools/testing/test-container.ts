@@ -12,7 +12,8 @@ import { ID_HEADER } from '../../transport/headers';
 import { optionCheck, trueOrFalse } from '../../util/options';
 import { traceOf, type DeliveryRecord, type TraceOptions } from './journal';
 import type { LogEntry, TestOptions } from './options';
-import { Rig } from './rig';
+import type { Rig } from './rig';
+import { openAll, rigsFor, type Descriptors } from './rigs';
 
 /** The real container, on a broker, a database and a clock of its own. */
 export interface TestContainer extends Application {
@@ -51,14 +52,27 @@ export async function testContainer(
   descriptor: string | Descriptor,
   options: TestOptions = {},
 ): Promise<TestContainer> {
-  const rig = new Rig(options);
-  await rig.open(descriptor, false);
-  return faceOf(rig, (call) => call());
+  const [app] = await testContainers([descriptor], options);
+  return app;
+}
+
+/** A test container for each descriptor of a list. */
+export type TestContainers<List extends Descriptors> = { -readonly [Index in keyof List]: TestContainer };
+
+/** Deploys modules, in this order, on one broker and one clock. `settle`, `advance` and `drain` on any cover all. */
+export async function testContainers<const List extends Descriptors>(
+  descriptors: List,
+  options: TestOptions = {},
+): Promise<TestContainers<List>> {
+  const rigs = rigsFor(descriptors, options, false);
+  await openAll(rigs);
+  return rigs.map((rig) => faceOf(rig, (call) => call())) as TestContainers<List>;
 }
 
 export function faceOf(rig: Rig, admit: Admission): TestContainer {
   const app = applicationOf(() => rig.container);
-  const { journal, pace, faults } = rig;
+  const { journal, faults } = rig;
+  const { pace, clock } = rig.environment;
   const inside = (): boolean => rig.container.services.calls.enclosing() !== undefined;
   const running =
     <Args extends unknown[], T>(method: (...args: Args) => Promise<T>, via: Admission = admit) =>
@@ -122,12 +136,13 @@ export function faceOf(rig: Rig, admit: Admission): TestContainer {
     lastProcessed: running(app.lastProcessed),
     pause: running(app.pause),
     resume: running(app.resume),
+    start: (options) => rig.whenRestarted(() => rig.start(options)),
     stop: () => rig.stop(),
 
     settle: paced(() => pace.settle()),
     advance: paced((duration: Duration) => pace.advance(toMilliseconds(duration))),
     drain: paced(() => pace.drain()),
-    now: () => rig.clock.now(),
+    now: () => clock.now(),
     sent(destination) {
       const wanted = destination === undefined ? undefined : rig.container.runtime.composer.resolve(destination);
       return journal.messages.filter((message) => wanted === undefined || message.destination === wanted);

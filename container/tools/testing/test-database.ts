@@ -10,8 +10,13 @@ import type { Blueprint } from '../../app/blueprint';
 export interface TestDatabase {
   database: Database;
   /** What to deploy so as to use the same database. */
-  blueprint: Blueprint;
+  adapt(blueprint: Blueprint): Blueprint;
   close(): Promise<void>;
+}
+
+function withSettings(model: ModuleModel, settings: Knex.Config): ModuleModel {
+  const { datasource } = model;
+  return { ...model, migrate: 'auto', datasource: { ...datasource, knex: { ...datasource.knex, ...settings } } };
 }
 
 /** With `empty` or `scratch`, whatever the datasource already holds is left alone and out of sight. */
@@ -33,14 +38,14 @@ export async function openTestDatabase(
   const maker = scratchMakerOf(model.datasource);
   if (borrowed || !(empty || maker.isNeededFor?.(model.datasource.knex))) {
     const database = await openDatabase(model, log, borrowed);
-    return { database, blueprint, close: () => database.close() };
+    return { database, adapt: (each) => each, close: () => database.close() };
   }
-  const changed = (settings: Knex.Config): ModuleModel => ({
-    ...model,
-    migrate: 'auto',
-    datasource: { ...model.datasource, knex: { ...model.datasource.knex, ...settings } },
-  });
-  const open = (settings: Knex.Config): Promise<Database> => openDatabase(changed(settings), log);
+  const open = (settings: Knex.Config): Promise<Database> => openDatabase(withSettings(model, settings), log);
   const { database, settings, shared, remove } = await maker.make(open, model.datasource.knex, scratch);
-  return { database, blueprint: { ...blueprint, model: changed(settings), borrowed: shared }, close: remove };
+  const adapt = (each: Blueprint): Blueprint => ({
+    ...each,
+    model: withSettings(each.model, settings),
+    borrowed: shared,
+  });
+  return { database, adapt, close: remove };
 }

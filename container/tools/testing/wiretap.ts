@@ -1,6 +1,17 @@
 import type { BrokerStats } from '../../transport/embedded';
 import type { Receipt, Transport } from '../../transport/contract';
 
+/**
+ * Whether nothing is on its way. A message in transit and an acknowledgement in transit each leave the broker's count
+ * above the containers', so neither can hide the other.
+ */
+export function isInStep({ idle, queues }: BrokerStats, wiretaps: Wiretap[]): boolean {
+  const total = (holders: { unacknowledged: number }[]): number =>
+    holders.reduce((sum, { unacknowledged }) => sum + unacknowledged, 0);
+  const subscribed = Object.entries(queues).filter(([name]) => !name.startsWith('/temp-queue/'));
+  return idle && total(subscribed.map(([, queue]) => queue)) === total(wiretaps);
+}
+
 /** Counts the messages that a container holds unacknowledged, and can lose an acknowledgement on its way. */
 export class Wiretap {
   /** While set, it is called in place of acknowledging. */
@@ -29,14 +40,8 @@ export class Wiretap {
     };
   }
 
-  /**
-   * Whether nothing is on its way. A message in transit and an acknowledgement in transit each leave the broker's
-   * count above the container's, so neither can hide the other.
-   */
-  agreesWith({ idle, queues }: BrokerStats): boolean {
-    const subscribed = Object.entries(queues).filter(([name]) => !name.startsWith('/temp-queue/'));
-    const atBroker = subscribed.reduce((sum, [, { unacknowledged }]) => sum + unacknowledged, 0);
-    return idle && atBroker === [...this.held].reduce((sum, { size }) => sum + size, 0);
+  get unacknowledged(): number {
+    return [...this.held].reduce((sum, { size }) => sum + size, 0);
   }
 
   private tap(receipt: Receipt, receipts: Set<Receipt>): Receipt {
