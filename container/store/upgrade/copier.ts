@@ -1,7 +1,6 @@
-import type { Envelope } from '../../transport/contract';
 import type { Runner } from '../contract';
 import type { Statement, Value } from '../database';
-import type { SeenRow } from '../dialect';
+import { bytesOf, type SeenRow } from '../dialect';
 import { digest, idKeyOf, keyForDestination } from '../keys';
 import type { SourceSettings } from '../records';
 import { causeKeyOf } from '../tables/causes';
@@ -62,7 +61,13 @@ const COLUMNS: Record<keyof OldRows, string> = {
 
 /** The name that `forEachMessage` has by default. */
 const POLLED = 'forEachMessage';
+const TIMEOUTS = '\tonTimeout';
 const WILDCARD = /[*>#,]/;
+
+/** Under a wildcard, format 2 put the destination in a key only if another destination had used the id. */
+function presentKey(key: string, message: { destination?: Text } | undefined): string {
+  return message?.destination ? keyForDestination(key, message.destination) : key;
+}
 
 /** Turns the rows of formats 1 and 2 into those of the present format. MySQL takes `key` for a name only after a dot. */
 export class Copier {
@@ -147,10 +152,9 @@ export class Copier {
   private async inbox(runner: Runner, row: Old<'inbox'>, seen: SeenRow[]): Promise<Statement[]> {
     const { state, source, message_id: id, caused_by: cause = null, conversation = null } = row;
     const finished = state === 'done';
-    const destination = await this.realDestination(runner, row);
-    const key = destination ? keyForDestination(row.old_key, destination) : row.old_key;
-    // Under a wildcard, format 1 did not record where a finished message was sent. Such a source is looked up apart.
-    const sourceId = await this.names.source(runner, row, source, finished && !destination && WILDCARD.test(source));
+    const key = presentKey(row.old_key, row);
+    // Under a wildcard, format 1 did not record where a message was sent. Such a source is looked up apart.
+    const sourceId = await this.names.source(runner, row, source, !row.destination && WILDCARD.test(source));
     seen.push([
       key,
       sourceId,
@@ -169,8 +173,9 @@ export class Copier {
       message_key: storedKey(key),
       consumer: await this.names.consumer(runner, row),
       source_id: sourceId,
-      destination: destination ?? null,
+      destination: row.destination ?? null,
       id_key: id === null ? null : idKeyOf(id),
+      timer: row.bean.endsWith(TIMEOUTS) ? await this.timerOf(runner, row.old_key) : null,
       cause: state === 'dead' ? causeKeyOf(row.reason ?? '') : null,
     };
     const same =
@@ -188,14 +193,16 @@ export class Copier {
     return [...this.copy('inbox', row.old_key, this.sql.tables.messages, given, copied), ...polled];
   }
 
-  /** Where a message was sent, if that is not where its bean listens. */
-  private async realDestination(runner: Runner, row: Old<'inbox'>): Promise<string | undefined> {
-    if (row.destination || row.state === 'done' || row.bean.includes('\t')) return row.destination ?? undefined;
-    const statement = { sql: `select envelope from ${this.old('inbox')} where old.key = ?`, values: [row.old_key] };
-    const { destination } = JSON.parse(
-      (await rowsOf<{ envelope: string }>(runner, statement))[0]!.envelope,
-    ) as Envelope;
-    return destination === row.source ? undefined : destination;
+  /** The key of the timer that made a firing, so that cancelling it finds the firing. */
+  private async timerOf(runner: Runner, key: string): Promise<string> {
+    const sql = `select ${this.sql.dialect.selectBytes('body')} as body from ${this.old('inbox')} where old.key = ?`;
+    const [row] = await rowsOf<{ body: Buffer | string }>(runner, { sql, values: [key] });
+    return timerKeyOf({ name: (JSON.parse(bytesOf(row!.body).toString()) as { key: string }).key });
+  }
+
+  private async message(runner: Runner, key: string): Promise<(OldName & { destination?: Text }) | undefined> {
+    const sql = `select module, bean${this.isFormat2 ? ', destination' : ''} from ${this.old('inbox')} where old.key = ?`;
+    return (await rowsOf<OldName>(runner, { sql, values: [key] }))[0];
   }
 
   private async sequences(runner: Runner, row: Old<'sequences'>): Promise<Statement[]> {
@@ -223,14 +230,10 @@ export class Copier {
   }
 
   private async once(runner: Runner, row: Old<'once'>): Promise<Statement[]> {
-    const [message] = await rowsOf<Old<'inbox'>>(runner, {
-      sql: `select ${COLUMNS.inbox}${this.isFormat2 ? ', destination' : ''}, old.key as old_key from ${this.old('inbox')} where old.key = ?`,
-      values: [row.message_key],
-    });
-    const destination = message && (await this.realDestination(runner, message));
+    const message = await this.message(runner, row.message_key);
     const given = {
       once_key: row.old_key,
-      message_key: storedKey(destination ? keyForDestination(row.message_key, destination) : row.message_key),
+      message_key: storedKey(presentKey(row.message_key, message)),
       // The message may be on its way back from the broker, with no row to name its bean.
       consumer: await this.names.consumer(runner, message ?? { module: row.module, bean: '' }),
     };
@@ -241,14 +244,7 @@ export class Copier {
   }
 
   private async history(runner: Runner, row: Old<'history'>): Promise<Statement[]> {
-    const [message] =
-      row.inbox_key === null
-        ? []
-        : await rowsOf<{ destination: Text }>(runner, {
-            sql: `select destination from ${this.old('inbox')} where old.key = ?`,
-            values: [row.inbox_key],
-          });
-    const key = message?.destination ? keyForDestination(row.inbox_key!, message.destination) : row.inbox_key;
+    const key = row.inbox_key && presentKey(row.inbox_key, await this.message(runner, row.inbox_key));
     const given = {
       conversation_key: idKeyOf(row.conversation),
       tag: digest([row.old_key]),

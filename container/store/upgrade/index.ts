@@ -40,14 +40,31 @@ class Upgrade {
     this.progress = this.named('mdb_upgrade');
   }
 
+  /** SQLite has no lock that outlasts a transaction. There a step fails if another process has got further meanwhile. */
   async run(): Promise<void> {
-    const { database } = this;
-    if (await database.hasOwnTable('mdb_inbox')) await this.setOldTablesAside();
-    if (!(await database.hasOwnTable('mdb_upgrade'))) return;
+    for (let stage = await this.stage(); stage !== 'done';) {
+      const from = stage;
+      const failure = await this[from]().then(
+        () => undefined,
+        (error: unknown) => ({ error }),
+      );
+      stage = await this.stage();
+      if (failure && stage === from) throw failure.error;
+    }
+  }
+
+  private async stage(): Promise<'setOldTablesAside' | 'copyOldTables' | 'done'> {
+    if (await this.database.hasOwnTable('mdb_inbox')) return 'setOldTablesAside';
+    return (await this.database.hasOwnTable('mdb_upgrade')) ? 'copyOldTables' : 'done';
+  }
+
+  private async copyOldTables(): Promise<void> {
+    const { database, sql } = this;
     const old = await this.existing('mdb_old_');
-    if ((await this.sql.read(0, { sql: `select step from ${this.progress}` })).length === 0)
-      await this.createTables(old);
-    const copier = new Copier(this.sql, old);
+    // On MySQL, a kill can come between any two changes of the tables.
+    if ((await sql.read(0, { sql: `select step from ${this.progress}` })).length === 0)
+      await database.alterOwnTables(this.creation(old));
+    const copier = new Copier(sql, old);
     for (const step of STEPS) await this.copy(copier, step);
     await database.alterOwnTables([
       ...old.map((name) => `drop table ${this.named(`mdb_old_${name}`)}`),
@@ -67,17 +84,22 @@ class Upgrade {
 
   /** From here on, an earlier release refuses to start, and one that was only frozen finds no table to write in. */
   private async setOldTablesAside(): Promise<void> {
-    const { database, sql } = this;
-    const { types, tableOptions, ifAbsent, renameTables } = database.dialect;
+    const { database } = this;
+    const { migrations } = this.sql.tables;
+    const { types, tableOptions, renameTables } = database.dialect;
+    const old = await this.existing('mdb_');
     await this.refuseWhileRunning();
     this.report(`Upgrading the container's tables to format ${FORMAT}`);
+    // Only the old tables have an inbox, so the new ones of the same names can never be set aside.
+    const names = [...new Set(['inbox', ...old])].map((name): [string, string] => [`mdb_${name}`, `mdb_old_${name}`]);
     await database.alterOwnTables([
       `create table if not exists ${this.progress} (step ${types.name} not null primary key, after_key ${types.text},
         copied bigint not null)${tableOptions}`,
+      `insert into ${migrations} (version) select ${FORMAT} from (select max(version) as latest from ${migrations}) as found
+        where latest < ${FORMAT}`,
+      ...renameTables(names, database.schema),
+      ...this.creation(old),
     ]);
-    await sql.write(0, ifAbsent(insertInto(sql.tables.migrations, { version: FORMAT })));
-    const names = (await this.existing('mdb_')).map((name): [string, string] => [`mdb_${name}`, `mdb_old_${name}`]);
-    await database.alterOwnTables(renameTables(names, database.schema));
   }
 
   private async refuseWhileRunning(): Promise<void> {
@@ -105,17 +127,17 @@ class Upgrade {
     }
   }
 
-  private async createTables(old: string[]): Promise<void> {
+  private creation(old: string[]): string[] {
     const { dialect, schema } = this.database;
     const isFormat2 = old.includes('additions');
     const steps = STEPS.map(({ table }) => `('${table}', '-', 0)`);
-    await this.database.alterOwnTables([
+    return [
       ...createTables(dialect, schema, isFormat2 ? [...KEPT, 'schedule_versions'] : KEPT),
       ...(isFormat2 ? ['alias'] : ['refusal', 'alias']).map(
         (column) => `alter table ${this.sql.tables.outbox} add column ${column} ${dialect.types.text}`,
       ),
       `insert into ${this.progress} (step, after_key, copied) values ${steps.join(', ')}`,
-    ]);
+    ];
   }
 
   private async copy(copier: Copier, step: (typeof STEPS)[number]): Promise<void> {

@@ -6,7 +6,9 @@ import { prepare } from '../../../container/app/blueprint';
 import { Container } from '../../../container/app/container';
 import { applicationOf } from '../../../container/app/facade';
 import { messageKey } from '../../../container/store/keys';
-import { effect, onMysql, onPostgres, stage } from '../../support/stage';
+import { effect, onMysql, onPostgres, onSqlite, stage } from '../../support/stage';
+import { addFiller, FILLER, upgradeWithCuts } from '../../support/upgrade/tables';
+import { expectToFinish } from '../../support/upgrade/finish';
 
 const DUMP = join(__dirname, `../../support/resilience/format-1.${onPostgres ? 'postgres' : 'sqlite'}.sql`);
 const HOUR_MS = 3_600_000;
@@ -78,3 +80,27 @@ test.each([
     ]);
   },
 );
+
+// test/services/upgrade does the same on every database, with the earlier releases themselves.
+(onSqlite ? describe : describe.skip).each([1, 2])('a dump of format %i', (format) => {
+  async function load() {
+    const { statements, ...written } = require(`../../support/upgrade/format-${format}.json`);
+    await stage.db.transaction(async (trx) => {
+      for (const statement of statements) await trx.raw(statement.replaceAll('?', '\\?'));
+    });
+    return { ...written, timers: format === 2 };
+  }
+
+  test('is upgraded by two containers that start at once, and its work ends once', async () => {
+    await expectToFinish(await load());
+    expect(stage.logged(/^Upgraded messages: \d+$/)).toHaveLength(1);
+  });
+
+  test('is upgraded whole, though the upgrade is cut off after every step', async () => {
+    const written = await load();
+    await addFiller();
+    expect(await upgradeWithCuts()).toBeGreaterThan(10);
+    expect(await stage.stored.count('done', 'filler')).toBe(FILLER);
+    await expectToFinish(written);
+  });
+});
