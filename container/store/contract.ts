@@ -206,7 +206,7 @@ export interface Sequences {
   firstGaps(lines: R.StalledLine[]): Promise<R.NumberRange[]>;
   /** Moves a cursor over its first gap, and resolves with the numbers given up, if there were any. */
   skipGap(line: string, now: number): Promise<R.NumberRange | undefined>;
-  /** The messages received before a time that wait for a number which is not stored, counted up to `limit`. */
+  /** Of the `limit` that have waited longest, those received before a time that wait for a number which is not stored. */
   countBehindGaps(before: number, limit: number): Promise<number>;
   /** Gives stored messages to this consumer, in these places, and makes due those whose turn it is. */
   place(placings: R.Placing[], keys: R.OrderingKey[], first: number, now: number): Promise<void>;

@@ -103,7 +103,7 @@ export class ContainerTable implements Containers {
       order by marked_by limit ${KEYS_AT_ONCE} ${dialect.skipLocked}`;
     for (let count = KEYS_AT_ONCE; count === KEYS_AT_ONCE;) {
       count = await this.sql.transact('heartbeat', async (runner) => {
-        const rows = await rowsOf<{ message_key: string }>(runner, { sql: find });
+        const rows = await rowsOf<{ message_key: string }>(runner, ...dialect.planHints.inIndexOrder, { sql: find });
         if (rows.length > 0) await runner.run(rows.map((row) => ({ sql: free, values: [storedKey(row.message_key)] })));
         return rows.length;
       });

@@ -200,17 +200,28 @@ export class InboxTables implements Inbox {
     await this.sql.write(0, { sql, values: [afterMs, this.own.consumer, ...(source ? [source] : [])] });
   }
 
+  /** Hops along the index from audience to audience, so that it reads no copy of a running container. */
   async leftCopies(): Promise<StoredMessage[]> {
-    const rows = await this.sql.readInIndexOrder<{ message_key: string }>('upkeep', {
-      sql: `select ${this.sql.dialect.selectKey('message_key')} as message_key from ${this.byDue}
-        where consumer = ? and due_at < ${NEVER} and audience not in (select id from ${this.sql.tables.containers})
-        order by due_at, stamp limit ${COPIES_AT_ONCE}`,
-      values: [this.own.consumer],
-    });
-    return loadMessages(
-      this.sql,
-      rows.map((row) => row.message_key),
-    );
+    const { sql } = this;
+    const { dialect, tables } = sql;
+    const copies = `${tables.messages} ${dialect.useIndex('mdb_messages_by_audience')} where consumer = ? and state = 'waiting'`;
+    for (let after = ''; ; ) {
+      const [next] = await sql.readInIndexOrder<{ audience: string; live: number | null }>('upkeep', {
+        sql: `select audience, (select 1 from ${tables.containers} where id = audience) as live
+          from ${copies} and audience > ? order by audience limit 1`,
+        values: [this.own.consumer, after],
+      });
+      if (!next) return [];
+      after = next.audience;
+      if (next.live) continue;
+      const rows = await sql.readInIndexOrder<{ message_key: string }>('upkeep', {
+        sql: `select ${dialect.selectKey('message_key')} as message_key from ${copies} and audience = ?
+          and due_at < ${NEVER} order by due_at limit ${COPIES_AT_ONCE}`,
+        values: [this.own.consumer, after],
+      });
+      const keys = rows.map((row) => row.message_key);
+      if (keys.length > 0) return loadMessages(sql, keys);
+    }
   }
 
   adoptCopy(key: string, own: InboxRecord): Promise<boolean> {

@@ -2,7 +2,7 @@ import { groupBy } from '../../util/group-by';
 import type { Cutoffs } from '../contract';
 import type { Value } from '../database';
 import { newestFinished, SourceTable } from './sources';
-import { KEYS_AT_ONCE, marks, type Sql } from './sql';
+import { KEYS_AT_ONCE, type Sql } from './sql';
 
 const ROWS_AT_ONCE = 5000;
 
@@ -32,8 +32,8 @@ export class Pruning {
     for (const [consumer, cutoff] of consumers) {
       await this.byStamp('processes', 'completed = 1 and consumer = ?', consumer, cutoff * 1000);
       await this.byStamp('rate_keys', 'consumer = ?', consumer, now * 1000);
-      await this.onceResults(consumer, cutoff);
-      await this.cursors(consumer, cutoff);
+      await this.onceResults(consumer, cutoff, now);
+      await this.cursors(consumer, cutoff, now);
     }
   }
 
@@ -55,26 +55,26 @@ export class Pruning {
       });
       if (last!.stamp === null) return;
       const sql = `${dialect.deleteByIndex(table, index)} where ${range}`;
-      await this.sql.write('upkeep', { sql, values: [value, after, last!.stamp] });
+      await this.sql.write('upkeep', ...dialect.planHints.byIndex, { sql, values: [value, after, last!.stamp] });
       after = last!.stamp;
     }
   }
 
   /** One whose message is unfinished is given a new time, so that it is looked at again only after another retention. */
-  private async onceResults(consumer: number, cutoff: number): Promise<void> {
+  private async onceResults(consumer: number, cutoff: number, now: number): Promise<void> {
     const { dialect, tables } = this.sql;
     const query = `select once_key as found, (select 1 from ${tables.messages} where message_key = old.message_key) as needed
       from ${tables.once} as old ${dialect.useIndex('mdb_once_by_age')} where consumer = ? and recorded_at < ?
       order by recorded_at limit ${KEYS_AT_ONCE}`;
     await this.sweep({ sql: query, values: [consumer, cutoff] }, (needed) =>
       needed
-        ? `update ${tables.once} set recorded_at = ${cutoff} where once_key`
+        ? `update ${tables.once} set recorded_at = ${now} where once_key`
         : `delete from ${tables.once} where once_key`,
     );
   }
 
   /** A numbered sequence needs its cursor for ever. One in arrival order can start again once its line is empty. */
-  private async cursors(consumer: number, cutoff: number): Promise<void> {
+  private async cursors(consumer: number, cutoff: number, now: number): Promise<void> {
     const { dialect, tables } = this.sql;
     const query = `select line as found, case when moved_at >= ${cutoff} then 1
         else (select 1 from ${tables.messages} where line = old.line limit 1) end as needed
@@ -82,20 +82,18 @@ export class Pruning {
       where consumer = ? and by_arrival = 1 and checked_at < ? order by checked_at limit ${KEYS_AT_ONCE}`;
     await this.sweep({ sql: query, values: [consumer, cutoff] }, (needed) =>
       needed
-        ? `update ${tables.sequences} set checked_at = case when moved_at > ${cutoff} then moved_at else ${cutoff} end where line`
+        ? `update ${tables.sequences} set checked_at = case when moved_at > ${cutoff} then moved_at else ${now} end where line`
         : `delete from ${tables.sequences} where moved_at < ${cutoff} and line`,
     );
   }
 
-  /** `change` starts a statement that takes the rows out of the query's result, and ends in the column of their keys. */
+  /** `change` starts a statement that takes a row out of the query's result, and ends in the column of its key. */
   private async sweep(query: { sql: string; values: Value[] }, change: (needed: boolean) => string): Promise<void> {
     while (!this.cancelled()) {
       const rows = await this.sql.readInIndexOrder<{ found: string; needed: number | null }>('upkeep', query);
-      for (const needed of [true, false]) {
-        const values = rows.filter((row) => Boolean(row.needed) === needed).map(({ found }) => found);
-        if (values.length > 0)
-          await this.sql.write('upkeep', { sql: `${change(needed)} in (${marks(values)})`, values });
-      }
+      // One at a time, since under old statistics a list may be found by a scan.
+      const changes = rows.map(({ found, needed }) => ({ sql: `${change(Boolean(needed))} = ?`, values: [found] }));
+      await this.sql.write('upkeep', ...changes);
       if (rows.length < KEYS_AT_ONCE) return;
     }
   }

@@ -91,6 +91,7 @@ function definitions({ name, word, text, bytes, key, serial, smallSerial }: Colu
         by_state: ['consumer, state, stamp, message_key'],
         by_mark: ['marked_by', 'marked_by is not null'],
         by_line: ['line, state, sequence', 'line is not null'],
+        by_audience: ['consumer, state, audience, due_at', 'audience is not null'],
         by_timer: ['timer', 'timer is not null'],
         by_rate_key: ['rate_key, consumer, received_at, stamp', 'rate_key is not null'],
         by_id: ['id_key', "state = 'dead'"],

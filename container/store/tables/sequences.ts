@@ -1,7 +1,7 @@
 import type { Operation, Runner, Sequences } from '../contract';
 import type { Statement, Value } from '../database';
 import type { Cursor, Gap, NumberRange, OrderingKey, Placing, StalledLine } from '../records';
-import { chunksOf, countUpTo, insertInto, KEYS_AT_ONCE, marks, rowsOf, type Sql } from './sql';
+import { chunksOf, insertInto, KEYS_AT_ONCE, marks, rowsOf, type Sql } from './sql';
 import { NEVER, storedKey } from './values';
 
 const byLine = ({ tables, dialect }: Sql): string => `${tables.messages} ${dialect.useIndex('mdb_messages_by_line')}`;
@@ -215,13 +215,16 @@ export class SequenceTable implements Sequences {
   }
 
   async countBehindGaps(before: number, limit: number): Promise<number> {
-    const { messages, sequences } = this.sql.tables;
-    const from = `${messages} as message join ${sequences} as found on found.line = message.line
-      where message.consumer = ? and message.state = 'waiting' and message.received_at < ? and message.sequence > found.next
-      and not exists (select 1 from ${messages} as head
-        where head.line = found.line and head.state in ('waiting', 'dead') and head.sequence = found.next)`;
-    const statement = { sql: `select ${countUpTo(limit, from)} as total`, values: [this.consumer, before] };
-    return (await this.sql.read<{ total: number }>('upkeep', statement))[0]!.total;
+    const { tables, dialect } = this.sql;
+    const oldest = `select line, sequence, received_at from ${tables.messages} ${dialect.useIndex('mdb_messages_by_state')}
+      where consumer = ? and state = 'waiting' order by stamp ${dialect.firstRows(limit)}`;
+    const next = `(select next from ${tables.sequences} where line = oldest.line)`;
+    const head = (state: string): string =>
+      `(select 1 from ${byLine(this.sql)} where line = oldest.line and state = '${state}' and sequence = ${next} limit 1)`;
+    const sql = `select count(*) as total from (${oldest}) as oldest
+      where received_at < ? and sequence > ${next} and coalesce(${head('waiting')}, ${head('dead')}) is null`;
+    const [row] = await this.sql.readInIndexOrder<{ total: number }>('upkeep', { sql, values: [this.consumer, before] });
+    return row!.total;
   }
 
   async place(placings: Placing[], keys: OrderingKey[], first: number, now: number): Promise<void> {

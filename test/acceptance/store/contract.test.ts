@@ -731,7 +731,7 @@ describe('with its tables', () => {
     });
     await prune(-1);
     expect(await states('m0')).toEqual(['done']);
-    await prune();
+    await store.prune({ consumers: new Map([[b, LATER]]), history: LATER, now: LATER + 100 }, () => false);
     expect(idsOf(await store.sources.finished(sources, 9)).sort()).toEqual(['newest', 'newest of c', 'of c']);
     expect([await states('waiting', 'dead'), await store.history.eventsOfConversation('m0', 9)]).toEqual([
       ['waiting', 'dead'],
@@ -741,6 +741,13 @@ describe('with its tables', () => {
     expect([await recall('m0'), await recall('m449'), await recall('waiting')]).toEqual([undefined, undefined, '1']);
     const cursors = await Promise.all(lines.map((line) => store.sequences(b, false).cursor(line)));
     expect(cursors.map(({ next }) => next)).toEqual([undefined, 1, 1, 1]);
+
+    // What was found to be needed is not looked at again in every round, but after another retention.
+    await store.messages.drop([keyOf('waiting')]);
+    await prune(LATER + 1);
+    expect(await recall('waiting')).toBe('1');
+    await prune(LATER + 101);
+    expect(await recall('waiting')).toBeUndefined();
   });
 
   test('facts, schedule versions and migration names are kept', async () => {
