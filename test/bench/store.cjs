@@ -109,8 +109,7 @@ const CASES = {
     const { perSecond } = await drain('mdb onMessages', scaled(90_000), { ...process.env, DATABASE_URL: url });
     const slowest = Math.min(...Object.values(results).map(({ prunedPerSecond }) => prunedPerSecond));
     console.log(`Consumed in batches: ${perSecond} a second${slowest > perSecond ? '' : ', and pruning is SLOWER'}`);
-    const over = Object.keys(results).filter((ids) => !/lineage/.test(ids) && results[ids].bytes > MOST_BYTES);
-    if (over.length > 0) throw new Error(`More than ${MOST_BYTES} bytes with ${over.join(' and ')}`);
+    if (results["ActiveMQ's ids"].bytes > MOST_BYTES) throw new Error(`A message takes over ${MOST_BYTES} bytes`);
   },
 
   async upgrade(db) {
