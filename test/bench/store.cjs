@@ -55,6 +55,8 @@ async function finishAndPrune(db, count, messageOf) {
     await store.sources.add([{ consumer, destination: '/queue/orders', signature: 's', settings: {}, keySpace }]);
     const [{ id: sourceId }] = await store.sources.list();
     const connection = await database.connect(0, 'write');
+    const perSecond = (since) => Math.round(count / ((performance.now() - since) / 1000));
+    const recordingAt = performance.now();
     for (let first = 0; first < count; first += BATCH) {
       const records = Array.from({ length: BATCH }, (_, at) => {
         const { id, headers } = messageOf(first + at);
@@ -62,15 +64,16 @@ async function finishAndPrune(db, count, messageOf) {
       });
       await connection.run(store.inbox(consumer, 'bench').claim(records, Date.now()).statements);
     }
+    const recordedPerSecond = perSecond(recordingAt);
     connection.release();
     const rows = async () => Number((await db('mdb_seen').count({ count: '*' }))[0].count);
     const finished = await rows();
     const bytes = Math.round((await bytesOfRecord(db)) / finished);
     const [now, startedAt] = [Date.now() + 3_600_000, performance.now()];
     await store.prune({ consumers: new Map([[consumer, now]]), history: now, now }, () => false);
-    const prunedPerSecond = Math.round(finished / ((performance.now() - startedAt) / 1000));
+    const prunedPerSecond = perSecond(startedAt);
     if ((await rows()) !== 1) throw new Error('Pruning has not left exactly the newest message');
-    return { bytes, prunedPerSecond };
+    return { bytes, recordedPerSecond, prunedPerSecond };
   } finally {
     await database.close();
   }

@@ -65,7 +65,14 @@ export async function fill({ id: source, consumer }, copies: number, from: numbe
   const name = (prefix) => `concat('${prefix}', n)`;
   for (const byArrival of [0, 1]) {
     const times = { moved_at: 'n', checked_at: byArrival ? 'n' : 0 };
-    await add('sequences', { line: name(byArrival), consumer, by_arrival: byArrival, next: 1, fields: "'[]'", ...times });
+    await add('sequences', {
+      line: name(byArrival),
+      consumer,
+      by_arrival: byArrival,
+      next: 1,
+      fields: "'[]'",
+      ...times,
+    });
     const send = { module: "'m'", destination: "'/queue/q'", created_at: 0, size: 1, ...content };
     await add('outbox', { ...send, due_at: byArrival ? 'n' : 0 });
     const process = { consumer, process_key: keyOf(KINDS[byArrival]), fields: "'[]'", state: "'{}'", version: 1 };
@@ -137,13 +144,16 @@ async function onPostgresReads(_, { statement: { sql, values = [] }, settings })
     'Index Name' in step && pagesRead(step) > MOST_PAGES_FOR_NO_ROW + (rowsRead(step) + step['Actual Loops']) * 5;
   return flatten(rows[0]['QUERY PLAN'][0].Plan)
     .filter((step) => rowsRead(step) > MOST_ROWS_READ || skipsInIndex(step))
-    .map((step) => `${step['Node Type']} ${step['Index Name'] ?? ''}: ${rowsRead(step)} rows, ${pagesRead(step)} pages`);
+    .map(
+      (step) => `${step['Node Type']} ${step['Index Name'] ?? ''}: ${rowsRead(step)} rows, ${pagesRead(step)} pages`,
+    );
 }
 
 /** SQLite tells only its plan. So a step may not scan or sort a table, nor take a consumer's rows without a limit. */
 async function onSqliteReads(_, { statement: { sql, values = [] } }) {
   const steps = (await stage.db.raw(`explain query plan ${sql}`, values)).map(({ detail }) => detail);
-  const small = /^SCAN (CONSTANT|\(subquery|json_each|counted|step|oldest|page|ready|come_due|prompt|polled|mdb_containers)/;
+  const small =
+    /^SCAN (CONSTANT|\(subquery|json_each|counted|step|oldest|page|ready|come_due|prompt|polled|mdb_containers)/;
   return steps.filter(
     (step) =>
       (/^SCAN/.test(step) && !small.test(step)) ||

@@ -205,7 +205,7 @@ export class InboxTables implements Inbox {
     const { sql } = this;
     const { dialect, tables } = sql;
     const copies = `${tables.messages} ${dialect.useIndex('mdb_messages_by_audience')} where consumer = ? and state = 'waiting'`;
-    for (let after = ''; ; ) {
+    for (let after = ''; ;) {
       const [next] = await sql.readInIndexOrder<{ audience: string; live: number | null }>('upkeep', {
         sql: `select audience, (select 1 from ${tables.containers} where id = audience) as live
           from ${copies} and audience > ? order by audience limit 1`,

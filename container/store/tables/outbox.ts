@@ -171,7 +171,10 @@ export class OutboxTable implements Outbox {
     const from = `${this.byDue} where module = ? ${destination === undefined ? '' : 'and destination = ?'}`;
     const values = destination === undefined ? [module] : [module, destination];
     return (
-      await this.sql.readByIndex<{ total: number }>('upkeep', { sql: `select ${countUpTo(limit, from)} as total`, values })
+      await this.sql.readByIndex<{ total: number }>('upkeep', {
+        sql: `select ${countUpTo(limit, from)} as total`,
+        values,
+      })
     )[0]!.total;
   }
 

@@ -223,7 +223,10 @@ export class SequenceTable implements Sequences {
       `(select 1 from ${byLine(this.sql)} where line = oldest.line and state = '${state}' and sequence = ${next} limit 1)`;
     const sql = `select count(*) as total from (${oldest}) as oldest
       where received_at < ? and sequence > ${next} and coalesce(${head('waiting')}, ${head('dead')}) is null`;
-    const [row] = await this.sql.readInIndexOrder<{ total: number }>('upkeep', { sql, values: [this.consumer, before] });
+    const [row] = await this.sql.readInIndexOrder<{ total: number }>('upkeep', {
+      sql,
+      values: [this.consumer, before],
+    });
     return row!.total;
   }
 

@@ -111,7 +111,8 @@ test('33,000 groups can wait for retries, and each goes on when another containe
   await put(waiting, WAITING);
   const held = new Set(ids);
   const groups = new MessageGroups({ passTurn: ({ turn }) => held.delete(turn) }, inbox, () => {});
-  for (const id of ids) groups.finished({ key: keyOf(id), turn: id, grouped: true }, { outcome: 'rolled-back', dueAt: 1 });
+  for (const id of ids)
+    groups.finished({ key: keyOf(id), turn: id, grouped: true }, { outcome: 'rolled-back', dueAt: 1 });
   for (let before; held.size !== before; await groups.review()) before = held.size;
   expect([...held]).toEqual(waiting);
 });

@@ -126,7 +126,11 @@ export async function expectToFinish(written: Written) {
   await Promise.all([shop, billing].map((app) => stage.untilSettled(app)));
   const effects = await stage.effects();
   expect(effects.toSorted()).toEqual(expected);
-  expect(effects.filter((id) => /^arrivals/.test(id))).toEqual(['arrivals second #2', 'arrivals third', 'arrivals fourth']);
+  expect(effects.filter((id) => /^arrivals/.test(id))).toEqual([
+    'arrivals second #2',
+    'arrivals third',
+    'arrivals fourth',
+  ]);
   expect(await shop.deadLetters.count()).toBe(2);
   expect(stage.logged(/stored for|mdb move/)).toEqual([]);
 }

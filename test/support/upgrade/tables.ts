@@ -32,7 +32,10 @@ export async function upgradeWithCuts(datasource: object | string = stage.dataso
       const results = await run(statements);
       writes.push(...statements.filter(({ sql }) => /^(insert|update|create|alter|rename|drop)/.test(sql)));
       const { sql } = statements.at(-1);
-      if (sql === 'commit' || (onMysql && /^(create|alter|rename|drop|insert into \S*mdb_(migrations|upgrade))/.test(sql))) {
+      if (
+        sql === 'commit' ||
+        (onMysql && /^(create|alter|rename|drop|insert into \S*mdb_(migrations|upgrade))/.test(sql))
+      ) {
         cut = writes.length > 0 && made.size < made.add(JSON.stringify(writes)).size;
         writes = [];
       }
