@@ -52,7 +52,7 @@ async function deliver({ store, b, inbox, transact, run, record, put, claim }) {
   const firing = ({ name }) => ({ dueAt: 1, nextRule: 0, firing: { record: record(name), dueAt: 1 } });
   await store.timers.fire({ consumer: b, kind: 'once', now: ROWS, limit: 2 }, firing);
   await store.timers.fire({ consumer: b, kind: 'fired', now: ROWS, limit: 2 }, firing);
-  await store.outbox.remove((await store.outbox.page('/queue/q', ROWS)).ids.slice(0, 2), '/queue/q');
+  await store.outbox.remove((await store.outbox.page('/queue/q', ROWS)).rows.slice(0, 2), '/queue/q');
 }
 
 async function keepUp({ store, b, c }) {
