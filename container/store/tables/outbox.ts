@@ -215,8 +215,17 @@ export class OutboxTable implements Outbox {
 
   async discard(sends: Pick<WaitingSend, 'key'>[]): Promise<number> {
     let count = 0;
-    for (const values of chunksOf(sends.map(({ key }) => Number(key.slice(SEND_KEY_PREFIX.length)))))
-      count += await this.sql.write(0, { sql: `delete from ${this.table} where id in (${marks(values)})`, values });
+    for (const values of chunksOf(sends.map(({ key }) => Number(key.slice(SEND_KEY_PREFIX.length))))) {
+      const chosen = `from ${this.table} where id in (${marks(values)})`;
+      const delayed = await this.sql.read<SendRow>(0, {
+        sql: `select due_at, envelope ${chosen} and due_at > 0`,
+        values,
+      });
+      const unsent = delayed.flatMap((row) =>
+        this.history.unsend((JSON.parse(row.envelope) as Envelope).headers, row.due_at),
+      );
+      count += await this.sql.write(0, ...unsent, { sql: `delete ${chosen}`, values });
+    }
     return count;
   }
 

@@ -58,6 +58,7 @@ async function deliver({ store, b, inbox, transact, run, record, put, claim }) {
 async function keepUp({ store, b, c }) {
   const serves = { consumers: [], sources: [] };
   await store.containers.beat({ id: 'me', host: '', processSpace: '', pid: 1, startedAt: 0, serves });
+  await store.pulses.next('me', 0, [filledKey('done', 7), filledKey('done', 8)]);
   await store.containers.freeOrphans();
   await store.containers.unmark('me');
   await store.consumers.poll();
