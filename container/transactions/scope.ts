@@ -257,7 +257,9 @@ export class Scope implements Origin {
     try {
       if (this.call.interruption) this.assertLive();
       this.call.hold(running);
-      return await perform(connection);
+      const result = await perform(connection);
+      if (access === 'write') this.role.logged?.wroteAlone();
+      return result;
     } finally {
       this.call.forget(running);
       connection.release();

@@ -9,7 +9,7 @@ const { createInterface } = require('node:readline');
 const CLI = join(__dirname, '../../dist/container/tools/cli/main.js');
 
 const DESCRIPTOR = `name: shop
-broker: embedded://127.0.0.1:0
+broker: embedded://127.0.0.1:\${SHOP_BROKER_PORT:-0}
 datasource: sqlite:shop.db
 beans:
   Orders:
@@ -50,7 +50,10 @@ exports.Payments = {
   },
 };
 exports.Shipping = exports.Ledger = class {
-  onMessage() {}
+  async onMessage(message) {
+    const { takesMs } = message.json();
+    if (takesMs) await require('node:timers/promises').setTimeout(takesMs);
+  }
 };
 `;
 

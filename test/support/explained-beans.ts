@@ -6,6 +6,7 @@ const writeAndThrow = async (_, ctx) => {
   await write(ctx);
   throw failure();
 };
+const undoSavepoint = (ctx) => ctx.db.transaction(() => writeAndThrow(undefined, ctx)).catch(() => {});
 const once = { maxDeliveries: 1 };
 const later = { delay: '1h' };
 
@@ -20,19 +21,19 @@ export const EXPLAINED = {
   handles: {
     bean: { module: { onMessage: writeAndThrow, onException: (_error, _message, ctx) => write(ctx, 'handler') } },
     rows: ['handler'],
-    why: /listener's work and sends were undone. Only what onException did committed/,
+    why: /listener's work and sends were undone. Only what onException did committed, with the receipt. The message/,
     tone: 'warn',
   },
   retriesUnderBmt: {
     bean: { module: writeAndThrow, transactionType: 'Bean', acknowledge: 'onSuccess', redelivery: later },
     rows: ['listener'],
-    why: /^Attempt 1 failed. It ran outside a container transaction, so what it wrote and sent stays/,
+    why: /^Attempt 1 failed. It ran outside a container transaction.*A write in \S+ ran outside any transaction, and that work stays/,
     tone: 'warn',
   },
   failsUnderBmt: {
     bean: { module: writeAndThrow, transactionType: 'Bean' },
     rows: ['listener'],
-    why: /wrote and sent stays.*acknowledged all the same/,
+    why: /that work stays.*acknowledged all the same/,
     tone: 'bad',
   },
   outlastsMaxTimeout: {
@@ -75,7 +76,7 @@ export const EXPLAINED = {
   defersUnderBmt: {
     bean: { module: (_, ctx) => write(ctx).then(() => ctx.defer('20h')), transactionType: 'Bean' },
     rows: ['listener'],
-    why: /called defer.*what it wrote and sent stays/,
+    why: /called defer.*that work stays/,
     tone: 'later',
   },
   condemnsAfterAnAudit: {
@@ -87,8 +88,64 @@ export const EXPLAINED = {
       },
     },
     rows: ['audit'],
-    why: /called deadLetter.*were undone. A separate transaction had committed, and that work stays/,
+    why: /called deadLetter.*were undone. A separate transaction in Audit.record committed, and that work stays/,
     tone: 'bad',
+  },
+  commitsBesideAnAudit: {
+    bean: { module: (_, ctx) => ctx.lookup('Audit').record().then(() => write(ctx)).then(() => {}) },
+    rows: ['audit', 'listener'],
+    why: /Its own transaction committed, with the receipt. A separate transaction in Audit.record committed, and that work stays. The/,
+    tone: 'good',
+  },
+  commitsAfterAnUndoneAudit: {
+    bean: { module: (_, ctx) => ctx.lookup('Audit').withdraw().then(() => write(ctx)).then(() => {}) },
+    rows: ['listener'],
+    why: /Its own transaction committed, with the receipt. A separate transaction in Audit.withdraw rolled back, so that work was undone. The/,
+    tone: 'warn',
+  },
+  undoesASavepoint: {
+    bean: { module: (_, ctx) => write(ctx).then(() => undoSavepoint(ctx)) },
+    rows: ['listener'],
+    why: /Its own transaction committed, with the receipt. A savepoint in \S+ rolled back, so that work was undone. The/,
+    tone: 'warn',
+  },
+  failsAfterASavepoint: {
+    bean: { module: (_, ctx) => undoSavepoint(ctx).then(() => writeAndThrow(_, ctx)), redelivery: once },
+    rows: [],
+    why: /in its transaction were undone. The message is kept/,
+    tone: 'bad',
+  },
+  failsAfterWritingOutside: {
+    bean: { module: (_, ctx) => write(ctx.outside, 'outside').then(() => writeAndThrow(_, ctx)), redelivery: once },
+    rows: ['outside'],
+    why: /in its transaction were undone. A write in \S+ ran outside any transaction, and that work stays/,
+    tone: 'bad',
+  },
+  handlesAfterAnAudit: {
+    bean: {
+      module: {
+        onMessage: (_, ctx) => ctx.lookup('Audit').record().then(() => writeAndThrow(_, ctx)),
+        onException: (_error, _message, ctx) => undoSavepoint(ctx).then(() => write(ctx, 'handler')),
+      },
+    },
+    rows: ['audit', 'handler'],
+    why: /Only what onException did committed, with the receipt. A savepoint in \S+onException rolled back.*Audit.record committed/,
+    tone: 'warn',
+  },
+  commitsSomeUnderBmt: {
+    bean: {
+      transactionType: 'Bean',
+      async module(_, ctx) {
+        for (const end of ['commit', 'rollback', 'commit']) {
+          await ctx.userTransaction.begin();
+          await write(ctx, end);
+          await ctx.userTransaction[end]();
+        }
+      },
+    },
+    rows: ['commit', 'commit'],
+    why: /A separate transaction in \S+ rolled back, so that work was undone. 2 separate transactions in \S+ committed, and that work stays. The/,
+    tone: 'warn',
   },
   lacksItsKey: {
     bean: { module: writeAndThrow, idempotencyKey: 'headers.key' },
@@ -101,5 +158,8 @@ export const EXPLAINED = {
 export const AUDIT = {
   kind: 'stateless',
   transactionAttribute: 'RequiresNew',
-  module: { record: (ctx) => write(ctx, 'audit').then(() => {}) },
+  module: {
+    record: (ctx) => write(ctx, 'audit').then(() => {}),
+    withdraw: (ctx) => write(ctx, 'audit').then(() => ctx.setRollbackOnly()),
+  },
 };

@@ -38,12 +38,6 @@ export class Backlog {
     return this.resumed.length + this.promoted.length + this.storedCount > 0;
   }
 
-  /** Up to `limit` of the messages that have come from the broker, for an operator to see. */
-  received(limit: number): InboundMessage[] {
-    const queued = [this.promoted, ...this.sources].flatMap((queue) => queue.toArray().slice(0, limit));
-    return [...this.resumed.flat(), ...queued].filter(({ stored }) => !stored).slice(0, limit);
-  }
-
   add(entry: InboundMessage): void {
     const name = entry.stored ? STORED : entry.source;
     let source = this.bySource.get(name);

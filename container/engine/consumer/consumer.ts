@@ -297,13 +297,6 @@ export class Consumer {
     this.wake();
   }
 
-  buffered(limit: number): InboundMessage[] {
-    return [...this.dispatcher.throttled.filter(({ stored }) => !stored), ...this.backlog.received(limit)].slice(
-      0,
-      limit,
-    );
-  }
-
   health(): BeanHealth {
     const state = this.state();
     const { error } = this.instanceBackoff;

@@ -210,7 +210,8 @@ export class TimerTable implements Timers {
   }
 
   async list(groups: TimerGroup[], limit: number, search?: string): Promise<StoredTimer[]> {
-    const found = searching(['name'], search);
+    // The headers have the key of its process, and its conversation.
+    const found = searching(['name', 'headers'], search);
     const statements = groups.map(({ consumer, kind }) => ({
       sql: `select ${this.columns} from ${this.byDue} where ${IN_GROUP} ${kind === 'fired' ? `and ${this.isFiring}` : ''}
         ${found.sql} order by due_at limit ?`,

@@ -71,7 +71,7 @@ async function run(files: string[], flags: RunFlags): Promise<void> {
       const observers = admin?.observers(blueprint.model.name);
       return (current[index] = await Container.start(blueprint, { logger, trace, observers }));
     };
-    return watch ? new Reloader(file, start, log) : fixedModule(file, start);
+    return watch ? new Reloader(file, start, log, admin?.outdated) : fixedModule(file, start);
   });
   const blueprints: Blueprint[] = [];
   for (const module of modules) blueprints.push(await module.prepare());

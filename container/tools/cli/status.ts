@@ -4,7 +4,8 @@ import type { Operations } from '../../app/administration/operations';
 import type { Scheduled } from '../../app/administration/scheduled';
 import type { Stranded } from '../../app/administration/stranded';
 import { printable } from '../../../beans/log';
-import type { ContainerReport } from '../../store/records';
+import { describeLoss } from '../../engine/cluster/continuity';
+import type { ContainerReport, LostCommits } from '../../store/records';
 import { chooseDescriptor } from './descriptor-argument';
 import { readDatabaseSettings, withDescriptor, withOperations, type DescriptorFlag } from './module';
 import { counted, print, printJson, printTable } from './output';
@@ -34,6 +35,7 @@ interface Status {
   outbox: { destination: string; count: number; lagMs: number }[];
   stranded: Stranded[];
   holdUps: HoldUp[];
+  lostCommits: LostCommits | null;
   /** The soonest few. */
   scheduled: Scheduled[];
 }
@@ -71,6 +73,7 @@ async function statusOf(module: string, operations: Operations): Promise<Status>
     outbox,
     stranded: await operations.stranded(),
     holdUps: await operations.holdUps(),
+    lostCommits: (await operations.store.pulses.lost()) ?? null,
     scheduled: await operations.scheduled.list(SCHEDULED_SHOWN),
   };
 }
@@ -111,6 +114,8 @@ async function status(file: string | undefined, flags: DescriptorFlag & { json?:
   for (const { problem, remedy } of found.stranded)
     print(`STRANDED: ${printable(problem)}.\n  ${printable(remedy)}.\n`);
   for (const { problem, remedy } of found.holdUps) print(`HELD UP: ${printable(problem)}.\n  ${printable(remedy)}.\n`);
+  if (found.lostCommits)
+    print(`LOST COMMITS: ${describeLoss(found.lostCommits)}.\n  Run \`mdb lost-commits --acknowledge\` when you have dealt with that.\n`);
   if (found.outbox.length === 0) return print('Nothing is due in the outbox.');
   printTable(
     ['OUTBOX', 'UNSENT', 'LAG'],

@@ -29,6 +29,8 @@ export class Reloader {
     private readonly descriptor: string,
     private readonly start: (blueprint: Blueprint) => Promise<Container>,
     private readonly log: Log,
+    /** Is told why the module does not run the code in its files, and with `undefined` that it does again. */
+    private readonly onOutdated: (module: string, problem: string | undefined) => void = () => {},
   ) {}
 
   prepare(): Promise<Blueprint> {
@@ -75,10 +77,10 @@ export class Reloader {
       const named = error instanceof DescriptorError ? error.problems.map(({ file }) => file) : [];
       const files = [...this.filesOf(this.running.blueprint.model), ...named];
       this.watch([...files, ...files.map(dirname)]);
-      return this.log.error(`The new version is broken, so the old one keeps running: ${messageOf(error)}`);
+      return this.refuse('The new version is broken, so the old one keeps running', error);
     }
     await this.replace(this.running, next).catch((error: unknown) =>
-      this.log.error(`Nothing is running until the next change: ${messageOf(error)}`),
+      this.refuse('Nothing is running until the next change', error),
     );
   }
 
@@ -92,15 +94,22 @@ export class Reloader {
       await old.container.stop();
       await this.deploy(next);
       await this.assertInstantiable();
+      this.onOutdated(next.model.name, undefined);
       this.log.info('Redeployed');
     } catch (error) {
-      this.log.error(`The new version is broken, so the old one starts again: ${messageOf(error)}`);
+      this.refuse('The new version is broken, so the old one starts again', error, old.blueprint);
       // The fault may be in a new migration, which the old version would otherwise try too.
       const blueprint = { ...old.blueprint, model: { ...old.blueprint.model, migrations: undefined } };
       this.running = { blueprint: old.blueprint, container: await this.start(blueprint) };
     } finally {
       await hosted?.release();
     }
+  }
+
+  private refuse(consequence: string, error: unknown, { model } = this.running!.blueprint): void {
+    const problem = `${consequence}: ${messageOf(error)}`;
+    this.onOutdated(model.name, problem);
+    this.log.error(problem);
   }
 
   private async assertInstantiable(): Promise<void> {

@@ -43,35 +43,66 @@ export interface Chart extends Drawing {
   transitions: Transition[];
 }
 
+/** A bean's, in all containers together. */
+export interface Pace {
+  perSecond: number;
+  /** The age of the message that it last started. Null if that does not say when it was sent. */
+  lagMs: number | null;
+  behindSince: number | undefined;
+  /** How far back the plots go. */
+  spanMs: number;
+  /** Oldest first, and null where nothing is known. */
+  rates: (number | null)[];
+  lags: (number | null)[];
+}
+
 export interface BeanStatus {
   name: string;
-  destinations: string[];
+  /** `depth` is there only if the broker tells it. */
+  destinations: { name: string; depth: number | undefined }[];
   /** Those that timers and asynchronous calls are delivered to. */
   methods: string[];
   transactions: string;
+  /** This and the next three are of this process alone. */
   state?: string;
   paused?: boolean;
   inFlight?: number;
-  /** Received by this container, and not yet started. */
-  buffered?: number;
+  outcomes: Record<string, number>;
   waiting?: number;
   dead?: number;
-  gaps?: number;
-  outcomes: Record<string, number>;
-  /** Of the `acknowledged`, those whose bean failed. */
-  failures: number;
-  perSecond: number[];
+  pace: Pace | undefined;
 }
 
+export interface ContainerRow {
+  id: string;
+  host: string;
+  pid: number;
+  startedAt: number;
+  heardAt: number;
+  /** It serves this page. */
+  own: boolean;
+  state: 'running' | 'silent' | 'gone';
+  beans: { name: string; state: string }[];
+}
+
+/** What is stored is counted up to 10,000 for each bean or destination. */
 export interface ModuleStatus {
   name: string;
   status: string;
   broker: boolean;
   database: boolean;
   problems: string[];
+  /** That the database has gone back in time, which an operator must acknowledge. */
+  loss: string | undefined;
+  /** With those that have gone in the last hour. */
+  containers: ContainerRow[];
   beans: BeanStatus[];
   /** Those of beans that have left the descriptor included. */
   deadLetters: number;
+  /** How many keys have one. */
+  gaps: number;
+  /** More messages wait than were searched for gaps. */
+  moreGaps: boolean;
   outbox: { destination: string; count: number; readySince: number }[];
   /** How long ago the counts were read from the database. */
   storedAgeMs: number | undefined;
@@ -115,11 +146,14 @@ export interface BeanCall {
   attribute: string;
   depth: number;
   transactions: readonly { action: string; transaction: number; reason?: string }[];
+  omittedSteps?: number;
   error?: string;
 }
 
 export interface DeliveryRecord extends DeliverySummary, Excerpt {
   destination: string;
+  /** The one that `dispatch` chose. */
+  method: string | undefined;
   /** `via` is the label of the transition into the state. */
   steps: { state: string; via: string; ms: number }[];
   calls: BeanCall[];
@@ -138,14 +172,17 @@ export interface Sent {
   id: string;
   /** Why no delivery may follow in this process. */
   hint: string | undefined;
+  /** To ask for its latest delivery with. */
+  ticket: number;
 }
 
-/** Which dead letters. `search` is a key or a message's id if a dead letter has it, and otherwise text in the reason. */
+/** Which dead letters. `search` is a key or a message's id if a dead letter has it, and otherwise text in its id or reason. */
 export interface DeadSelection {
   module: string;
   bean?: string;
   cause?: string;
   search?: string;
+  id?: string;
   keys?: string[];
   since?: number;
   until?: number;
@@ -172,6 +209,8 @@ export interface DeadPage {
   total: number;
   /** Added to the selection, it leaves out whatever dies after this page was read. */
   until: number;
+  /** The search was a whole key or id, and found that alone. A change must then give it as `id`. */
+  byId: boolean;
   /** The largest groups, of `causes` in all. They ignore the selection's cause and bean. */
   groups: DeadGroup[];
   causes: number;
@@ -209,11 +248,9 @@ export interface WaitingRow {
   reason: string | null;
 }
 
-export interface HeldRow {
-  bean: string;
-  messageId: string | undefined;
-  destination: string;
-  receivedAt: number;
+export interface Page<Row> {
+  rows: Row[];
+  more: boolean;
 }
 
 export interface GapRow {
@@ -221,18 +258,16 @@ export interface GapRow {
   key: string;
   /** The key as `skip` takes it. */
   values: unknown[];
-  missing: { from: number; to: number }[];
-  dead: number[];
-  /** How many ranges are missing in all. */
-  ranges: number;
+  /** The key's first gap. */
+  missing: { from: number; to: number };
+  since: number;
+  /** Of the dead letter that has the first of those numbers. */
+  deadKey: string | undefined;
 }
 
-export interface Waiting {
-  held: HeldRow[];
-  waiting: WaitingRow[];
-  gaps: GapRow[];
-  /** How many keys have gaps, of those that the search found. */
-  keysWithGaps: number;
+export interface GapPage extends Page<GapRow> {
+  /** More messages wait than were searched. */
+  partial: boolean;
 }
 
 export interface ScheduledRow {
@@ -244,12 +279,10 @@ export interface ScheduledRow {
   destination: string | null;
   /** A timer's, as JSON. */
   info: string | null;
-}
-
-export interface Schedule {
-  /** The soonest. */
-  rows: ScheduledRow[];
-  more: boolean;
+  sendKey?: string;
+  /** Of the process that a timer belongs to. */
+  stateKey?: string[];
+  lastRun: { messageId: string | null; outcome: string; at: number; reason: string | null } | undefined;
 }
 
 /** A send, or an attempt at a message. */
@@ -276,10 +309,21 @@ export interface HistoryNode {
   content: (Excerpt & { error: string | undefined }) | undefined;
 }
 
+export interface ProcessRow {
+  bean: string;
+  key: string;
+  /** As JSON, while it is open. */
+  state: string | undefined;
+  completedAt: number | undefined;
+}
+
 export interface Conversation {
+  processes: ProcessRow[];
   nodes: HistoryNode[];
   offset: number;
   total: number;
+  /** What each module keeps, and for how long. */
+  kept: { module: string; history: 'off' | 'outcomes' | 'full'; retentionMs: number }[];
   /** The conversation is longer than the history gives. */
   cut: boolean;
 }

@@ -10,6 +10,8 @@ export interface Branch {
   hasParent: boolean;
 }
 
+const isSend = ({ outcome }: ModuleEntry): boolean => outcome === 'sent' || outcome === 'scheduled';
+
 /** A conversation's messages in the order of a tree: each is followed by those that it caused. */
 export function treeOf(entries: ModuleEntry[]): Branch[] {
   // A message that is passed on may keep its id, so the id alone does not name it.
@@ -22,9 +24,9 @@ export function treeOf(entries: ModuleEntry[]): Branch[] {
     const { causedBy } = message[0]!;
     if (causedBy === null) return undefined;
     const candidates = byId.get(causedBy)?.filter((other) => other !== message) ?? [];
-    const sender = message.find(({ outcome }) => outcome === 'sent')?.bean;
+    const sender = message.find(isSend)?.bean;
     const handledBySender = (other: ModuleEntry[]): boolean =>
-      other.some(({ bean, outcome }) => bean === sender && outcome !== 'sent');
+      other.some((entry) => entry.bean === sender && !isSend(entry));
     const original = (other: ModuleEntry[]): boolean => other[0]!.causedBy !== causedBy;
     return candidates.find(handledBySender) ?? candidates.find(original);
   };

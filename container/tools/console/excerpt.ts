@@ -3,11 +3,17 @@ import { withoutPasswords } from '../../util/logging';
 import type { Excerpt } from './contract';
 
 const LIMITS = { body: 4096, headers: 40, header: 256 };
+const MAX_ID_LENGTH = 8192;
 /** For a message that is read on request. A browser is slow to lay out more. */
 export const WHOLE = { body: 1024 * 1024, headers: Infinity, header: Infinity };
 
 export function clip(text: string, longest = LIMITS.header): string {
   return text.length > longest ? `${text.slice(0, longest)}…` : text;
+}
+
+/** An id leads to its history, so it is as whole as the store keeps it. */
+export function clipId<Id extends string | null | undefined>(id: Id): Id {
+  return (id && clip(id, MAX_ID_LENGTH)) as Id;
 }
 
 /** A reason or a stack, which may quote a connection's URL. */

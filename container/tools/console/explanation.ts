@@ -1,8 +1,11 @@
+import { listOf } from '../../../descriptors/problems';
 import type { Ending } from '../../engine/delivery/ending';
 import type { DeliveryView } from '../../engine/delivery/observer';
+import type { SeparateWork } from '../../transactions/call-log';
 import { messageOf } from '../../util/failures';
+import { counted } from '../../util/words';
 import type { Tone } from './contract';
-import { clipError } from './excerpt';
+import { clip, clipError } from './excerpt';
 
 export interface Explanation {
   why: string;
@@ -96,34 +99,53 @@ const IN_TRANSACTION: Record<Work, string> = {
   failed: 'The work and the sends in its transaction were undone.',
 };
 
-function describeWork(work: Work, { transacted, callLog }: DeliveryView): string {
-  if (!transacted) {
-    const open = work === 'kept' ? '' : ', except in a transaction that did not commit';
-    return `It ran outside a container transaction, so what it wrote and sent stays${open}.`;
-  }
-  const inDoubt = callLog?.calls[0]?.transactions.some(({ action }) => action === 'in-doubt');
+const NAMED_METHODS = 3;
+
+/** For each kind of work that had a fate of its own: what to call one, and what became of it. */
+const SEPARATE: Record<SeparateWork, [noun: string, fate: string]> = {
+  'rolled-back': ['separate transaction', 'rolled back, so that work was undone'],
+  savepoint: ['savepoint', 'rolled back, so that work was undone'],
+  'in-doubt': ['separate transaction', 'lost the connection while committing, so that work may or may not stay'],
+  committed: ['separate transaction', 'committed, and that work stays'],
+  alone: ['write', 'ran outside any transaction, and that work stays'],
+};
+
+function describeOwn(work: Work, { transacted, callLog }: DeliveryView): string {
+  if (!transacted) return 'It ran outside a container transaction.';
+  const inDoubt = callLog?.calls[0]?.transactions.some(
+    ({ action, transaction }) => action === 'in-doubt' && transaction === 1,
+  );
   if (inDoubt) return 'The connection was lost during its commit, so only the inbox knows whether that happened.';
-  const apart = (callLog?.commits ?? 0) - Number(work !== 'failed');
-  if (work === 'kept' || apart <= 0) return IN_TRANSACTION[work];
-  const separate = apart === 1 ? 'A separate transaction' : `${apart} separate transactions`;
-  return `${IN_TRANSACTION[work]} ${separate} had committed, and that work stays.`;
+  if (work === 'kept' && callLog?.separate.size) return 'Its own transaction committed, with the receipt.';
+  return IN_TRANSACTION[work];
+}
+
+function describeSeparate({ callLog }: DeliveryView): string[] {
+  return Object.entries(SEPARATE).flatMap(([kind, [noun, fate]]) => {
+    const found = callLog?.separate.get(kind as SeparateWork);
+    if (!found) return [];
+    const methods = [...found.methods].slice(0, NAMED_METHODS).map((name) => clip(name));
+    if (found.methods.size > NAMED_METHODS) methods.push('others');
+    return `${found.count === 1 ? `A ${noun}` : counted(found.count, noun)} in ${listOf(methods, 'and')} ${fate}.`;
+  });
 }
 
 /** Why a finished delivery ended as it did, and what became of its work and its message. */
 export function explain(delivery: DeliveryView): Explanation {
-  const { ending, beanRan, afterCommitError, messages } = delivery;
+  const { ending, beanRan, afterCommitError, messages, callLog } = delivery;
   const [cause, work, fate, tone] = ENDINGS[ending!];
   const afterCommitFailed = afterCommitError !== undefined;
   const sentences = [
     cause.replace('#', String(messages[0]!.deliveryCount)),
-    !beanRan ? 'The bean did not run.' : work && describeWork(work, delivery),
+    !beanRan ? 'The bean did not run.' : work && describeOwn(work, delivery),
+    ...describeSeparate(delivery),
     fate,
     afterCommitFailed &&
       `afterCommit failed, which undoes nothing and is not retried: ${clipError(messageOf(afterCommitError), 500)}`,
   ];
-  return {
-    why: sentences.filter(Boolean).join(' '),
-    tone: afterCommitFailed ? 'warn' : tone,
-    caveat: afterCommitFailed ? 'afterCommit failed' : CAVEATS[ending!],
-  };
+  const undone = (['rolled-back', 'savepoint', 'in-doubt'] as const).some((kind) => callLog?.separate.has(kind));
+  const caveat = afterCommitFailed
+    ? 'afterCommit failed'
+    : (CAVEATS[ending!] ?? (undone && tone === 'good' ? 'partly undone' : undefined));
+  return { why: sentences.filter(Boolean).join(' '), tone: caveat && tone === 'good' ? 'warn' : tone, caveat };
 }

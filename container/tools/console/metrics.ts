@@ -113,7 +113,7 @@ export class Exposition {
 
   private async read(): Promise<void> {
     const modules = this.modules();
-    const readings = await Promise.all(modules.map(([container, { counts }]) => counts.get(container)));
+    const readings = await Promise.all(modules.map(([container, { totals }]) => totals.get(container)));
     const { gauges } = this;
     for (const gauge of Object.values(gauges)) gauge.reset();
     for (const [index, [container]] of modules.entries()) {

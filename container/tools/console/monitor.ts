@@ -38,6 +38,10 @@ export class Monitor {
     return [this.exposition.observer(name), this.recent.observer(name), { finished: (done) => module.count(done) }];
   }
 
+  sample(): void {
+    for (const container of this.containers) void this.module(container.model.name).sample(container);
+  }
+
   scrape(): Promise<string> {
     return this.exposition.scrape();
   }

@@ -1,9 +1,11 @@
+import type { Message } from '../../../beans/message';
 import { STAND_IN_HEADER } from '../../../beans/stand-in';
 import type { DeliveryEvent } from '../../engine/delivery/machine';
 import type { DeliveryView, Observer } from '../../engine/delivery/observer';
+import { ID_HEADER } from '../../transport/headers';
 import { detailOf } from '../../util/failures';
 import type { BeanCall, DeliveryRecord, DeliverySummary } from './contract';
-import { clip, clipError, excerptOf } from './excerpt';
+import { clip, clipError, clipId, excerptOf } from './excerpt';
 import { explain } from './explanation';
 import { labelOf, transitionTaken } from './statechart';
 
@@ -11,6 +13,8 @@ import { labelOf, transitionTaken } from './statechart';
 export const RECENT_LIMITS = { count: 200, bytes: 2 * 1024 * 1024 };
 /** How many deliveries the page is given at once, and how many of a delivery's calls. */
 const LISTED = { deliveries: 100, calls: 50 };
+/** How many of the messages that were sent from the page are followed. */
+const FOLLOWED = 50;
 
 interface Stored {
   outcome: string | undefined;
@@ -52,6 +56,8 @@ function briefly({ transactions, error, ...call }: BeanCall): BeanCall {
 export class RecentDeliveries {
   private readonly smooth = new Shelf();
   private readonly troubled = new Shelf();
+  private readonly following = new Map<number, { id: string; destination: string; latest?: DeliveryRecord }>();
+  private tickets = 0;
   /** The number of the latest. */
   count = 0;
 
@@ -66,8 +72,23 @@ export class RecentDeliveries {
       finished: (delivery) => {
         const record = this.record(module, delivery, underWay.get(delivery)!);
         (record.reason === undefined && record.caveat === undefined ? this.smooth : this.troubled).add(record);
+        for (const sent of this.following.values()) {
+          const isSent = ({ headers, destination }: Message): boolean => headers[ID_HEADER] === sent.id && destination === sent.destination;
+          if (delivery.messages.some(isSent)) sent.latest = record;
+        }
       },
     };
+  }
+
+  /** From now on, keeps the latest delivery of a message, whatever else is delivered. Returns a ticket for `followed`. */
+  follow(id: string, destination: string): number {
+    this.following.set(++this.tickets, { id, destination });
+    this.following.delete(this.tickets - FOLLOWED);
+    return this.tickets;
+  }
+
+  followed(ticket: number): DeliveryRecord | undefined {
+    return this.following.get(ticket)?.latest;
   }
 
   find(number: number): DeliveryRecord | undefined {
@@ -104,13 +125,14 @@ export class RecentDeliveries {
       number: ++this.count,
       module,
       bean,
-      messageId: message.id && clip(message.id),
+      messageId: clipId(message.id),
       deliveryCount: message.deliveryCount,
       batch: messages.length,
       outcome,
       finishedAt: Date.now(),
       durationMs: now - startedAt,
       destination: clip(message.destination),
+      method: delivery.method,
       steps: states.map((state, index) => ({
         state,
         via: taken[index] ? labelOf(taken[index]) : '',

@@ -5,6 +5,7 @@ import { activityRoutes } from './api/activity';
 import { deadLetterRoutes } from './api/dead-letters';
 import { historyRoutes } from './api/history';
 import { get, type Routes } from './api/route';
+import { scheduledRoutes } from './api/scheduled';
 import { waitingRoutes } from './api/waiting';
 import { json, type Route } from './http';
 import type { Monitor } from './monitor';
@@ -46,6 +47,6 @@ function probeRoutes(monitor: Monitor): Routes {
 }
 
 export function routesOf(monitor: Monitor): Map<string, Route> {
-  const groups = [pageRoutes, probeRoutes, activityRoutes, deadLetterRoutes, waitingRoutes, historyRoutes];
+  const groups = [pageRoutes, probeRoutes, activityRoutes, deadLetterRoutes, waitingRoutes, scheduledRoutes, historyRoutes];
   return new Map(groups.flatMap((group) => Object.entries(group(monitor))));
 }

@@ -22,17 +22,23 @@ export interface AdminConsole {
   readonly url: string;
   /** For `Container.start`. */
   observers(module: string): Observer[];
+  /** Says why a module does not run the code in its files, or with `undefined` that it does again. */
+  outdated(module: string, problem: string | undefined): void;
   close(): Promise<void>;
 }
 
 const REQUEST_TIMEOUT_MS = 30_000;
+const SAMPLE_EVERY_MS = 5000;
 const MAX_CONNECTIONS = 256;
+/** The address of a search may have the longest id, escaped. */
+const MAX_HEADER_BYTES = 128 * 1024;
 
 const STATUSES: Record<string, number> = {
   MDB_UNDECODABLE: 400,
   MDB_UNSENDABLE: 400,
   MDB_BAD_ARGUMENT: 400,
   MDB_NO_SUCH_BEAN: 404,
+  MDB_ILLEGAL_STATE: 409,
   MDB_STOPPED: 503,
 };
 
@@ -70,7 +76,7 @@ export async function openConsole(
   }
   const monitor = new Monitor(current, log);
   const routes = routesOf(monitor);
-  const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS }, (request, response) => {
+  const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS, maxHeaderSize: MAX_HEADER_BYTES }, (request, response) => {
     void answer(request, routes, policy)
       .catch((error: unknown) => failure(error, log))
       .then((reply) => respond(response, reply));
@@ -90,12 +96,16 @@ export async function openConsole(
   });
   server.on('error', (error) => log.warn(`The console could not take a connection: ${messageOf(error)}`));
 
+  // Also while no page is open, so that one which is opened in an incident has the hour before it.
+  const sampling = setInterval(() => monitor.sample(), SAMPLE_EVERY_MS).unref();
   const url = `http://${shownHost}:${(server.address() as AddressInfo).port}/`;
   log.info(`The console is at ${url}`);
   return {
     url,
     observers: (module) => monitor.observers(module),
+    outdated: (module, problem) => void (monitor.module(module).outdated = problem),
     async close() {
+      clearInterval(sampling);
       const closed = once(server.close(), 'close');
       server.closeAllConnections();
       await closed;

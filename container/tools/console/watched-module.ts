@@ -1,28 +1,17 @@
 import type { ListenerModel } from '../../../descriptors/model';
 import type { Container } from '../../app/container';
 import { healthOf } from '../../app/health';
+import { describeLoss } from '../../engine/cluster/continuity';
 import type { DeliveryView } from '../../engine/delivery/observer';
-import type { Gap } from '../../store/records';
-import { LISTED } from './api/route';
-import type { BeanStatus, GapRow, ModuleStatus } from './contract';
-import { clip, clipError } from './excerpt';
-import { Rates } from './rates';
+import { COUNTED, LISTED } from './api/route';
+import { gapRows, waitingRows } from './api/waiting';
+import { Cluster } from './cluster';
+import type { BeanStatus, ModuleStatus } from './contract';
+import { clipError, clipId } from './excerpt';
 import { Reading } from './reading';
 
-export function gapRow({ bean, key, missing, dead }: Gap): GapRow {
-  return {
-    bean,
-    key: clip(key.join(', ')),
-    values: key,
-    missing: missing.slice(0, LISTED),
-    dead: dead.slice(0, LISTED),
-    ranges: missing.length,
-  };
-}
-
-function brief<Row extends { messageId: string | null; reason: string | null }>(row: Row): Row {
-  return { ...row, messageId: row.messageId && clip(row.messageId), reason: row.reason && clipError(row.reason, 300) };
-}
+/** Health has them all, and the page's own lists have the rest. */
+const HOLD_UPS_SHOWN = 2;
 
 /** The listeners, and the scheduled, timeout and asynchronous methods, each of which has deliveries as a listener does. */
 function receiversOf({ operations, consumers }: Container): ListenerModel[] {
@@ -32,82 +21,96 @@ function receiversOf({ operations, consumers }: Container): ListenerModel[] {
   ];
 }
 
+/** What the page polls, so none of it may grow with what is stored. */
 async function readCounts({ operations }: Container) {
+  const surveys = (await operations.orderedKeys()).map(async (keys) => ({ keys, ...(await keys.survey()) }));
+  return { surveys: await Promise.all(surveys), ...(await operations.storedState(COUNTED)) };
+}
+
+/** A metric must be exact, so this does grow. */
+async function readTotals({ operations }: Container) {
   const { beans, outbox } = await operations.storedState();
   const gaps = await operations.gaps();
   const gapsOf = (name: string): number =>
     gaps.reduce((sum, { bean, missing }) => sum + (bean === name ? missing.length : 0), 0);
+  return { beans: beans.map((bean) => ({ ...bean, gaps: gapsOf(bean.name) })), outbox };
+}
+
+async function readLists(container: Container) {
+  const { surveys } = await readCounts(container);
+  const dead = await container.operations.dead.list({}, { limit: LISTED });
   return {
-    beans: beans.map((bean) => ({ ...bean, gaps: gapsOf(bean.name) })),
-    outbox,
-    gaps,
-    dead: await operations.dead.count({}),
+    gaps: await gapRows(surveys.flatMap(({ keys, stalled }) => stalled.map((line) => ({ keys, line }))).slice(0, LISTED)),
+    waiting: waitingRows(await container.operations.waiting(LISTED)),
+    dead: dead.map(({ key, messageId, reason }) => ({ key, messageId: clipId(messageId), reason: clipError(reason, 300) })),
   };
-}
-
-async function readWaiting({ operations }: Container) {
-  return (await operations.waiting(LISTED)).map((row) => ({ ...brief(row), key: row.key && clip(row.key.join(', ')) }));
-}
-
-async function readDead({ operations }: Container) {
-  return (await operations.dead.list({}, { limit: LISTED })).map(({ error, ...letter }) => brief(letter));
 }
 
 /** What the console knows of one module. It outlasts the module's container, which `--watch` replaces. */
 export class WatchedModule {
+  /** Why it does not run the code in its files. */
+  outdated: string | undefined;
   readonly counts = new Reading(readCounts);
-  readonly waiting = new Reading(readWaiting);
-  /** One more than is listed, to show whether there are more. */
-  readonly scheduled = new Reading(({ operations }) => operations.scheduled.list(LISTED + 1));
-  private readonly dead = new Reading(readDead);
-  private readonly rates = new Map<string, Rates>();
+  readonly totals = new Reading(readTotals);
+  private readonly lists = new Reading(readLists);
+  private readonly cluster = new Cluster();
+  private readonly sampling = new Reading(async ({ operations }) =>
+    this.cluster.add(await operations.containers(), operations.clock.now()),
+  );
+  /** By bean, how many of this process's messages met each outcome. */
+  private readonly outcomes = new Map<string, Record<string, number>>();
 
   count({ bean, outcome, ending, messages }: DeliveryView): void {
-    if (!this.rates.has(bean)) this.rates.set(bean, new Rates());
-    const rates = this.rates.get(bean)!;
-    rates.add(outcome!, messages.length, performance.now());
-    if (ending === 'copyKept') rates.failures++;
+    const counts = this.outcomes.get(bean) ?? {};
+    const kind = ending === 'copyKept' ? 'failed' : outcome!;
+    counts[kind] = (counts[kind] ?? 0) + messages.length;
+    this.outcomes.set(bean, counts);
   }
 
   changed(): void {
-    for (const reading of [this.counts, this.waiting, this.scheduled, this.dead]) reading.expire();
+    for (const reading of [this.counts, this.totals, this.lists]) reading.expire();
+  }
+
+  async sample(container: Container): Promise<void> {
+    await this.sampling.get(container);
   }
 
   async status(container: Container): Promise<ModuleStatus> {
-    const counts = await this.counts.get(container);
-    const { status, broker, database, beans, outbox, stranded } = healthOf(container);
+    const [counts] = await Promise.all([this.counts.get(container), this.sample(container)]);
+    const { status, broker, database, beans, outbox, stranded, holdUps } = healthOf(container);
     const problems = [
+      this.outdated,
       broker.error && `Broker: ${broker.error}`,
       database.error && `Database: ${database.error}`,
       ...Object.entries(beans).map(([name, { error }]) => error && `${name}: ${error}`),
       ...outbox.blocked.map(({ destination, error }) => `Sending to ${destination}: ${error}`),
-      ...stranded.map(({ problem, remedy }) => `${problem}. ${remedy}`),
+      ...[...stranded, ...holdUps.slice(0, HOLD_UPS_SHOWN)].map(({ problem, remedy }) => `${problem}. ${remedy}`),
+      holdUps.length > HOLD_UPS_SHOWN && 'More keys are held up; see `mdb status`',
     ];
+    const { beans: stored = [], surveys = [], dead = 0, outbox: unsent = [] } = counts?.value ?? {};
     return {
       name: container.model.name,
-      status,
+      status: this.outdated && status === 'up' ? 'outdated' : status,
       broker: broker.connected,
       database: database.connected,
-      problems: problems.flatMap((problem) => (problem ? [clipError(problem, 500)] : [])),
+      problems: problems.flatMap((problem) => (problem ? [clipError(problem, 1000)] : [])),
+      loss: database.lostCommits && describeLoss(database.lostCommits),
+      containers: this.cluster.containers(container.services.presence.id),
       beans: [...new Set(receiversOf(container).map(({ name }) => name))].map((name) => ({
-        ...counts?.value.beans.find((stored) => stored.name === name),
+        ...stored.find((each) => each.name === name),
         ...this.activityOf(container, name),
       })),
-      deadLetters: counts?.value.dead ?? 0,
-      outbox: counts?.value.outbox ?? [],
+      deadLetters: dead,
+      gaps: surveys.reduce((sum, { stalled }) => sum + stalled.length, 0),
+      moreGaps: surveys.some(({ partial }) => partial),
+      outbox: unsent,
       storedAgeMs: counts?.ageMs,
     };
   }
 
   async overview(container: Container): Promise<object> {
-    const [status, counts, waiting, dead] = await Promise.all([
-      this.status(container),
-      this.counts.get(container),
-      this.waiting.get(container),
-      this.dead.get(container),
-    ]);
-    const gaps = counts?.value.gaps.slice(0, LISTED).map(gapRow) ?? [];
-    return { ...status, gaps, waiting: waiting?.value ?? [], dead: dead?.value ?? [] };
+    const [status, lists] = await Promise.all([this.status(container), this.lists.get(container)]);
+    return { ...status, ...(lists?.value ?? { gaps: [], waiting: [], dead: [] }) };
   }
 
   /** A bean's listener and its timed methods count as one. */
@@ -116,21 +119,20 @@ export class WatchedModule {
     const consumers = [...container.consumers].filter(({ bean }) => receivers.includes(bean));
     const healths = consumers.map((each) => each.health());
     const { transactionType, transactionAttribute } = receivers[0]!;
-    const rates = this.rates.get(name) ?? new Rates();
     return {
       name,
-      destinations: receivers.flatMap(({ destinations }) => destinations),
+      destinations: receivers
+        .flatMap(({ destinations }) => destinations)
+        .map((destination) => ({ name: destination, depth: this.cluster.depthOf(destination) })),
       methods: consumers.flatMap(({ origin }) => (origin.kind === 'stored' ? origin.method : [])),
       transactions: transactionType === 'Bean' ? 'BMT' : `CMT ${transactionAttribute}`,
       ...(healths.length > 0 && {
         state: healths.find(({ state }) => state !== 'running')?.state ?? 'running',
         paused: healths.some(({ paused }) => paused),
         inFlight: healths.reduce((sum, { inFlight }) => sum + inFlight, 0),
-        buffered: healths.reduce((sum, { buffered }) => sum + buffered, 0),
       }),
-      outcomes: rates.outcomes,
-      failures: rates.failures,
-      perSecond: rates.perSecond(performance.now()),
+      outcomes: this.outcomes.get(name) ?? {},
+      pace: this.cluster.paceOf(name),
     };
   }
 }

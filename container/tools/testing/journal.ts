@@ -100,7 +100,7 @@ export class Journal implements Observer {
   }
 }
 
-function lineOf({ bean, method, attribute, depth, transactions, error }: BeanCall): string {
+function lineOf({ bean, method, attribute, depth, transactions, omittedSteps, error }: BeanCall): string {
   const steps = transactions.map(({ action, transaction, reason }) => {
     const name = `T${transaction}`;
     if (action === 'rolled-back-to-savepoint') return `rolled back ${name} to a savepoint`;
@@ -108,6 +108,7 @@ function lineOf({ bean, method, attribute, depth, transactions, error }: BeanCal
       ? `${name} is in doubt`
       : `${action.replace('-', ' ')} ${name}${reason ? ` (${reason})` : ''}`;
   });
+  if (omittedSteps) steps.push(`and ${omittedSteps} more steps`);
   const call = `${'  '.repeat(depth)}${bean}.${method} [${attribute === 'Bean' ? 'BMT' : attribute}]`;
   const parts = [steps.join(', '), error !== undefined && `threw: ${error}`];
   return `    ${call} ${parts.filter(Boolean).join('; ') || 'no transaction'}`;

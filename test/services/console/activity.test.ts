@@ -1,9 +1,11 @@
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import { deliveryMachine } from '../../../container/engine/delivery/machine';
 import { AUDIT, EXPLAINED } from '../../support/explained-beans';
 import { stage } from '../../support/stage';
 import { until } from '../../support/until';
-import { button, deployWatched, page, polled, sendEach, shown, untilCount } from './page';
+import { button, deployWatched, page, polled, sendEach, shown, startShop, untilCount, visit } from './page';
 
 const data = (selector, name) => page.$$eval(selector, (nodes, name) => nodes.map((node) => node.dataset[name]), name);
 const focused = () => page.evaluate(() => document.activeElement.textContent);
@@ -43,6 +45,18 @@ test('a message sent from the form is followed, and a picked attempt shows its p
   await page.selectOption('#filter', 'committed');
   await untilCount('.delivery', 1);
 
+  // The filter hides the duplicate, and shows an earlier delivery of the same id.
+  await button('Send').click();
+  await shown('#detail .headline', 'duplicate');
+
+  const long = `order-${'7'.repeat(2000)}`;
+  await page.getByLabel('Id,').fill(long);
+  await button('Send').click();
+  await shown('#detail .headline', new RegExp(`${long}committed`));
+  await page.locator('#detail .headline a').click();
+  await shown('.message', 'committed');
+  await page.goBack();
+
   await page.getByLabel('Destination').fill('orders');
   await button('Send').click();
   await shown('#sent', 'not a destination');
@@ -72,7 +86,7 @@ test('each ending is worded and coloured as the database has it', async () => {
     await shown(`.why[data-tone=${tone}] p:last-child`, why);
     await page.locator(`.delivery[aria-pressed=true] .badge[data-tone=${tone}]`).waitFor();
   }
-  await shown('.bean', /^failsUnderBmt.*BMT1 failed$/);
+  await shown('.bean', /^failsUnderBmt.*BMT.*1 failed$/);
   expect(await page.getAttribute('[data-state=keepingCopy]', 'data-tone')).toBe('bad');
 });
 
@@ -94,6 +108,28 @@ test('a delivery shows each call, its attribute, and what it did to which transa
   ]);
 });
 
+test('a list of steps that is cut pairs no transaction with the end of another', async () => {
+  const module = async (_, { userTransaction }) => {
+    for (let line = 0; line < 60; line++) await userTransaction.begin().then(() => userTransaction.commit());
+  };
+  const { app, open } = await deployWatched({ module, transactionType: 'Bean' });
+  await app.send(stage.queue(), 'a');
+  await open();
+  await shown('.calls', /began T50committed T50and 20 more steps$/);
+  await shown('.why', '60 separate transactions in Orders.onMessage committed');
+});
+
+test("in lesson 4, a transfer to no account says that the bank's transaction rolled back", async () => {
+  const directory = join(stage.directory, 'lesson');
+  cpSync(join(__dirname, '../../../examples/session-bean'), directory, { recursive: true, filter: (path) => !/\.mdb$|\.db/.test(path) });
+  const lesson = await startShop({ directory, env: { BROKER_URL: 'embedded://127.0.0.1:0', DATABASE_URL: 'sqlite:lesson.db' } });
+  await visit(lesson.url);
+  await page.getByLabel('Body').fill('{ "from": "ada", "to": "nobody", "amount": 1 }');
+  await button('Send').click();
+  await shown('.why[data-tone=warn]', /Its own transaction committed.*A separate transaction in Bank.transfer rolled back/);
+  await shown('#detail .headline', 'committed, partly undone');
+});
+
 test('at 200 messages a second the list holds still, and every click opens its own row', async () => {
   const { admin, app, open } = await deployWatched({ module() {} });
   let sending = true;
@@ -106,6 +142,9 @@ test('at 200 messages a second the list holds still, and every click opens its o
   stage.defer(() => ((sending = false), traffic));
   await open();
   await shown('.delivery', 'order');
+  await page.getByLabel('Id,').fill('mine');
+  await button('Send').click();
+  await shown('#detail .headline', 'minecommitted');
   await page.hover('#deliveries .scroll');
   await shown('.live', /show \d+ newer/);
   const rows = await page.$$eval('.delivery .id', (ids) =>

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { effect, stage } from '../../support/stage';
 import { until } from '../../support/until';
-import { answer, button, deployWatched, page, sendEach, shown, untilCount } from './page';
+import { answer, button, deployWatched, goTo, page, sendEach, shown, untilCount } from './page';
 
 /** Two containers, of which one has the console. A message dies of its `error` until that is among the `cured`. */
 async function withDead(bodies) {
@@ -99,4 +99,47 @@ test('a selection is discarded only after a question with its count', async () =
   await answer('Discard 1 dead letter?', 'Discard 1');
   await shown('#dead tbody tr', /order-1.*discarded/);
   expect(await app.deadLetters()).toEqual([]);
+});
+
+test('a whole id finds one letter, which is corrected, and the filter outlasts Back and a reload', async () => {
+  const { app, cured } = await withDead(orders(120, ['HTTP 402', 'HTTP 404', 'HTTP 503']));
+  for (const status of [402, 404, 503]) await shown('.cause', `HTTP ${status}40`);
+  await (await shown('.cause', 'HTTP 404')).click();
+  await page.getByLabel('Filter dead letters').fill('order-1');
+  await button('Discard all 1 matching').waitFor();
+
+  await page.locator('#dead tbody .id').click();
+  await shown('#history', 'dead-lettered');
+  await page.goBack();
+  await button('Discard all 1 matching').waitFor();
+  await page.reload();
+  await shown('.cause[aria-pressed=true]', 'HTTP 404');
+  expect([await page.getByLabel('Filter dead letters').inputValue(), await listed()]).toEqual(['order-1', ['order-1']]);
+
+  cured.add('none');
+  await button('Inspect').click();
+  await button('Correct and replay…').click();
+  await page.getByLabel('Corrected body').fill('{ "error": "none" }');
+  await page.getByLabel('Headers to change').fill('mdb-id=other');
+  await button('Replay with these changes').click();
+  await shown('#correction output', 'keeps its id');
+  await page.getByLabel('Headers to change').fill('');
+  await button('Replay with these changes').click();
+  await shown('#dead tbody tr', /order-1.*went through/);
+  expect([await stage.effects(), await app.deadLetters.count()]).toEqual([['order-1'], 119]);
+
+  await button('Refresh').click();
+  await shown('#dead .note', 'No dead letter has the id order-1');
+});
+
+test('with several modules, a badge leads to the module that has the letters', async () => {
+  const { admin, open } = await deployWatched({ module() {} });
+  const destination = stage.queue('billing');
+  const billing = await admin.deploy({ module: (_, ctx) => ctx.deadLetter('No'), destination }, { name: 'billing' });
+  await sendEach(billing, { a: 'a', b: 'b' }, destination);
+  await open();
+  await shown('header nav', 'Dead letters 2');
+  await goTo('Dead letters');
+  await shown('#module-tabs [aria-current]', 'billing 2');
+  await untilCount('#dead tbody tr', 2);
 });

@@ -50,11 +50,11 @@ test('at each size the text can be read, and on a laptop the work is on one scre
     await page.setViewportSize({ width, height });
     for (const [view, part] of [
       ['Dead letters', '#dead tbody'],
-      ['Waiting', '#held tbody'],
+      ['Containers', '#pace tbody'],
       ['Scheduled', '#scheduled tbody'],
       ['Activity', '#beans'],
     ]) {
-      await page.getByRole('link', { name: view }).click();
+      await page.locator('header').getByRole('link', { name: view }).click();
       await shown(part, NAME);
       const sideways = await page.evaluate(() => document.documentElement.scrollWidth > innerWidth);
       expect([width, view, await page.evaluate(brokenWords), sideways]).toEqual([width, view, [], false]);
@@ -64,5 +64,54 @@ test('at each size the text can be read, and on a laptop the work is on one scre
       (text) => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a,
     );
     expect(fontSize).toBeGreaterThan(10.99);
+  }
+});
+
+test('on a phone, a chosen delivery comes into view from its top', async () => {
+  const { app, open } = await deployWatched({ module: (_, ctx) => ctx.deadLetter('No such customer') });
+  await sendEach(app, { 'order-1': 'x '.repeat(2000), 'order-2': 'x '.repeat(2000) });
+  await stage.untilDead(app, 2);
+  await open('', { viewport: { width: 390, height: 844 } });
+  await (await shown('.delivery', 'order-1')).click();
+  await shown('#detail .headline', 'order-1');
+  for (const part of ['#detail .why', '#detail .path']) expect([part, await page.evaluate(inView, part)]).toEqual([part, true]);
+
+  await page.setViewportSize({ width: 1280, height: 720 });
+  await page.$eval('#detail', (detail) => (detail.scrollTop = 300));
+  await (await shown('.delivery', 'order-2')).click();
+  await shown('#detail .headline', 'order-2');
+  expect(await page.$eval('#detail', (detail) => detail.scrollTop)).toBe(0);
+});
+
+/** Runs in the page: the least contrast of a badge's text with its background, as WCAG measures it. */
+function leastContrast() {
+  const pixel = new OffscreenCanvas(1, 1).getContext('2d');
+  const luminance = (colour) => {
+    pixel.fillStyle = colour;
+    pixel.fillRect(0, 0, 1, 1);
+    const [red, green, blue] = [...pixel.getImageData(0, 0, 1, 1).data].map((byte) => ((byte / 255 + 0.055) / 1.055) ** 2.4);
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+  };
+  const badge = document.querySelector<HTMLElement>('.badge');
+  const ratios = ['good', 'warn', 'bad', 'later', 'neutral'].map((tone) => {
+    badge.dataset.tone = tone;
+    const { color, backgroundColor } = getComputedStyle(badge);
+    const ratio = luminance(color) / luminance(backgroundColor);
+    return Math.max(ratio, 1 / ratio);
+  });
+  return Math.min(...ratios);
+}
+
+test('the send form is two keys away, the chart is one stop, and every badge has contrast', async () => {
+  await (await deployWatched({ module() {} })).open();
+  for (const key of ['Tab', 'Enter']) await page.keyboard.press(key);
+  expect(await page.evaluate(() => document.activeElement.ariaLabel)).toBe('Destination');
+  await shown('.state', 'received');
+  for (const key of ['Shift+Tab', 'Shift+Tab', 'ArrowDown', 'Shift+Tab', 'Shift+Tab']) await page.keyboard.press(key);
+  expect(await page.evaluate(() => document.activeElement.closest('label').textContent)).toContain('show guards');
+
+  for (const colorScheme of ['light', 'dark']) {
+    await page.emulateMedia({ colorScheme });
+    expect(await page.evaluate(leastContrast)).toBeGreaterThan(4.5);
   }
 });

@@ -2,6 +2,7 @@ import { onPostgres, stage } from '../../support/stage';
 import { TcpProxy } from '../../support/tcp-proxy';
 import { until } from '../../support/until';
 import { startConsole } from '../../unit/console/support';
+import { answer, button, deployWatched, goTo, page, polled, sendEach, shown, untilCount } from './page';
 
 test.each(['down', 'stall'])('scrapes and the page outlast a PostgreSQL outage (%s)', async (fault) => {
   if (!onPostgres) throw new Error('Set MDB_TEST_DATABASE to a postgres:// URL');
@@ -22,4 +23,34 @@ test.each(['down', 'stall'])('scrapes and the page outlast a PostgreSQL outage (
 
   proxy.restore();
   await until(async () => (await admin.scrape()).mdb_stored_age_seconds < 1);
+});
+
+test('with the database cut, no list claims to be empty, and the error of a replay stays', async () => {
+  const proxy = await TcpProxy.start(stage.datasource);
+  stage.defer(() => proxy.close());
+  const { app, open } = await deployWatched({ module: (_, ctx) => ctx.deadLetter('No') }, {}, { datasource: proxy.url });
+  await sendEach(app, { a: 'a' });
+  await open('dead');
+  await shown('#dead tbody tr', 'No');
+  proxy.down();
+  await button('Replay').click();
+  await shown('#modules', 'no database');
+  await polled('status');
+  expect(await page.locator('#notice p[data-tone=bad]').count()).toBe(1);
+
+  await goTo('Waiting');
+  for (const panel of ['#gaps', '#waiting', '#outbox']) await shown(panel, /could not be read.*Not known/);
+  proxy.restore();
+  await shown('#waiting', 'No message is waiting');
+});
+
+test('a loss of commits shows until it is acknowledged', async () => {
+  const { open } = await deployWatched({ module() {} });
+  const { pulses } = await stage.stored.of(stage.name);
+  await pulses.noteLost({ from: new Date('2030-01-01T10:00Z'), to: new Date('2030-01-01T10:05Z') });
+  await open();
+  await button('Acknowledge', await shown('#problems p', '2030-01-01T10:05')).click();
+  await answer('Acknowledge the lost commits?', 'Acknowledge');
+  await untilCount('#problems p', 0);
+  expect(await pulses.lost()).toBeUndefined();
 });

@@ -1,3 +1,4 @@
+import { runShop } from '../../support/console-shop.cjs';
 import { stage } from '../../support/stage';
 import { until } from '../../support/until';
 import { startConsole } from '../../unit/console/support';
@@ -27,6 +28,20 @@ export async function deployWatched(bean, others = {}, module = {}) {
   const app = await admin.deploy(bean, module, others);
   return { admin, app, open: (view = '', options = {}) => visit(`${admin.url}#${view}`, options) };
 }
+
+/** Runs the shop in a process of its own until the test ends. */
+export async function startShop(options?) {
+  const shop = await runShop(options);
+  stage.defer(() => (shop.child.kill('SIGCONT'), shop.stop()));
+  return shop;
+}
+
+export async function search(id) {
+  await page.getByLabel('Search by message id').fill(id);
+  await page.keyboard.press('Enter');
+}
+
+export const goTo = (view) => page.locator('header').getByRole('link', { name: view }).click();
 
 /** Awaits an element with this text. */
 export async function shown(selector, hasText) {

@@ -1,32 +1,22 @@
-import { effect, latch, stage } from '../../support/stage';
+import { effect, stage } from '../../support/stage';
 import { until } from '../../support/until';
-import { answer, button, deployWatched, page, sendEach, shown, untilCount, visit } from './page';
+import { answer, button, deployWatched, page, sendEach, shown, untilCount } from './page';
 
 const ordering = { key: 'body.account', sequence: 'body.number' };
 
-test('a container shows the messages that it holds, and a pause reaches every container', async () => {
-  const finish = latch();
-  const bean = { concurrency: 1, module: (message, ctx) => finish.then(() => effect(ctx, message.id)).then(() => {}) };
-  const first = await deployWatched(bean);
-  stage.defer(finish.open);
-  await sendEach(first.app, { 'order-1': 'a', 'order-2': 'b', 'order-3': 'c' });
-  await first.open('waiting');
-  await untilCount('#held tbody tr', 2);
-  expect(await page.locator('#held .id').allTextContents()).toEqual(['order-2', 'order-3']);
-  finish.open();
-  await stage.untilEffects(3);
-
-  const second = await deployWatched(bean);
-  await page.getByRole('link', { name: 'Activity' }).click();
-  await button('Pause Orders').click();
-  await until(() => second.app.health().beans.Orders.paused);
-  await sendEach(first.app, { 'order-4': 'd' });
-  await visit(second.admin.url);
-  await page.getByRole('link', { name: 'Waiting' }).click();
-  await shown('#held', 'Orders is paused');
-  await page.getByRole('link', { name: 'Activity' }).click();
-  await button('Resume Orders').click();
-  await stage.untilEffects(4);
+test('a gap is not skipped while its bean is paused, since the missing messages may be waiting', async () => {
+  const { app, open } = await deployWatched({ module: (message, ctx) => effect(ctx, message.id).then(() => {}), ordering });
+  await sendEach(app, { third: { account: 'A', number: 3 } });
+  await open('waiting');
+  await shown('#gaps tr', /1–2.*It has not been received/);
+  await app.pause('Orders');
+  await sendEach(app, { first: { account: 'A', number: 1 }, second: { account: 'A', number: 2 } });
+  await shown('#gaps tr', 'Orders is paused, so it may be on the broker');
+  await button('Skip').click();
+  await answer('Skip 2 numbers of A?', 'Skip 2 numbers');
+  await shown('#notice p', /Nothing was skipped. Resume it/);
+  await app.resume('Orders');
+  expect([await stage.untilEffects(3), await app.deadLetters()]).toEqual([['first', 'second', 'third'], []]);
 });
 
 test('gaps are paged, found by key and skipped, and a waiting message shows its key', async () => {
@@ -38,11 +28,15 @@ test('gaps are paged, found by key and skipped, and a waiting message shows its 
   await sendEach(app, Object.fromEntries(entries));
   await until(async () => (await app.gaps()).length === 60);
   await open('waiting');
-  await shown('#waiting', 'The first 50 of 60');
+  await shown('#waiting', '1–50 and more');
   await shown('#waiting tbody tr', /^entry-(\d+)OrdersA-\1(4)in its turn/);
-  await shown('#gaps .pager', '1–50 of 60');
-  await button('Next').click();
+  await shown('#gaps .pager', '1–50 and more');
+  await button('Next', page.locator('#gaps')).click();
   await untilCount('#gaps tbody tr', 10);
+  await button('Next', page.locator('#waiting')).click();
+  await shown('#waiting .pager', '51–60 of 60');
+  await page.getByLabel('Search waiting').fill('entry-58');
+  await untilCount('#waiting tbody tr', 1);
 
   await page.getByLabel('Filter gaps').fill('A-57');
   await untilCount('#gaps tbody tr', 1);
@@ -53,11 +47,11 @@ test('gaps are paged, found by key and skipped, and a waiting message shows its 
   expect(await page.evaluate(() => document.activeElement.id)).toBe('gaps');
 });
 
-test('times have dates, durations have fitting units, and ids are whole', async () => {
+test('times have dates and zones, durations have fitting units, and ids are whole', async () => {
   const { app, open } = await deployWatched({ module: (_, ctx) => ctx.defer('20h') });
   await sendEach(app, { 'order-4711-created': 'a', 'order-4712-created': 'b' });
-  await open();
-  const date = String.raw`\d+ \w+( \d{4})?, \d\d:\d\d:\d\d`;
+  await open('', { timezoneId: 'Asia/Tokyo' });
+  const date = String.raw`\d+ \w+( \d{4})?, \d\d:\d\d:\d\d GMT\+9`;
   for (const id of ['order-4711-created', 'order-4712-created']) await shown('.delivery', new RegExp(`${id}.*${date}`));
   await shown('.why', new RegExp(`deferred for 20 h.*due on ${date}`));
   await page.getByRole('link', { name: 'Waiting' }).click();

@@ -16,7 +16,7 @@ test('a send keeps its body as typed, with its id and headers', async () => {
   const body = '{ "n": 12345678901234567890 }';
   const reply = await admin.post('send', { destination: stage.queue(), body, id: 'a', headers: { region: 'north' } });
   const message = await until(() => seen[0]);
-  expect([reply.text, message.id, message.text()]).toEqual(['{"id":"a"}', 'a', body]);
+  expect([JSON.parse(reply.text).id, message.id, message.text()]).toEqual(['a', 'a', body]);
   expect(message.headers).toMatchObject({ region: 'north', 'content-type': 'application/json' });
 });
 

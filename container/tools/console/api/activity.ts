@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { contentTypeOf } from '../../../../beans/message';
 import { nearest } from '../../../../descriptors/suggest';
@@ -61,13 +62,18 @@ export function activityRoutes(monitor: Monitor): Routes {
       if (record) return json(record);
       throw new Refusal(404, 'That delivery is no longer in the history');
     }),
+    '/api/followed': get((_, query) => json(monitor.recent.followed(Number(query.get('ticket'))) ?? null)),
     '/api/pause': action(monitor, ofBean, (container, { bean }) => applicationOf(() => container).pause(bean)),
     '/api/resume': action(monitor, ofBean, (container, { bean }) => applicationOf(() => container).resume(bean)),
-    '/api/send': action(monitor, ofMessage, async (container, { destination, body, id, headers }): Promise<Sent> => {
+    '/api/acknowledge-loss': action(monitor, ofModule, (container) => applicationOf(() => container).acknowledgeLostCommits()),
+    '/api/send': action(monitor, ofMessage, async (container, { destination, body, id = randomUUID(), headers }): Promise<Sent> => {
+      const resolved = container.runtime.composer.resolve(destination);
+      const ticket = monitor.recent.follow(id, resolved);
       const options = { id, headers: { 'content-type': contentTypeOf(Buffer.from(body)), ...headers } };
       return {
         id: await applicationOf(() => container).send(destination, body, options),
-        hint: hintFor(container.runtime.composer.resolve(destination), monitor.containers),
+        hint: hintFor(resolved, monitor.containers),
+        ticket,
       };
     }),
   };

@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import type { Correction } from '../../../app/administration/correction';
 import type { Container } from '../../../app/container';
 import type { DeadLetterDetail, DeadLetterQuery } from '../../../store/records';
 import type { Changed, DeadDetail, DeadPage, Fate } from '../contract';
-import { clip, clipError, excerptOf, WHOLE } from '../excerpt';
+import { clipError, clipId, excerptOf, WHOLE } from '../excerpt';
 import { json, Refusal } from '../http';
 import type { Monitor } from '../monitor';
 import { action, connected, get, LISTED, ofModule, question, type Routes } from './route';
@@ -21,6 +22,7 @@ const ofSelection = ofModule.extend({
   bean: z.string().optional(),
   cause: z.string().optional(),
   search: z.string().optional(),
+  id: z.string().optional(),
   keys: z.array(key).optional(),
   since: time.optional(),
   until: time.optional(),
@@ -29,14 +31,19 @@ const ofPage = ofSelection.extend({ offset: z.int().min(0) });
 /** `count` is what the user has agreed to. */
 const ofChange = ofSelection.extend({ count: z.int().min(0) });
 
+const ofCorrection = ofLetter.extend({
+  body: z.string().optional(),
+  headers: z.record(z.string(), z.string().nullable()).optional(),
+});
+
 function gone(): Refusal {
   return new Refusal(404, 'That dead letter has been replayed or purged');
 }
 
 /** The page names a cause as it was shown, which is with any password hidden. */
 async function queryOf({ operations }: Container, selection: z.infer<typeof ofSelection>): Promise<DeadLetterQuery> {
-  const { bean, cause, search, keys: ids, since, until } = selection;
-  const query = { bean, search, ids, since, until };
+  const { bean, cause, search, id, keys: ids, since, until } = selection;
+  const query = { bean, search, id, ids, since, until };
   if (!cause?.includes('***')) return { ...query, cause };
   const group = (await operations.dead.groups(query)).find((each) => clipError(each.cause) === cause);
   return { ...query, cause: group?.cause ?? cause };
@@ -44,7 +51,7 @@ async function queryOf({ operations }: Container, selection: z.infer<typeof ofSe
 
 async function page(container: Container, input: z.infer<typeof ofPage>): Promise<DeadPage> {
   const { dead } = container.operations;
-  const query = await queryOf(container, input);
+  const query = await dead.narrowed(await queryOf(container, input));
   const groups = await dead.groups({ ...query, bean: undefined, cause: undefined });
   const until = groups.reduce((latest, { lastDiedAt }) => Math.max(latest, +lastDiedAt + 1), 0);
   const settled = { ...query, until: new Date(until) };
@@ -53,13 +60,14 @@ async function page(container: Container, input: z.infer<typeof ofPage>): Promis
     letters: letters.map(({ key, bean, messageId, reason, deliveryCount, diedAt }) => ({
       key,
       bean,
-      messageId: messageId && clip(messageId),
+      messageId: clipId(messageId),
       reason: clipError(reason),
       deliveryCount,
       diedAt: +diedAt,
     })),
     total: await dead.count(settled),
     until,
+    byId: query.id !== undefined,
     groups: groups
       .slice(0, LISTED)
       .map(({ bean, cause, count, lastDiedAt }) => ({ bean, cause: clipError(cause), count, lastDiedAt: +lastDiedAt })),
@@ -76,9 +84,9 @@ async function agreed(container: Container, input: z.infer<typeof ofChange>): Pr
   throw new Refusal(409, `${count} dead letters match now, not ${input.count}. Nothing was changed; look again`);
 }
 
-async function replay(container: Container, query: DeadLetterQuery): Promise<Changed> {
+async function replay(container: Container, query: DeadLetterQuery, correction?: Correction): Promise<Changed> {
   const letters = await container.operations.dead.list(query, { limit: FOLLOWED });
-  const count = await container.operations.dead.replay(query);
+  const count = await container.operations.dead.replay(query, correction);
   if (count === 0) throw gone();
   container.wake();
   return { count, keys: letters.map(({ key }) => key) };
@@ -132,6 +140,6 @@ export function deadLetterRoutes(monitor: Monitor): Routes {
     '/api/dead-letters/discard': action(monitor, ofChange, async (container, input) =>
       discard(container, await agreed(container, input)),
     ),
-    '/api/replay': action(monitor, ofLetter, async (container, { key }) => void (await replay(container, { id: key }))),
+    '/api/replay': action(monitor, ofCorrection, (container, { key, body, headers }) => replay(container, { id: key }, { body, headers })),
   };
 }

@@ -1,9 +1,10 @@
 import type { Log } from '../../../../beans/log';
 import { MAX_HISTORY_ENTRIES } from '../../../app/administration/history';
+import { relatedProcesses } from '../../../app/administration/related-processes';
 import type { Container } from '../../../app/container';
-import type { Conversation, HistoryNode } from '../contract';
+import type { Conversation, HistoryNode, ProcessRow } from '../contract';
 import { treeOf, type Branch, type ModuleEntry } from '../conversation';
-import { clip, clipError, excerptOf } from '../excerpt';
+import { clip, clipError, clipId, excerptOf } from '../excerpt';
 import { json, Refusal } from '../http';
 import type { Monitor } from '../monitor';
 import { connected, get, LISTED, type Routes } from './route';
@@ -34,7 +35,7 @@ function nodeOf({ depth, entries, hasParent }: Branch): HistoryNode {
   const error = entries.findLast((entry) => entry.error)?.error;
   return {
     depth,
-    messageId: messageId && clip(messageId),
+    messageId: clipId(messageId),
     destination: clip(destination),
     unknownCause: hasParent ? null : causedBy,
     events: entries.slice(-LISTED).map(({ module, bean, outcome, deliveryCount, at, reason, states }) => ({
@@ -51,6 +52,18 @@ function nodeOf({ depth, entries, hasParent }: Branch): HistoryNode {
   };
 }
 
+const MAX_STATE_LENGTH = 16_384;
+
+async function processesOf(monitor: Monitor, ids: string[]): Promise<ProcessRow[]> {
+  const found = await Promise.all(monitor.containers.map(({ operations }) => relatedProcesses(operations, ids)));
+  return found.flat().map(({ bean, key, state, completedAt }) => ({
+    bean,
+    key: clip(key.join(', ')),
+    state: state && clip(JSON.stringify(JSON.parse(state), undefined, 2), MAX_STATE_LENGTH),
+    completedAt,
+  }));
+}
+
 export function historyRoutes(monitor: Monitor): Routes {
   return {
     '/api/history': get(async (_, query) => {
@@ -63,10 +76,13 @@ export function historyRoutes(monitor: Monitor): Routes {
         0,
       );
       const offset = Number(query.get('offset') ?? position - (position % LISTED));
+      const conversation = tree[0]?.entries[0]!.conversation ?? id;
       return json({
+        processes: await processesOf(monitor, [...new Set([id, conversation])]),
         nodes: tree.slice(offset, offset + LISTED).map(nodeOf),
         offset,
         total: tree.length,
+        kept: monitor.containers.map(({ model: { name, history, retentionMs } }) => ({ module: name, history, retentionMs })),
         cut: found.some(({ length }) => length >= MAX_HISTORY_ENTRIES),
       } satisfies Conversation);
     }),

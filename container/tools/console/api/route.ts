@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Container } from '../../../app/container';
+import type { Page } from '../contract';
 import { clip } from '../excerpt';
 import { json, readJson, Refusal, type Route } from '../http';
 import type { Monitor } from '../monitor';
@@ -9,7 +10,17 @@ export type Routes = Record<string, Route>;
 /** How many rows of a list the page is given. */
 export const LISTED = 50;
 
+/** A count that the page polls stops here, and so does paging. */
+export const COUNTED = 10_000;
+
 export const ofModule = z.strictObject({ module: z.string() });
+
+export const ofPage = ofModule.extend({ search: z.string().optional(), offset: z.int().min(0).max(COUNTED) });
+
+/** `found` starts at the beginning, and has one row more than the page if there are more. */
+export function pageOf<Row>(found: Row[], offset: number): Page<Row> {
+  return { rows: found.slice(offset, offset + LISTED), more: found.length > offset + LISTED };
+}
 
 export function get(answer: Route['answer']): Route {
   return { method: 'GET', answer };

@@ -1,6 +1,8 @@
 import type { VNode } from 'preact';
-import type { ModuleStatus, Status } from '../contract';
-import { dateTime, duration, number, sum } from './shared/format';
+import type { ModuleStatus, Status, Tone } from '../contract';
+import { ActionButton } from './shared/actions';
+import { post } from './shared/api';
+import { counted, dateTime, duration, number, sum, upTo } from './shared/format';
 import { linkTo, type Route } from './shared/route';
 import { Badge, toneOf } from './shared/widgets';
 
@@ -23,23 +25,79 @@ function Health({ module, stale }: { module: ModuleStatus; stale: boolean }): VN
   );
 }
 
+/** The views that show one module at a time: each one's name, and its badges for some modules. */
+const TABS: Partial<Record<Route['view'], [name: string, badges: (modules: ModuleStatus[]) => [Tone, string][]]>> = {
+  containers: [
+    'Containers',
+    (modules) => {
+      const containers = modules.flatMap((module) => module.containers);
+      const running = containers.filter(({ state }) => state === 'running').length;
+      const lagMs = Math.max(0, ...modules.flatMap(({ beans }) => beans.map(({ pace }) => (pace?.behindSince ? pace.lagMs! : 0))));
+      return [
+        ...badge(containers.length > modules.length ? running : 0, 'neutral', `${running} running`),
+        ...badge(lagMs, 'warn', `${duration(lagMs)} behind`),
+      ];
+    },
+  ],
+  dead: ['Dead letters', (modules) => badge(sum(modules, ({ deadLetters }) => deadLetters), 'bad')],
+  waiting: [
+    'Waiting',
+    (modules) => {
+      const gaps = sum(modules, (module) => module.gaps);
+      const more = modules.some(({ moreGaps }) => moreGaps);
+      const unsent = sum(modules, ({ outbox }) => sum(outbox, ({ count }) => count));
+      return [
+        ...badge(sum(modules, ({ beans }) => sum(beans, ({ waiting }) => waiting)), 'later'),
+        ...badge(gaps, 'warn', more ? `${number(gaps)}+ gaps` : counted(gaps, 'gap')),
+        ...badge(unsent, 'neutral', `${upTo(unsent)} unsent`),
+      ];
+    },
+  ],
+  scheduled: ['Scheduled', () => []],
+};
+
+function badge(count: number, tone: Tone, text = upTo(count)): [Tone, string][] {
+  return count > 0 ? [[tone, text]] : [];
+}
+
+function badgesOf(view: Route['view'], modules: ModuleStatus[]): VNode[] {
+  return TABS[view]![1](modules).map(([tone, text]) => <Badge tone={tone}>{text}</Badge>);
+}
+
+/** Says which module has how much of what the header counts for all. */
+export function Modules({ view, modules, shown }: { view: Route['view']; modules: ModuleStatus[]; shown: string }): VNode | null {
+  if (modules.length < 2 || !TABS[view]) return null;
+  return (
+    <nav id="module-tabs" aria-label="Modules">
+      {modules.map((module) => (
+        <a href={linkTo(view, { module: module.name })} aria-current={module.name === shown ? 'page' : undefined}>
+          {module.name} {badgesOf(view, [module])}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
 interface HeaderProps {
   route: Route;
   status: Status | undefined;
   stale: boolean;
-  module: string | undefined;
+  module: ModuleStatus | undefined;
 }
 
 export function Header({ route, status, stale, module }: HeaderProps): VNode {
   const modules = status?.modules ?? [];
-  const beans = modules.flatMap((each) => each.beans);
-  const dead = sum(modules, ({ deadLetters }) => deadLetters);
-  const waiting = sum(beans, (bean) => (bean.waiting ?? 0) + (bean.buffered ?? 0));
-  const gaps = sum(beans, (bean) => bean.gaps);
-  const unsent = sum(modules, ({ outbox }) => sum(outbox, ({ count }) => count));
   const current = (view: Route['view']): 'page' | undefined => (route.view === view ? 'page' : undefined);
+  // A badge must not lead to an empty list.
+  const targetOf = (view: Route['view']): string | undefined =>
+    modules.length > 1 ? ([module!, ...modules].find((each) => badgesOf(view, [each]).length > 0) ?? module!).name : undefined;
   return (
     <header>
+      {route.view === 'activity' && (
+      <button class="skip" onClick={() => document.querySelector<HTMLElement>('#send input')!.focus()}>
+        Skip to the send form
+      </button>
+      )}
       <h1>
         <img src="icon.svg" alt="" width="20" height="20" /> mdb console
       </h1>
@@ -47,34 +105,17 @@ export function Header({ route, status, stale, module }: HeaderProps): VNode {
         <a href={linkTo('activity')} aria-current={current('activity')}>
           Activity
         </a>
-        <a href={linkTo('dead')} aria-current={current('dead')}>
-          Dead letters {dead > 0 && <Badge tone="bad">{number(dead)}</Badge>}
-        </a>
-        <a href={linkTo('waiting')} aria-current={current('waiting')}>
-          Waiting {waiting > 0 && <Badge tone="later">{number(waiting)}</Badge>}
-          {gaps > 0 && <Badge tone="warn">{gaps === 1 ? '1 gap' : `${number(gaps)} gaps`}</Badge>}
-          {unsent > 0 && <Badge tone="neutral">{number(unsent)} unsent</Badge>}
-        </a>
-        <a href={linkTo('scheduled')} aria-current={current('scheduled')}>
-          Scheduled
-        </a>
+        {(Object.keys(TABS) as Route['view'][]).map((view) => (
+          <a href={linkTo(view, { module: targetOf(view) })} aria-current={current(view)}>
+            {TABS[view]![0]} {badgesOf(view, modules)}
+          </a>
+        ))}
       </nav>
-      {modules.length > 1 && route.view !== 'activity' && route.view !== 'history' && (
-        <select
-          aria-label="Module shown"
-          value={module}
-          onChange={(event) => (location.hash = linkTo(route.view, '', event.currentTarget.value))}
-        >
-          {modules.map(({ name }) => (
-            <option key={name}>{name}</option>
-          ))}
-        </select>
-      )}
       <form
         role="search"
         onSubmit={(event) => {
           event.preventDefault();
-          location.hash = linkTo('history', (new FormData(event.currentTarget).get('id') as string).trim());
+          location.hash = linkTo('history', { q: (new FormData(event.currentTarget).get('id') as string).trim() });
         }}
       >
         <input
@@ -101,6 +142,22 @@ function problemsOf({ name, problems, storedAgeMs = 0 }: ModuleStatus): string[]
   return [...problems, ...old].map((problem) => `${name}: ${problem}`);
 }
 
+function Loss({ module: { name, loss } }: { module: ModuleStatus }): VNode {
+  const question = {
+    title: 'Acknowledge the lost commits?',
+    text: `This restores nothing. It says that you have dealt with the loss, and removes this notice in every container of ${name}.`,
+    verb: 'Acknowledge',
+  };
+  return (
+    <p>
+      {name}: {loss}.{' '}
+      <ActionButton question={question} action={async () => void (await post('acknowledge-loss', { module: name }))}>
+        Acknowledge
+      </ActionButton>
+    </p>
+  );
+}
+
 export function Problems(props: { status?: Status; outage?: string; answeredAt?: number }): VNode {
   const { status, outage, answeredAt } = props;
   const since = answeredAt ? ` This page is stale: it shows how things stood on ${dateTime(answeredAt)}.` : '';
@@ -110,6 +167,7 @@ export function Problems(props: { status?: Status; outage?: string; answeredAt?:
       {lines?.map((line, index) => (
         <p key={index}>{line}</p>
       ))}
+      {status?.modules.map((module) => module.loss && <Loss key={module.name} module={module} />)}
     </div>
   );
 }

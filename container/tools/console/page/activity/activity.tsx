@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
-import type { DeliveryRecord, Status } from '../../contract';
+import type { DeliveryRecord, Sent, Status } from '../../contract';
 import { read } from '../shared/api';
 import { useAttention } from '../shared/attention';
 import { sum } from '../shared/format';
@@ -32,28 +32,33 @@ function useLatest(outcome: string, delivered: number, held: boolean): Polled<La
   return usePoll(ask, [outcome], { restMs: 500, holds: ({ records }) => held && records.length > 0 });
 }
 
+/** Where the panels stand one beneath another, the delivery's may be off the screen. */
+function reveal(): void {
+  if (matchMedia('(max-width: 700px)').matches) document.getElementById('picked')!.scrollIntoView();
+}
+
 export function Activity({ status, hidden }: { status: Status; hidden: boolean }): VNode {
   const [guards, setGuards] = useState(() => matchMedia('(min-width: 1500px) and (min-height: 850px)').matches);
   const chart = usePoll(() => read('chart', { guards }), [guards]).value;
   const [outcome, setOutcome] = useState('');
   const [picked, pick] = useState<DeliveryRecord>();
-  /** The id of the message that the form has sent, which is followed rather than the latest. */
-  const [sent, setSent] = useState<{ id: string; destination: string }>();
+  /** The message that the form has sent, which is followed rather than the latest. */
+  const [sent, setSent] = useState<Sent>();
   const [attended, attention] = useAttention();
   const held = attended || picked !== undefined;
   const latest = useLatest(outcome, status.delivered, held || hidden);
   const records = latest.value?.records ?? [];
 
-  const own = useRef<DeliveryRecord | undefined>(undefined);
-  const isOwn = ({ messageId, destination }: DeliveryRecord): boolean =>
-    messageId === sent?.id && destination === sent?.destination;
-  own.current = sent && (records.find(isOwn) ?? (own.current && isOwn(own.current) ? own.current : undefined));
-  const shown = picked ?? own.current ?? records[0];
+  const askAfter = async () => ({ sent, record: sent && (await read('followed', { ticket: sent.ticket })) });
+  const followed = usePoll(askAfter, [sent], { restMs: sent && 500 }).value;
+  const own = (followed?.sent === sent && followed?.record) || undefined;
+  const shown = picked ?? (sent ? own : records[0]);
   const beans = status.modules.find(({ name }) => name === shown?.module)?.beans;
   const follow = (message?: typeof sent): void => {
     pick(undefined);
     setSent(message);
     latest.reload();
+    if (message) reveal();
   };
 
   return (
@@ -63,7 +68,10 @@ export function Activity({ status, hidden }: { status: Status; hidden: boolean }
         <Deliveries
           records={records}
           shown={shown}
-          onPick={pick}
+          onPick={(record) => {
+ pick(record);
+ reveal();
+ }}
           attention={attention}
           newer={held ? Math.max(status.delivered - (latest.value?.delivered ?? 0), 0) : undefined}
           onFollow={() => follow()}
@@ -78,7 +86,8 @@ export function Activity({ status, hidden }: { status: Status; hidden: boolean }
           record={shown}
           chart={chart}
           paused={beans?.find(({ name }) => name === shown?.bean)?.paused ?? false}
-          following={!picked && !own.current}
+          following={!picked && !sent}
+          awaited={sent?.id}
           onFollow={(on) => (on ? follow() : pick(shown))}
         />
       </div>

@@ -1,62 +1,46 @@
 import type { VNode } from 'preact';
 import type { BeanStatus, ModuleStatus } from '../../contract';
-import { ActionButton } from '../shared/actions';
-import { post } from '../shared/api';
-import { number, sum } from '../shared/format';
+import { counted, number, upTo } from '../shared/format';
+import { depths, lag, Plot, rate } from '../shared/pace';
+import { containersWith, PauseButton } from '../shared/pause';
 import { Badge, Panel, toneOf } from '../shared/widgets';
 
-const RATE_SECONDS = 10;
-
-function Rate({ perSecond }: { perSecond: number[] }): VNode {
-  const rate = sum(perSecond.slice(-RATE_SECONDS), (count) => count) / RATE_SECONDS;
-  const most = Math.max(1, ...perSecond);
-  const bars = perSecond.map((count, second) => `M${second + 0.5},20 v${-Math.max((count / most) * 20, 0.6)}`);
-  return (
-    <span class="rate">
-      <svg viewBox="0 0 60 20" preserveAspectRatio="none">
-        <title>Messages a second, over the last minute</title>
-        <path d={bars.join(' ')} />
-      </svg>
-      {rate.toFixed(rate < 100 ? 1 : 0)}/s
-    </span>
-  );
-}
-
-function Bean({ module, bean }: { module: string; bean: BeanStatus }): VNode {
-  const { name, destinations, methods, transactions, state = 'disabled', paused, outcomes, failures } = bean;
-  const verb = paused ? 'Resume' : 'Pause';
-  const counts = {
-    ...outcomes,
-    acknowledged: (outcomes.acknowledged ?? 0) - failures,
-    failed: failures,
-    'in flight': bean.inFlight,
-    held: bean.buffered,
-    waiting: bean.waiting,
-  };
-  const toggle = async (): Promise<string> => {
-    await post(paused ? 'resume' : 'pause', { module, bean: name });
-    return `${verb}d ${name} in every container of ${module}.`;
-  };
+function Bean({ module, bean }: { module: ModuleStatus; bean: BeanStatus }): VNode {
+  const { name, destinations, methods, transactions, state = 'disabled', outcomes, pace, waiting = 0 } = bean;
+  const probing = containersWith(module, name, 'probing');
+  const sources = [...destinations.map(({ name }) => name), ...methods.map((method) => `${method}()`)].join(', ');
   return (
     <article class="bean">
       <div class="headline">
-        <b title={`${module}/${name}`}>{name}</b>
+        <b title={`${module.name}/${name}`}>{name}</b>
         <span class="controls">
-          {state === 'running' ? <Rate perSecond={bean.perSecond} /> : <Badge tone={toneOf(state)}>{state}</Badge>}
-          <ActionButton label={`${verb} ${name}`} action={toggle}>
-            {verb}
-          </ActionButton>
+          {state !== 'running' && <Badge tone={toneOf(state)}>{state}</Badge>}
+          {state === 'running' && probing > 0 && <Badge tone="warn">probing in {counted(probing, 'other')}</Badge>}
+          <PauseButton module={module} bean={bean} />
         </span>
       </div>
       <p class="muted">
-        {[...destinations, ...methods.map((method) => `${method}()`)].join(', ')} · {transactions}
+        {sources} · {transactions}
       </p>
+      {pace && (
+        <p class="pace" title="In all containers together">
+          <Plot pace={pace} of="rates" />
+          <span>{rate(pace.perSecond)}</span>
+          {destinations.length > 0 && (<>
+          <Plot pace={pace} of="lags" />
+          <span data-tone={pace.behindSince && 'warn'}>{lag(bean, pace)}</span>
+          </>)}
+        </p>
+      )}
       <p class="counts">
-        {Object.entries(counts).map(
+        {depths(bean).map((depth) => !depth.startsWith('0 ') && <span data-tone="later">{depth}</span>)}
+        {waiting > 0 && <span data-tone="later">{upTo(waiting)} waiting</span>}
+        {Object.entries({ ...outcomes, 'in flight': bean.inFlight }).map(
           ([kind, count = 0]) =>
             count > 0 && (
-              <span key={kind} data-tone={toneOf(kind)}>
+              <span key={kind} data-tone={toneOf(kind)} title="In this process, since it started">
                 {number(count)} {kind}
+                {module.containers.length > 1 && ' here'}
               </span>
             ),
         )}
@@ -66,8 +50,8 @@ function Bean({ module, bean }: { module: string; bean: BeanStatus }): VNode {
 }
 
 export function Beans({ modules }: { modules: ModuleStatus[] }): VNode {
-  const cards = modules.flatMap(({ name, beans }) =>
-    beans.map((bean) => <Bean key={`${name}/${bean.name}`} module={name} bean={bean} />),
+  const cards = modules.flatMap((module) =>
+    module.beans.map((bean) => <Bean key={`${module.name}/${bean.name}`} module={module} bean={bean} />),
   );
   return (
     <Panel id="beans" title="Beans">

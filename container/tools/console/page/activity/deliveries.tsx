@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { DeliveryRecord } from '../../contract';
-import type { Attention } from '../shared/attention';
+import { step, type Attention } from '../shared/attention';
 import { number } from '../shared/format';
 import { Badge, Panel, Time } from '../shared/widgets';
 
@@ -18,16 +18,6 @@ interface DeliveriesProps {
   onFollow(): void;
   outcomes: string[];
   onOutcome(outcome: string): void;
-}
-
-/** The arrow keys go from row to row, so that Tab need not pass through all of them. */
-function step(event: KeyboardEvent & { currentTarget: Element }): void {
-  const { previousElementSibling: ArrowUp, nextElementSibling: ArrowDown } = event.currentTarget;
-  const next = { ArrowUp, ArrowDown }[event.key];
-  if (!(next instanceof HTMLElement)) return;
-  event.preventDefault();
-  next.focus();
-  next.click();
 }
 
 export function Deliveries(props: DeliveriesProps): VNode {
@@ -55,12 +45,13 @@ export function Deliveries(props: DeliveriesProps): VNode {
             aria-pressed={record.number === shown?.number}
             tabIndex={record === stop ? 0 : -1}
             onClick={() => onPick(record)}
-            onKeyDown={step}
+            onKeyDown={(event) => (step(event) as HTMLElement | undefined)?.click()}
           >
             <span class="id">{record.batch > 1 ? `a batch of ${record.batch}` : (record.messageId ?? 'no id')}</span>
             <Outcome record={record} />
             <small>
               {record.bean}
+              {record.method && `.${record.method}`}
               {record.deliveryCount > 1 && ` #${record.deliveryCount}`}
             </small>
             <Time at={record.finishedAt} />

@@ -12,7 +12,7 @@ const WORDINGS: Record<string, string> = {
   'in-doubt': 'T is in doubt',
 };
 
-function Call({ bean, method, attribute, depth, transactions, error }: BeanCall): VNode {
+function Call({ bean, method, attribute, depth, transactions, omittedSteps, error }: BeanCall): VNode {
   return (
     <li style={{ marginLeft: `${Math.min(depth, 6) * 12}px` }}>
       <b>
@@ -25,6 +25,7 @@ function Call({ bean, method, attribute, depth, transactions, error }: BeanCall)
             {(WORDINGS[action] ?? `${action} T`).replace('T', `T${transaction}`)}
           </Badge>
         ))}
+        {omittedSteps && <small>and {counted(omittedSteps, 'more step')}</small>}
         {transactions.length === 0 && !error && <small>no transaction</small>}
       </p>
       {transactions.map(({ reason }) => reason && <p class="muted">{reason}</p>)}
@@ -50,7 +51,7 @@ function Detail({
         <Outcome record={record} />
       </p>
       <p class="muted">
-        {destination} → {module}/{bean} · delivery {deliveryCount} · <Time at={record.finishedAt} />
+        {destination} → {module}/{bean}{record.method && `.${record.method}`} · delivery {deliveryCount} · <Time at={record.finishedAt} />
       </p>
       <div class="note why" data-tone={record.tone}>
         {reason && <p class="reason">{readable(reason)}</p>}
@@ -65,6 +66,7 @@ function Detail({
           )}
         </p>
       </div>
+      <p class="path">{steps.map(({ state }) => state).join(' › ')}</p>
       {calls.length > 0 && <h3>Calls and transactions</h3>}
       <ol class="calls">
         {calls.map((call) => (
@@ -94,10 +96,12 @@ interface DeliveryProps {
   /** The record's bean is paused now. */
   paused: boolean;
   following: boolean;
+  /** The id of a message that was sent from the page. */
+  awaited: string | undefined;
   onFollow(on: boolean): void;
 }
 
-export function Delivery({ record, chart, paused, following, onFollow }: DeliveryProps): VNode {
+export function Delivery({ record, chart, paused, following, awaited, onFollow }: DeliveryProps): VNode {
   const follow = (
     <label>
       <input type="checkbox" checked={following} onChange={(event) => onFollow(event.currentTarget.checked)} /> follow
@@ -106,11 +110,11 @@ export function Delivery({ record, chart, paused, following, onFollow }: Deliver
   );
   return (
     <Panel id="picked" title="Delivery" tools={follow}>
-      <div id="detail" class="scroll">
+      <div key={record?.number} id="detail" class="scroll">
         {record ? (
           <Detail record={record} chart={chart} paused={paused} />
         ) : (
-          <p class="empty">Send a message, and its path through the machine shows here.</p>
+          <p class="empty">{awaited ? `This process has not finished a delivery of ${awaited} yet. Another container may take it.` : 'Send a message, and its path through the machine shows here.'}</p>
         )}
       </div>
     </Panel>

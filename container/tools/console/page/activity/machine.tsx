@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Box, Chart, ChartState, DeliveryRecord, Tone } from '../../contract';
+import { step } from '../shared/attention';
 import { Badge, Panel, toneOf } from '../shared/widgets';
 
 /** The chart scrolls rather than shrink below this, at which its text is 11 px. */
@@ -102,13 +103,14 @@ function Drawing({ chart, record, pointed, onPoint }: DrawingProps): VNode {
         )}
       </g>
       <g id="states">
-        {chart.states.map((state) => (
+        {chart.states.map((state, index) => (
           <g
             key={state.name}
             class={path.includes(state.name) ? 'state taken' : 'state'}
             data-state={state.name}
             data-tone={state.outcome && (path.includes(state.name) ? record!.tone : toneOfState(state))}
-            tabindex={0}
+            tabindex={index === 0 ? 0 : -1}
+            onKeyDown={step}
             onMouseEnter={() => onPoint(state.name)}
             onMouseLeave={() => onPoint(undefined)}
             onFocus={() => onPoint(state.name)}
@@ -134,6 +136,12 @@ interface MachineProps {
 
 export function Machine({ chart, record, guards, onGuards }: MachineProps): VNode {
   const [pointed, point] = useState<string>();
+  const frame = useRef<HTMLDivElement>(null);
+  // Where the chart is wider than the screen, the end of the path is the part to see.
+  useEffect(() => {
+    const outcome = frame.current!.querySelector('.state.taken[data-tone]')?.getBoundingClientRect();
+    frame.current!.scrollLeft += outcome ? outcome.x + outcome.width / 2 - innerWidth / 2 : 0;
+  }, [record?.number, chart]);
   const toggle = (
     <label>
       <input type="checkbox" checked={guards} onChange={(event) => onGuards(event.currentTarget.checked)} /> show guards
@@ -141,7 +149,7 @@ export function Machine({ chart, record, guards, onGuards }: MachineProps): VNod
   );
   return (
     <Panel id="machine" title="The delivery machine" tools={toggle}>
-      <div class="scroll">{chart && <Drawing chart={chart} record={record} pointed={pointed} onPoint={point} />}</div>
+      <div ref={frame} class="scroll">{chart && <Drawing chart={chart} record={record} pointed={pointed} onPoint={point} />}</div>
       <div id="state-help">{chart && <Help chart={chart} pointed={pointed} />}</div>
     </Panel>
   );

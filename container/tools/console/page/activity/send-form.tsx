@@ -1,25 +1,14 @@
 import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
-import type { ModuleStatus, Tone } from '../../contract';
+import type { ModuleStatus, Sent, Tone } from '../../contract';
 import { ActionButton } from '../shared/actions';
 import { post } from '../shared/api';
-import { messageOf } from '../shared/format';
+import { messageOf, parseHeaders } from '../shared/format';
 import { Panel } from '../shared/widgets';
-
-function parseHeaders(text: string): Record<string, string> {
-  const lines = text.split('\n').filter((line) => line.trim());
-  return Object.fromEntries(
-    lines.map((line) => {
-      const [, name, value] = /^([^=:]+)[=:](.*)$/.exec(line) ?? [];
-      if (name === undefined) throw new Error(`Write the header "${line}" as NAME=VALUE`);
-      return [name.trim(), value!.trim()];
-    }),
-  );
-}
 
 interface SendFormProps {
   modules: ModuleStatus[];
-  onSent(message: { id: string; destination: string }): void;
+  onSent(sent: Sent): void;
 }
 
 export function SendForm({ modules, onSent }: SendFormProps): VNode {
@@ -29,7 +18,7 @@ export function SendForm({ modules, onSent }: SendFormProps): VNode {
   const [typed, setTyped] = useState<string>();
   const [result, setResult] = useState<{ text: string; tone: Tone }>();
   const module = modules.find(({ name }) => name === chosen) ?? modules[0];
-  const known = [...new Set(module?.beans.flatMap((bean) => bean.destinations))];
+  const known = [...new Set(module?.beans.flatMap((bean) => bean.destinations.map(({ name }) => name)))];
   const destination = typed ?? known[0] ?? '';
 
   const send = async (): Promise<void> => {
@@ -40,9 +29,10 @@ export function SendForm({ modules, onSent }: SendFormProps): VNode {
         headers: parseHeaders(field('headers')),
         id: field('id').trim() || undefined,
       };
-      const { id, hint } = await post('send', { module: module!.name, destination, ...message });
+      const sent = await post('send', { module: module!.name, destination, ...message });
+      const { id, hint } = sent;
       setResult(hint ? { text: `Sent as ${id}. ${hint}`, tone: 'warn' } : { text: `Sent as ${id}`, tone: 'good' });
-      onSent({ id, destination: destination.trim() });
+      onSent(sent);
     } catch (error) {
       setResult({ text: messageOf(error), tone: 'bad' });
     }

@@ -1,22 +1,25 @@
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
-import type { DeadRow, DeadSelection, ModuleStatus } from '../../contract';
+import { useEffect, useMemo, useState } from 'preact/hooks';
+import type { Changed, DeadRow, DeadSelection, ModuleStatus } from '../../contract';
 import { ActionButton } from '../shared/actions';
-import { post } from '../shared/api';
+import { COUNTED, post } from '../shared/api';
 import { useAttention } from '../shared/attention';
-import { counted, number } from '../shared/format';
+import { counted, dateTime, number } from '../shared/format';
 import { gently, usePoll } from '../shared/poll';
+import { offsetIn, refine, type Params } from '../shared/route';
 import { Pager, Panel, within } from '../shared/widgets';
 import { Causes } from './causes';
-import { Filters, type Filter } from './filters';
+import { Filters, sinceOf, type Filter } from './filters';
 import { Letter } from './letter';
 import { Letters } from './letters';
 import { discarding, replaying } from './questions';
 import { ReplayReport, useReplays } from './replays';
 
-export function DeadLetters({ module: { name: module }, search }: { module: ModuleStatus; search: string }): VNode {
-  const [filter, setFilter] = useState<Filter>({ search: search || undefined });
-  const [offset, setOffset] = useState(0);
+export function DeadLetters({ module: { name: module, deadLetters }, params }: { module: ModuleStatus; params: Params }): VNode {
+  const { q, bean, cause: chosen, last } = params;
+  const filter = useMemo((): Filter => ({ q, bean, cause: chosen, last }), [q, bean, chosen, last]);
+  const offset = offsetIn(params.from);
+  const setOffset = (to: number): void => refine({ from: to > 0 ? String(to) : undefined });
   const [ticked, setTicked] = useState<ReadonlySet<string>>(new Set());
   /** Rows that have been acted on stay where they are, with their results, until the list is asked for again. */
   const [handled, setHandled] = useState<ReadonlyMap<string, 'replayed' | 'discarded'>>(new Map());
@@ -25,14 +28,24 @@ export function DeadLetters({ module: { name: module }, search }: { module: Modu
   const replays = useReplays(module);
 
   // A page comes with the filter that it answers, so that a button never pairs one filter with another's count.
-  const ask = async () => ({ filter, ...(await post('dead-letters/list', { module, ...filter, offset })) });
+  const ask = async () => {
+    const selection = { bean, cause: chosen, search: q, since: sinceOf(filter) };
+    const found = await post('dead-letters/list', { module, ...selection, offset });
+    // Once the letter with this id has gone, the same search would find others.
+    return { ...found, filter, selection: found.byId ? { ...selection, search: undefined, id: q } : selection };
+  };
+  // Their counts and causes take all of them to read, so a long list is read again only on request.
+  const long = deadLetters >= COUNTED;
   const held = attended || ticked.size > 0 || handled.size > 0;
-  const {
-    value: page,
-    error,
-    reload,
-  } = usePoll(ask, [filter, offset], { restMs: gently, holds: ({ total }) => held && total > 0 });
-  useEffect(() => page && setOffset(within(offset, page.total)), [page]);
+  const polled = usePoll(ask, [filter, offset], { restMs: gently, holds: ({ total }) => long || (held && total > 0) });
+  const { value: page, error, at, reload } = polled;
+  useEffect(() => {
+    if (page?.filter === filter && within(offset, page.total) !== offset) setOffset(within(offset, page.total));
+  }, [page]);
+  useEffect(() => {
+    setHandled(new Map());
+    setTicked(new Set());
+  }, [filter]);
 
   const refresh = (): void => {
     setHandled(new Map());
@@ -56,13 +69,17 @@ export function DeadLetters({ module: { name: module }, search }: { module: Modu
   const narrowed = Object.values(page?.filter ?? {}).some((value) => value !== undefined);
   const scope = ticked.size > 0 ? `${number(count)} selected` : `all ${number(count)}${narrowed ? ' matching' : ''}`;
   const changeMany = (verb: 'replay' | 'discard'): Promise<string> =>
-    change(verb, ticked.size > 0 ? { keys: [...ticked] } : { ...page!.filter, until: page!.until }, count).finally(
+    change(verb, ticked.size > 0 ? { keys: [...ticked] } : { ...page!.selection, until: page!.until }, count).finally(
       refresh,
     );
   const narrow = (changes: Filter): void => {
-    setFilter((before) => ({ ...before, ...changes }));
-    setOffset(0);
+    refine({ ...changes, from: undefined });
     refresh();
+  };
+  const corrected = (key: string, replay: Changed): void => {
+    replays.watch(replay);
+    setHandled((before) => new Map(before).set(key, 'replayed'));
+    inspect(undefined);
   };
   const turnTo = (to: number): void => {
     setHandled(new Map());
@@ -74,7 +91,7 @@ export function DeadLetters({ module: { name: module }, search }: { module: Modu
   return (
     <div id="dead-view">
       <Causes page={page} filter={filter} onPick={narrow} attention={attention} />
-      <Panel id="dead" title="Dead letters" error={error} tools={<Filters initial={search} onChange={narrow} />}>
+      <Panel id="dead" title="Dead letters" error={error} tools={<Filters filter={filter} onChange={narrow} />}>
         <div class="toolbar">
           <ActionButton disabled={unready} question={replaying(count, cause)} action={() => changeMany('replay')}>
             Replay {scope}
@@ -88,14 +105,20 @@ export function DeadLetters({ module: { name: module }, search }: { module: Modu
             Discard {scope}
           </ActionButton>
           <button onClick={refresh}>Refresh</button>
-          <small class="holding">{held && !!page?.total && 'The list is holding still.'}</small>
+          <small class="holding">{long && at ? `As read on ${dateTime(at)}.` : held && !!page?.total && 'The list is holding still.'}</small>
           <Pager offset={offset} total={page?.total ?? 0} onMove={turnTo} />
         </div>
+        {page?.selection.search && page.total > 0 && (
+          <p class="note" data-tone="neutral">
+            No dead letter has the id {page.selection.search}. These have that text in their id or reason.
+          </p>
+        )}
         <ReplayReport replays={replays} />
         <div class="scroll" {...attention}>
           {page && (
             <Letters
               letters={page.letters}
+              unsure={!!error}
               none={narrowed ? 'No dead letter matches.' : 'No message has died.'}
               ticked={ticked}
               onTick={setTicked}
@@ -107,7 +130,7 @@ export function DeadLetters({ module: { name: module }, search }: { module: Modu
           )}
         </div>
       </Panel>
-      {inspected && <Letter module={module} letter={inspected} onClose={() => inspect(undefined)} />}
+      {inspected && <Letter module={module} letter={inspected} onReplayed={corrected} onClose={() => inspect(undefined)} />}
     </div>
   );
 }

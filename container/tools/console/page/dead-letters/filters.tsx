@@ -1,35 +1,28 @@
 import type { VNode } from 'preact';
-import { useRef } from 'preact/hooks';
-import type { DeadSelection } from '../../contract';
+import type { Params } from '../shared/route';
+import { Search } from '../shared/widgets';
 
-export type Filter = Pick<DeadSelection, 'bean' | 'cause' | 'search' | 'since'>;
+/** As the address has it. */
+export type Filter = Partial<Record<'q' | 'bean' | 'cause' | 'last', string>>;
 
-/** A search reads every dead letter, so it waits for a pause in the typing. */
-const TYPING_MS = 250;
-const PERIODS = { 'the last hour': 3_600_000, 'the last day': 86_400_000, 'the last week': 604_800_000 };
+const PERIODS = new Map([
+  ['hour', 3_600_000],
+  ['day', 86_400_000],
+  ['week', 604_800_000],
+]);
 
-export function Filters({ initial, onChange }: { initial: string; onChange(changes: Filter): void }): VNode {
-  const typing = useRef<number | undefined>(undefined);
-  const search = (text: string): void => {
-    clearTimeout(typing.current);
-    typing.current = setTimeout(() => onChange({ search: text.trim() || undefined }), TYPING_MS);
-  };
+export function sinceOf({ last = '' }: Filter): number | undefined {
+  return PERIODS.has(last) ? Date.now() - PERIODS.get(last)! : undefined;
+}
+
+export function Filters({ filter, onChange }: { filter: Filter; onChange(changes: Params): void }): VNode {
   return (
     <span class="filters">
-      <input
-        type="search"
-        aria-label="Filter dead letters"
-        placeholder="A message id, or text in the reason"
-        defaultValue={initial}
-        onInput={(event) => search(event.currentTarget.value)}
-      />
-      <select
-        aria-label="Died within"
-        onChange={({ currentTarget: { value } }) => onChange({ since: value ? Date.now() - Number(value) : undefined })}
-      >
+      <Search label="Filter dead letters" hint="A message id, or text in the reason" value={filter.q} onSearch={(q) => onChange({ q })} />
+      <select aria-label="Died within" value={filter.last ?? ''} onChange={(event) => onChange({ last: event.currentTarget.value })}>
         <option value="">any time</option>
-        {Object.entries(PERIODS).map(([name, ms]) => (
-          <option value={ms}>{name}</option>
+        {[...PERIODS.keys()].map((name) => (
+          <option value={name}>the last {name}</option>
         ))}
       </select>
     </span>

@@ -1,12 +1,22 @@
 import type { VNode } from 'preact';
-import type { DeadRow } from '../../contract';
+import { useState } from 'preact/hooks';
+import type { Changed, DeadRow } from '../../contract';
 import { read, urlOf } from '../shared/api';
 import { Dialog } from '../shared/dialog';
 import { counted } from '../shared/format';
 import { usePoll } from '../shared/poll';
 import { Content, Time } from '../shared/widgets';
+import { Correction } from './correction';
 
-export function Letter({ module, letter, onClose }: { module: string; letter: DeadRow; onClose(): void }): VNode {
+interface LetterProps {
+  module: string;
+  letter: DeadRow;
+  onReplayed(key: string, replay: Changed): void;
+  onClose(): void;
+}
+
+export function Letter({ module, letter, onReplayed, onClose }: LetterProps): VNode {
+  const [correcting, correct] = useState(false);
   const { key, bean, messageId, diedAt, deliveryCount } = letter;
   const { value: detail, error } = usePoll(() => read('dead-letter', { module, key }), [key]);
   const buttons = (
@@ -30,6 +40,10 @@ export function Letter({ module, letter, onClose }: { module: string; letter: De
           <p class="note" data-tone="warn">
             Only the start of the body is shown. Download it to read the rest.
           </p>
+        )}
+        {detail && !correcting && <button onClick={() => correct(true)}>Correct and replay…</button>}
+        {detail && correcting && (
+          <Correction module={module} letter={key} detail={detail} onReplayed={(replay) => onReplayed(key, replay)} />
         )}
         {detail && <Content {...detail} />}
       </div>

@@ -7,6 +7,7 @@ import { FateBadge } from './replays';
 
 interface LettersProps {
   letters: DeadRow[];
+  unsure: boolean;
   none: string;
   ticked: ReadonlySet<string>;
   onTick(keys: ReadonlySet<string>): void;
@@ -16,7 +17,8 @@ interface LettersProps {
   onChange(verb: 'replay' | 'discard', key: string): Promise<string>;
 }
 
-export function Letters({ letters, none, ticked, onTick, handled, fates, onInspect, onChange }: LettersProps): VNode {
+export function Letters(props: LettersProps): VNode {
+  const { letters, unsure, none, ticked, onTick, handled, fates, onInspect, onChange } = props;
   const gone = (key: string): boolean =>
     handled.get(key) === 'discarded' || (handled.has(key) && fates.get(key)?.state !== 'dead');
   const tick = (label: string, keys: string[]): VNode => (
@@ -82,5 +84,5 @@ export function Letters({ letters, none, ticked, onTick, handled, fates, onInspe
       ),
     },
   ];
-  return <Table rows={letters} columns={columns} keyOf={({ key }) => key} none={none} />;
+  return <Table rows={letters} unsure={unsure} columns={columns} keyOf={({ key }) => key} none={none} />;
 }

@@ -12,6 +12,8 @@ export interface Question {
   text: string;
   /** The label of the button that says yes. */
   verb: string;
+  /** That of the button that says no, where "Cancel" would mislead. */
+  refusal?: string;
   destructive?: boolean;
 }
 
@@ -26,17 +28,17 @@ const ActionContext = createContext<Services | undefined>(undefined);
 
 interface ActionsProps {
   stale: boolean;
-  /** When this changes, what was said of an earlier action no longer holds. */
-  conditions: string;
+  /** Another process has come when this changes, and what the last one said no longer holds. */
+  run: string | undefined;
   onChange(): void;
   children: ComponentChildren;
 }
 
 /** Asks the questions of the buttons inside it, and reports how their actions ended. */
-export function Actions({ stale, conditions, onChange, children }: ActionsProps): VNode {
+export function Actions({ stale, run, onChange, children }: ActionsProps): VNode {
   const [notice, setNotice] = useState<{ text: string; tone: Tone }>();
   const [asked, setAsked] = useState<Question & { answer(yes: boolean): void }>();
-  useEffect(() => setNotice(undefined), [conditions]);
+  useEffect(() => setNotice(undefined), [run]);
   useEffect(() => {
     const timer = notice?.tone === 'good' ? setTimeout(() => setNotice(undefined), 6000) : undefined;
     return () => clearTimeout(timer);
@@ -75,7 +77,7 @@ export function Actions({ stale, conditions, onChange, children }: ActionsProps)
           }}
           buttons={
             <>
-              <button autofocus>Cancel</button>
+              <button autofocus>{asked.refusal ?? 'Cancel'}</button>
               <button value="yes" class={asked.destructive ? 'primary danger' : 'primary'}>
                 {asked.verb}
               </button>

@@ -7,10 +7,12 @@ import type {
   DeadSelection,
   DeliveryRecord,
   Fate,
-  Schedule,
+  GapPage,
+  Page,
+  ScheduledRow,
   Sent,
   Status,
-  Waiting,
+  WaitingRow,
 } from '../../contract';
 
 // For each route, what it is given and what it answers.
@@ -20,12 +22,28 @@ interface Reads {
   chart: [{ guards: boolean }, Chart];
   deliveries: [{ after: number; outcome: string }, DeliveryRecord[]];
   'dead-letter': [{ module: string; key: string }, DeadDetail];
-  waiting: [{ module: string; search: string; offset: number }, Waiting];
-  scheduled: [{ module: string }, Schedule];
+  followed: [{ ticket: number }, DeliveryRecord | null];
   history: [{ id: string; offset?: number }, Conversation];
 }
 
+export interface PageQuery {
+  module: string;
+  search: string | undefined;
+  offset: number;
+}
+
+type TimerChoice = { module: string; bean: string } & Pick<ScheduledRow, 'key' | 'stateKey'>;
+
 interface Posts {
+  gaps: [PageQuery, GapPage];
+  waiting: [PageQuery, Page<WaitingRow>];
+  schedules: [{ module: string }, ScheduledRow[]];
+  timers: [PageQuery, Page<ScheduledRow>];
+  'timers/run': [TimerChoice, object];
+  'timers/cancel': [TimerChoice, object];
+  'sends/cancel': [{ module: string; sendKey: string }, object];
+  replay: [{ module: string; key: string; body?: string; headers?: Record<string, string | null> }, Changed];
+  'acknowledge-loss': [{ module: string }, object];
   pause: [{ module: string; bean: string }, object];
   resume: [{ module: string; bean: string }, object];
   send: [{ module: string; destination: string; body: string; id?: string; headers: Record<string, string> }, Sent];
@@ -38,6 +56,9 @@ interface Posts {
 
 /** How many rows the server gives of a list. */
 export const PAGE_SIZE = 50;
+
+/** Where the server stops counting, and paging. */
+export const COUNTED = 10_000;
 
 export function urlOf(route: string, query: object = {}): string {
   // Not relative to the document, whose URL may hold a password, which fetch refuses.

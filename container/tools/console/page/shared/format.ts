@@ -1,3 +1,5 @@
+import { COUNTED } from './api';
+
 const UNITS: [name: string, ms: number][] = [
   ['d', 86_400_000],
   ['h', 3_600_000],
@@ -7,6 +9,11 @@ const UNITS: [name: string, ms: number][] = [
 
 export function number(value: number): string {
   return value.toLocaleString('en');
+}
+
+/** For a count that the server stops at its limit. */
+export function upTo(count: number): string {
+  return count >= COUNTED ? `${number(count)}+` : number(count);
 }
 
 export function counted(count: number, noun: string): string {
@@ -32,7 +39,7 @@ export function readable(reason: string): string {
   return reason.replace(/(?<=^deferred for |^It timed out after )(\d+) ms/, (_, ms: string) => duration(Number(ms)));
 }
 
-const TIME = { day: 'numeric', month: 'short', hour: '2-digit', minute: '2-digit', second: '2-digit' } as const;
+const TIME = { day: 'numeric', month: 'short', hour: '2-digit', minute: '2-digit', second: '2-digit', timeZoneName: 'short' } as const;
 const THIS_YEAR = new Intl.DateTimeFormat('en-GB', TIME);
 const ANY_YEAR = new Intl.DateTimeFormat('en-GB', { ...TIME, year: 'numeric' });
 
@@ -46,4 +53,15 @@ export function range({ from, to }: { from: number; to: number }): string {
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
+}
+
+export function parseHeaders(text: string): Record<string, string> {
+  const lines = text.split('\n').filter((line) => line.trim());
+  return Object.fromEntries(
+    lines.map((line) => {
+      const [, name, value] = /^([^=:]+)[=:](.*)$/.exec(line) ?? [];
+      if (name === undefined) throw new Error(`Write the header "${line}" as NAME=VALUE`);
+      return [name.trim(), value!.trim()];
+    }),
+  );
 }

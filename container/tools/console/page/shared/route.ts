@@ -1,23 +1,36 @@
 import { useEffect, useState } from 'preact/hooks';
 
-const VIEWS = ['activity', 'dead', 'waiting', 'scheduled', 'history'] as const;
+const VIEWS = ['activity', 'containers', 'dead', 'waiting', 'scheduled', 'history'] as const;
 
-/** Kept in the address, so that a view or a search can be bookmarked and passed on. */
+/** `q` is what is searched for. A view may have others. */
+export type Params = Partial<Record<string, string>>;
+
+/** Kept in the address, so that a view with its filters outlasts Back and a reload, and can be passed on. */
 export interface Route {
   view: (typeof VIEWS)[number];
-  query: string;
-  module: string;
+  params: Params;
 }
 
-export function linkTo(view: Route['view'], query = '', module = currentRoute().module): string {
-  const search = new URLSearchParams({ ...(query && { q: query }), ...(module && { module }) }).toString();
+export function linkTo(view: Route['view'], params: Params = {}): string {
+  const given = Object.entries({ module: currentRoute().params.module, ...params });
+  const search = new URLSearchParams(given.filter((entry): entry is [string, string] => Boolean(entry[1]))).toString();
   return `#${view}${search && `?${search}`}`;
+}
+
+/** Changes the present view's parameters, without adding a step for Back to take. */
+export function refine(changes: Params): void {
+  const { view, params } = currentRoute();
+  location.replace(linkTo(view, { ...params, ...changes }));
+}
+
+export function offsetIn(parameter: string | undefined): number {
+  return Math.max(Math.trunc(Number(parameter)) || 0, 0);
 }
 
 function currentRoute(): Route {
   const [name, search] = location.hash.slice(1).split('?');
-  const { q: query = '', module = '' } = Object.fromEntries(new URLSearchParams(search));
-  return { view: VIEWS.find((view) => view === name) ?? 'activity', query, module };
+  const view = VIEWS.find((each) => each === name) ?? 'activity';
+  return { view, params: Object.fromEntries(new URLSearchParams(search)) };
 }
 
 export function useRoute(): Route {

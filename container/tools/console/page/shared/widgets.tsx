@@ -1,15 +1,15 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useId } from 'preact/hooks';
+import { useEffect, useId, useRef } from 'preact/hooks';
 import type { Excerpt, Tone } from '../../contract';
-import { PAGE_SIZE } from './api';
+import { COUNTED, PAGE_SIZE } from './api';
 import { counted, dateTime, number } from './format';
 import { linkTo } from './route';
 
 const TONES: Partial<Record<Tone, string[]>> = {
-  good: ['committed', 'acknowledged', 'up'],
-  warn: ['rolled-back', 'degraded', 'paused', 'probing', 'isolating', 'reconnecting', 'waiting-for-database'],
-  bad: ['dead-lettered', 'down', 'failing', 'failed'],
-  later: ['deferred', 'parked', 'waiting', 'held'],
+  good: ['committed', 'acknowledged', 'up', 'running'],
+  warn: ['rolled-back', 'degraded', 'outdated', 'silent', 'paused', 'probing', 'isolating', 'reconnecting', 'waiting-for-database'],
+  bad: ['dead-lettered', 'down', 'failing', 'failed', 'gone', 'discarded'],
+  later: ['deferred', 'parked', 'waiting', 'scheduled'],
 };
 
 /** The colour of an outcome or a state. */
@@ -38,7 +38,7 @@ export function Time({ at }: { at: number }): VNode {
 export function MessageLink({ id }: { id: string | null | undefined }): VNode {
   if (!id) return <span class="muted">no id</span>;
   return (
-    <a class="id" href={linkTo('history', id)} title="Show its history">
+    <a class="id" href={linkTo('history', { q: id })} title="Show its history">
       {id}
     </a>
   );
@@ -80,7 +80,10 @@ export interface Column<Row> {
 }
 
 interface TableProps<Row> {
-  rows: Row[];
+  /** Undefined until they have been read. */
+  rows: Row[] | undefined;
+  /** The last try to read them failed, so that there are none is not known. */
+  unsure?: boolean;
   columns: Column<Row>[];
   keyOf?(row: Row): string;
   /** Shown if there are no rows. */
@@ -88,7 +91,8 @@ interface TableProps<Row> {
 }
 
 /** On a narrow screen each row becomes a card, whose lines are labelled by `data-title`. */
-export function Table<Row>({ rows, columns, keyOf, none }: TableProps<Row>): VNode {
+export function Table<Row>({ rows, unsure, columns, keyOf, none }: TableProps<Row>): VNode {
+  if (!rows?.length && (!rows || unsure)) return <p class="empty">{unsure ? 'Not known.' : 'Reading…'}</p>;
   if (rows.length === 0) return <p class="empty">{none}</p>;
   return (
     <table>
@@ -114,9 +118,17 @@ export function Table<Row>({ rows, columns, keyOf, none }: TableProps<Row>): VNo
   );
 }
 
-export function Pager({ offset, total, onMove }: { offset: number; total: number; onMove(to: number): void }): VNode {
+interface PagerProps {
+  offset: number;
+  /** With `more`, only those up to the end of this page. */
+  total: number;
+  more?: boolean;
+  onMove(to: number): void;
+}
+
+export function Pager({ offset, total, more, onMove }: PagerProps): VNode {
   const step = (label: string, to: number): VNode => {
-    const possible = to >= 0 && to < total;
+    const possible = to >= 0 && (to < total || (more && to <= COUNTED));
     return (
       <button aria-disabled={!possible} onClick={() => possible && onMove(to)}>
         {label}
@@ -124,12 +136,39 @@ export function Pager({ offset, total, onMove }: { offset: number; total: number
     );
   };
   return (
-    <span class="pager" hidden={total <= PAGE_SIZE}>
-      {number(offset + 1)}–{number(Math.min(offset + PAGE_SIZE, total))} of {number(total)}
+    <span class="pager" hidden={total <= PAGE_SIZE && !more}>
+      {number(offset + 1)}–{number(Math.min(offset + PAGE_SIZE, total))} {more ? 'and more' : `of ${number(total)}`}
       {step('Previous', offset - PAGE_SIZE)}
       {step('Next', offset + PAGE_SIZE)}
     </span>
   );
+}
+
+/** A search may read everything that is stored, so it waits for a pause in the typing. */
+const TYPING_MS = 250;
+
+interface SearchProps {
+  label: string;
+  hint: string;
+  value: string | undefined;
+  onSearch(text: string): void;
+}
+
+export function Search({ label, hint, value = '', onSearch }: SearchProps): VNode {
+  const input = useRef<HTMLInputElement>(null);
+  const typing = useRef<number | undefined>(undefined);
+  useEffect(() => {
+    if (typing.current === undefined && input.current!.value.trim() !== value) input.current!.value = value;
+  }, [value]);
+  useEffect(() => () => clearTimeout(typing.current), []);
+  const type = (): void => {
+    clearTimeout(typing.current);
+    typing.current = setTimeout(() => {
+      typing.current = undefined;
+      onSearch(input.current!.value.trim());
+    }, TYPING_MS);
+  };
+  return <input ref={input} type="search" aria-label={label} placeholder={hint} onInput={type} />;
 }
 
 /** The offset of the last page, if the list has shrunk to end before `offset`. */

@@ -1,38 +1,26 @@
 import type { VNode } from 'preact';
-import type { GapRow, Waiting } from '../../contract';
+import type { GapRow, ModuleStatus } from '../../contract';
 import { ActionButton } from '../shared/actions';
 import { post } from '../shared/api';
-import type { Attention } from '../shared/attention';
-import { counted, number, range } from '../shared/format';
-import { Pager, Panel, Table } from '../shared/widgets';
+import { counted, duration, range } from '../shared/format';
+import { usePaged } from '../shared/paged';
+import { linkTo, type Params } from '../shared/route';
+import { Panel, Table, Time } from '../shared/widgets';
 
-interface Query {
-  search: string;
-  offset: number;
-}
-
-interface GapsProps {
-  module: string;
-  found: Waiting | undefined;
-  error: string | undefined;
-  query: Query;
-  onQuery(query: Query): void;
-  onSkipped(): void;
-  attention: Attention;
-}
-
-function Skip({ module, gap, onSkipped }: { module: string; gap: GapRow; onSkipped(): void }): VNode {
-  const first = gap.missing[0]!;
-  const numbers = counted(first.to - first.from + 1, 'number');
+function Skip({ module, gap, onSkipped }: { module: ModuleStatus; gap: GapRow; onSkipped(): void }): VNode {
+  const { bean, key, values, missing } = gap;
+  const numbers = counted(missing.to - missing.from + 1, 'number');
+  const { behindSince, lagMs } = module.beans.find(({ name }) => name === bean)?.pace ?? {};
+  const warning = behindSince ? ` It is ${duration(lagMs!)} behind, so they may still be on the broker.` : '';
   const question = {
-    title: `Skip ${numbers} of ${gap.key}?`,
-    text: `${gap.bean} gives up on ${range(first)}, and delivers the messages that wait behind. This cannot be undone.`,
+    title: `Skip ${numbers} of ${key}?`,
+    text: `${bean} gives up on ${range(missing)} for good, and delivers the messages that wait behind.${warning}`,
     verb: `Skip ${numbers}`,
     destructive: true,
   };
   const skip = async (): Promise<string> => {
-    await post('skip', { module, bean: gap.bean, key: gap.values, ...first }).finally(onSkipped);
-    return `Skipped ${range(first)} of ${gap.key}.`;
+    await post('skip', { module: module.name, bean, key: values, ...missing }).finally(onSkipped);
+    return `Skipped ${range(missing)} of ${key}.`;
   };
   return (
     <ActionButton class="danger" question={question} action={skip}>
@@ -41,41 +29,42 @@ function Skip({ module, gap, onSkipped }: { module: string; gap: GapRow; onSkipp
   );
 }
 
-function missingOf({ missing, ranges }: GapRow): string {
-  return (
-    missing.map(range).join(', ') + (ranges > missing.length ? ` and ${number(ranges - missing.length)} more` : '')
-  );
+function Why({ module, gap: { bean, deadKey, missing } }: { module: ModuleStatus; gap: GapRow }): VNode {
+  if (deadKey) return <a href={linkTo('dead', { q: deadKey })}>Number {missing.from} is a dead letter</a>;
+  const paused = module.beans.find(({ name }) => name === bean)?.paused;
+  return <>{paused ? `${bean} is paused, so it may be on the broker` : 'It has not been received'}</>;
 }
 
-export function Gaps({ module, found, error, query, onQuery, onSkipped, attention }: GapsProps): VNode {
-  const tools = (
-    <span class="filters">
-      <Pager
-        offset={query.offset}
-        total={found?.keysWithGaps ?? 0}
-        onMove={(offset) => onQuery({ ...query, offset })}
-      />
-      <input
-        type="search"
-        aria-label="Filter gaps by key"
-        placeholder="Text in the key"
-        onInput={(event) => onQuery({ search: event.currentTarget.value.trim(), offset: 0 })}
-      />
-    </span>
-  );
+export function Gaps({ module, params }: { module: ModuleStatus; params: Params }): VNode {
+  const { value, error, reload, searching, tools, attention } = usePaged({
+    module: module.name,
+    params,
+    name: 'key',
+    label: 'Filter gaps by key',
+    hint: 'Text in the key',
+    ask: (query) => post('gaps', query),
+  });
   return (
     <Panel id="gaps" title="Gaps" tools={tools} error={error}>
+      {value?.partial && (
+        <p class="note" data-tone="warn">
+          These are the gaps of the messages that have waited longest. A search for a whole key finds any other, and mdb
+          gaps lists all.
+        </p>
+      )}
       <div class="scroll" {...attention}>
         <Table
-          rows={found?.gaps ?? []}
+          rows={value?.rows}
+          unsure={!!error}
           keyOf={({ bean, values }) => JSON.stringify([bean, values])}
-          none={query.search ? 'No key with a gap matches.' : 'No sequence number is missing.'}
+          none={searching ? 'No key with a gap matches.' : 'No sequence number is missing.'}
           columns={[
             { title: 'Key', cell: ({ key }) => <span class="id">{key}</span> },
             { title: 'Bean', cell: ({ bean }) => bean },
-            { title: 'Missing', kind: 'text', cell: missingOf },
-            { title: 'Dead', kind: 'text', cell: ({ dead }) => dead.join(', ') || null },
-            { title: '', kind: 'buttons', cell: (gap) => <Skip module={module} gap={gap} onSkipped={onSkipped} /> },
+            { title: 'First gap', cell: ({ missing }) => range(missing) },
+            { title: 'Since', cell: ({ since }) => <Time at={since} /> },
+            { title: 'Why', kind: 'text', cell: (gap) => <Why module={module} gap={gap} /> },
+            { title: '', kind: 'buttons', cell: (gap) => <Skip module={module} gap={gap} onSkipped={reload} /> },
           ]}
         />
       </div>

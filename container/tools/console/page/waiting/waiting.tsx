@@ -1,44 +1,16 @@
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
-import type { HeldRow, ModuleStatus, WaitingRow } from '../../contract';
-import { read } from '../shared/api';
-import { useAttention } from '../shared/attention';
-import { duration, number, readable, sum } from '../shared/format';
-import { usePoll } from '../shared/poll';
-import { MessageLink, Panel, Table, Time, within } from '../shared/widgets';
+import type { ModuleStatus, WaitingRow } from '../../contract';
+import { post } from '../shared/api';
+import { duration, readable, upTo } from '../shared/format';
+import { usePaged } from '../shared/paged';
+import { linkTo, type Params } from '../shared/route';
+import { MessageLink, Panel, Table, Time } from '../shared/widgets';
 import { Gaps } from './gaps';
 
-function Shown({ count, total }: { count: number; total: number }): VNode | null {
-  return total > count && count > 0 ? (
-    <small>
-      The first {number(count)} of {number(total)}
-    </small>
-  ) : null;
-}
-
-function Held({ module, rows }: { module: ModuleStatus; rows: HeldRow[] }): VNode {
-  const paused = module.beans.filter((bean) => bean.paused).map(({ name }) => name);
-  const total = sum(module.beans, ({ buffered }) => buffered);
-  return (
-    <Panel id="held" title="Held messages" tools={<Shown count={rows.length} total={total} />}>
-      {paused.length > 0 && (
-        <p class="note" data-tone="warn">
-          {paused.join(', ')} {paused.length > 1 ? 'are' : 'is'} paused. A paused bean leaves its messages with the
-          broker.
-        </p>
-      )}
-      <Table
-        rows={rows}
-        none="This container holds no message that it has yet to start."
-        columns={[
-          { title: 'Message', cell: ({ messageId }) => <MessageLink id={messageId} /> },
-          { title: 'Bean', cell: ({ bean }) => bean },
-          { title: 'Received', cell: ({ receivedAt }) => <Time at={receivedAt} /> },
-          { title: 'From', kind: 'text', cell: ({ destination }) => destination },
-        ]}
-      />
-    </Panel>
-  );
+interface ViewProps {
+  module: ModuleStatus;
+  params: Params;
+  now: number;
 }
 
 function Due({ row, now, paused }: { row: WaitingRow; now: number; paused: boolean | undefined }): VNode {
@@ -53,14 +25,26 @@ function Due({ row, now, paused }: { row: WaitingRow; now: number; paused: boole
   );
 }
 
-function Stored({ module, rows, now }: { module: ModuleStatus; rows: WaitingRow[]; now: number }): VNode {
-  const total = sum(module.beans, ({ waiting }) => waiting);
+function Stored({ module, params, now }: ViewProps): VNode {
+  const { value, error, searching, tools } = usePaged({
+    module: module.name,
+    params,
+    name: 'q',
+    label: 'Search waiting messages',
+    hint: 'Text in an id, a key or a reason',
+    ask: (query) => post('waiting', query),
+  });
   const isPaused = (bean: string): boolean | undefined => module.beans.find(({ name }) => name === bean)?.paused;
   return (
-    <Panel id="waiting" title="Waiting messages" tools={<Shown count={rows.length} total={total} />}>
+    <Panel id="waiting" title="Waiting messages" tools={tools} error={error}>
+      <p class="muted">
+        Retries, deferrals and early arrivals. What is still on the broker shows under{' '}
+        <a href={linkTo('containers')}>rate and lag</a>.
+      </p>
       <Table
-        rows={rows}
-        none="No message is waiting to come back."
+        rows={value?.rows}
+        unsure={!!error}
+        none={searching ? 'No waiting message matches.' : 'No message is waiting to come back.'}
         columns={[
           { title: 'Message', cell: ({ messageId }) => <MessageLink id={messageId} /> },
           { title: 'Bean', cell: ({ bean }) => bean },
@@ -77,13 +61,14 @@ function Stored({ module, rows, now }: { module: ModuleStatus; rows: WaitingRow[
 
 function Outbox({ module, now }: { module: ModuleStatus; now: number }): VNode {
   return (
-    <Panel id="outbox" title="Outbox">
+    <Panel id="outbox" title="Outbox" error={module.database ? undefined : 'The database is down'}>
       <Table
         rows={module.outbox}
+        unsure={!module.database}
         none="Nothing is due to be sent."
         columns={[
           { title: 'Destination', cell: ({ destination }) => <span class="id">{destination}</span> },
-          { title: 'Unsent', cell: ({ count }) => number(count) },
+          { title: 'Unsent', cell: ({ count }) => upTo(count) },
           { title: 'Lag', kind: 'text', cell: ({ readySince }) => duration(Math.max(now - readySince, 0)) },
         ]}
       />
@@ -91,28 +76,11 @@ function Outbox({ module, now }: { module: ModuleStatus; now: number }): VNode {
   );
 }
 
-export function WaitingView({ module, now }: { module: ModuleStatus; now: number }): VNode {
-  const [query, setQuery] = useState({ search: '', offset: 0 });
-  const [attended, attention] = useAttention();
-  const ask = () => read('waiting', { module: module.name, ...query });
-  const { value, error, reload } = usePoll(ask, [query.search, query.offset], {
-    restMs: 1000,
-    holds: ({ gaps }) => attended && gaps.length > 0,
-  });
-  useEffect(() => value && setQuery({ ...query, offset: within(query.offset, value.keysWithGaps) }), [value]);
+export function WaitingView({ module, params, now }: ViewProps): VNode {
   return (
     <div class="sheet scroll">
-      <Gaps
-        module={module.name}
-        found={value}
-        error={error}
-        query={query}
-        onQuery={setQuery}
-        onSkipped={reload}
-        attention={attention}
-      />
-      <Held module={module} rows={value?.held ?? []} />
-      <Stored module={module} rows={value?.waiting ?? []} now={now} />
+      <Gaps module={module} params={params} />
+      <Stored module={module} params={params} now={now} />
       <Outbox module={module} now={now} />
     </div>
   );
