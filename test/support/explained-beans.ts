@@ -92,13 +92,27 @@ export const EXPLAINED = {
     tone: 'bad',
   },
   commitsBesideAnAudit: {
-    bean: { module: (_, ctx) => ctx.lookup('Audit').record().then(() => write(ctx)).then(() => {}) },
+    bean: {
+      module: (_, ctx) =>
+        ctx
+          .lookup('Audit')
+          .record()
+          .then(() => write(ctx))
+          .then(() => {}),
+    },
     rows: ['audit', 'listener'],
     why: /Its own transaction committed, with the receipt. A separate transaction in Audit.record committed, and that work stays. The/,
     tone: 'good',
   },
   commitsAfterAnUndoneAudit: {
-    bean: { module: (_, ctx) => ctx.lookup('Audit').withdraw().then(() => write(ctx)).then(() => {}) },
+    bean: {
+      module: (_, ctx) =>
+        ctx
+          .lookup('Audit')
+          .withdraw()
+          .then(() => write(ctx))
+          .then(() => {}),
+    },
     rows: ['listener'],
     why: /Its own transaction committed, with the receipt. A separate transaction in Audit.withdraw rolled back, so that work was undone. The/,
     tone: 'warn',
@@ -124,7 +138,11 @@ export const EXPLAINED = {
   handlesAfterAnAudit: {
     bean: {
       module: {
-        onMessage: (_, ctx) => ctx.lookup('Audit').record().then(() => writeAndThrow(_, ctx)),
+        onMessage: (_, ctx) =>
+          ctx
+            .lookup('Audit')
+            .record()
+            .then(() => writeAndThrow(_, ctx)),
         onException: (_error, _message, ctx) => undoSavepoint(ctx).then(() => write(ctx, 'handler')),
       },
     },

@@ -30,7 +30,8 @@ export async function relatedProcesses(
     ];
     for (const key of listener ? new Map(keys.map((each) => [each.id, each])).values() : []) {
       const process = await store.processes(listener!.id).read(key);
-      if (process.state !== undefined || process.completedAt !== undefined) found.push({ ...process, bean: name, key: key.fields });
+      if (process.state !== undefined || process.completedAt !== undefined)
+        found.push({ ...process, bean: name, key: key.fields });
     }
   }
   return found;

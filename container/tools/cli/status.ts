@@ -115,7 +115,9 @@ async function status(file: string | undefined, flags: DescriptorFlag & { json?:
     print(`STRANDED: ${printable(problem)}.\n  ${printable(remedy)}.\n`);
   for (const { problem, remedy } of found.holdUps) print(`HELD UP: ${printable(problem)}.\n  ${printable(remedy)}.\n`);
   if (found.lostCommits)
-    print(`LOST COMMITS: ${describeLoss(found.lostCommits)}.\n  Run \`mdb lost-commits --acknowledge\` when you have dealt with that.\n`);
+    print(
+      `LOST COMMITS: ${describeLoss(found.lostCommits)}.\n  Run \`mdb lost-commits --acknowledge\` when you have dealt with that.\n`,
+    );
   if (found.outbox.length === 0) return print('Nothing is due in the outbox.');
   printTable(
     ['OUTBOX', 'UNSENT', 'LAG'],

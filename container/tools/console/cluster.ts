@@ -92,7 +92,10 @@ export class Cluster {
     }
     const lagOf = (some: Sample[]): number | null => greatest(some.map(({ beans }) => beans.get(bean)?.lagMs ?? null));
     return {
-      perSecond: rateOf(samples.filter(({ at }) => at > latest.at - RECENT_MS), bean),
+      perSecond: rateOf(
+        samples.filter(({ at }) => at > latest.at - RECENT_MS),
+        bean,
+      ),
       lagMs: lagOf([latest]),
       behindSince: this.behindSince.get(bean),
       spanMs,

@@ -73,7 +73,8 @@ export class RecentDeliveries {
         const record = this.record(module, delivery, underWay.get(delivery)!);
         (record.reason === undefined && record.caveat === undefined ? this.smooth : this.troubled).add(record);
         for (const sent of this.following.values()) {
-          const isSent = ({ headers, destination }: Message): boolean => headers[ID_HEADER] === sent.id && destination === sent.destination;
+          const isSent = ({ headers, destination }: Message): boolean =>
+            headers[ID_HEADER] === sent.id && destination === sent.destination;
           if (delivery.messages.some(isSent)) sent.latest = record;
         }
       },

@@ -47,6 +47,14 @@ function probeRoutes(monitor: Monitor): Routes {
 }
 
 export function routesOf(monitor: Monitor): Map<string, Route> {
-  const groups = [pageRoutes, probeRoutes, activityRoutes, deadLetterRoutes, waitingRoutes, scheduledRoutes, historyRoutes];
+  const groups = [
+    pageRoutes,
+    probeRoutes,
+    activityRoutes,
+    deadLetterRoutes,
+    waitingRoutes,
+    scheduledRoutes,
+    historyRoutes,
+  ];
   return new Map(groups.flatMap((group) => Object.entries(group(monitor))));
 }

@@ -76,11 +76,14 @@ export async function openConsole(
   }
   const monitor = new Monitor(current, log);
   const routes = routesOf(monitor);
-  const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS, maxHeaderSize: MAX_HEADER_BYTES }, (request, response) => {
-    void answer(request, routes, policy)
-      .catch((error: unknown) => failure(error, log))
-      .then((reply) => respond(response, reply));
-  });
+  const server = createServer(
+    { requestTimeout: REQUEST_TIMEOUT_MS, maxHeaderSize: MAX_HEADER_BYTES },
+    (request, response) => {
+      void answer(request, routes, policy)
+        .catch((error: unknown) => failure(error, log))
+        .then((reply) => respond(response, reply));
+    },
+  );
   server.maxConnections = MAX_CONNECTIONS;
   const shownHost = isIPv6(host) ? `[${host}]` : host;
   await once(server.listen(port, host), 'listening').catch((cause: unknown) => {

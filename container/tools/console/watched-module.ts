@@ -40,9 +40,15 @@ async function readLists(container: Container) {
   const { surveys } = await readCounts(container);
   const dead = await container.operations.dead.list({}, { limit: LISTED });
   return {
-    gaps: await gapRows(surveys.flatMap(({ keys, stalled }) => stalled.map((line) => ({ keys, line }))).slice(0, LISTED)),
+    gaps: await gapRows(
+      surveys.flatMap(({ keys, stalled }) => stalled.map((line) => ({ keys, line }))).slice(0, LISTED),
+    ),
     waiting: waitingRows(await container.operations.waiting(LISTED)),
-    dead: dead.map(({ key, messageId, reason }) => ({ key, messageId: clipId(messageId), reason: clipError(reason, 300) })),
+    dead: dead.map(({ key, messageId, reason }) => ({
+      key,
+      messageId: clipId(messageId),
+      reason: clipError(reason, 300),
+    })),
   };
 }
 

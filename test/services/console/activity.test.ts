@@ -121,12 +121,21 @@ test('a list of steps that is cut pairs no transaction with the end of another',
 
 test("in lesson 4, a transfer to no account says that the bank's transaction rolled back", async () => {
   const directory = join(stage.directory, 'lesson');
-  cpSync(join(__dirname, '../../../examples/session-bean'), directory, { recursive: true, filter: (path) => !/\.mdb$|\.db/.test(path) });
-  const lesson = await startShop({ directory, env: { BROKER_URL: 'embedded://127.0.0.1:0', DATABASE_URL: 'sqlite:lesson.db' } });
+  cpSync(join(__dirname, '../../../examples/session-bean'), directory, {
+    recursive: true,
+    filter: (path) => !/\.mdb$|\.db/.test(path),
+  });
+  const lesson = await startShop({
+    directory,
+    env: { BROKER_URL: 'embedded://127.0.0.1:0', DATABASE_URL: 'sqlite:lesson.db' },
+  });
   await visit(lesson.url);
   await page.getByLabel('Body').fill('{ "from": "ada", "to": "nobody", "amount": 1 }');
   await button('Send').click();
-  await shown('.why[data-tone=warn]', /Its own transaction committed.*A separate transaction in Bank.transfer rolled back/);
+  await shown(
+    '.why[data-tone=warn]',
+    /Its own transaction committed.*A separate transaction in Bank.transfer rolled back/,
+  );
   await shown('#detail .headline', 'committed, partly undone');
 });
 

@@ -53,7 +53,10 @@ test('a search shows what is still to come, what was discarded, and what the his
     },
     onTimeout() {},
   };
-  const { app, open } = await deployWatched({ module, dispatch: { by: 'body.type', methods: { Placed: 'placed' } }, state: { key: 'body.cart' } }, others());
+  const { app, open } = await deployWatched(
+    { module, dispatch: { by: 'body.type', methods: { Placed: 'placed' } }, state: { key: 'body.cart' } },
+    others(),
+  );
   await sendEach(app, { 'order-1': { type: 'Placed', cart: 'cart-9' } });
   await stage.untilDead(app);
   await app.deadLetters.purge('charge-1');

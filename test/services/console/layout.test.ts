@@ -74,7 +74,8 @@ test('on a phone, a chosen delivery comes into view from its top', async () => {
   await open('', { viewport: { width: 390, height: 844 } });
   await (await shown('.delivery', 'order-1')).click();
   await shown('#detail .headline', 'order-1');
-  for (const part of ['#detail .why', '#detail .path']) expect([part, await page.evaluate(inView, part)]).toEqual([part, true]);
+  for (const part of ['#detail .why', '#detail .path'])
+    expect([part, await page.evaluate(inView, part)]).toEqual([part, true]);
 
   await page.setViewportSize({ width: 1280, height: 720 });
   await page.$eval('#detail', (detail) => (detail.scrollTop = 300));
@@ -89,7 +90,9 @@ function leastContrast() {
   const luminance = (colour) => {
     pixel.fillStyle = colour;
     pixel.fillRect(0, 0, 1, 1);
-    const [red, green, blue] = [...pixel.getImageData(0, 0, 1, 1).data].map((byte) => ((byte / 255 + 0.055) / 1.055) ** 2.4);
+    const [red, green, blue] = [...pixel.getImageData(0, 0, 1, 1).data].map(
+      (byte) => ((byte / 255 + 0.055) / 1.055) ** 2.4,
+    );
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
   };
   const badge = document.querySelector<HTMLElement>('.badge');

@@ -28,7 +28,11 @@ test.each(['down', 'stall'])('scrapes and the page outlast a PostgreSQL outage (
 test('with the database cut, no list claims to be empty, and the error of a replay stays', async () => {
   const proxy = await TcpProxy.start(stage.datasource);
   stage.defer(() => proxy.close());
-  const { app, open } = await deployWatched({ module: (_, ctx) => ctx.deadLetter('No') }, {}, { datasource: proxy.url });
+  const { app, open } = await deployWatched(
+    { module: (_, ctx) => ctx.deadLetter('No') },
+    {},
+    { datasource: proxy.url },
+  );
   await sendEach(app, { a: 'a' });
   await open('dead');
   await shown('#dead tbody tr', 'No');

@@ -5,7 +5,10 @@ import { answer, button, deployWatched, page, sendEach, shown, untilCount } from
 const ordering = { key: 'body.account', sequence: 'body.number' };
 
 test('a gap is not skipped while its bean is paused, since the missing messages may be waiting', async () => {
-  const { app, open } = await deployWatched({ module: (message, ctx) => effect(ctx, message.id).then(() => {}), ordering });
+  const { app, open } = await deployWatched({
+    module: (message, ctx) => effect(ctx, message.id).then(() => {}),
+    ordering,
+  });
   await sendEach(app, { third: { account: 'A', number: 3 } });
   await open('waiting');
   await shown('#gaps tr', /1–2.*It has not been received/);

@@ -65,16 +65,22 @@ export function activityRoutes(monitor: Monitor): Routes {
     '/api/followed': get((_, query) => json(monitor.recent.followed(Number(query.get('ticket'))) ?? null)),
     '/api/pause': action(monitor, ofBean, (container, { bean }) => applicationOf(() => container).pause(bean)),
     '/api/resume': action(monitor, ofBean, (container, { bean }) => applicationOf(() => container).resume(bean)),
-    '/api/acknowledge-loss': action(monitor, ofModule, (container) => applicationOf(() => container).acknowledgeLostCommits()),
-    '/api/send': action(monitor, ofMessage, async (container, { destination, body, id = randomUUID(), headers }): Promise<Sent> => {
-      const resolved = container.runtime.composer.resolve(destination);
-      const ticket = monitor.recent.follow(id, resolved);
-      const options = { id, headers: { 'content-type': contentTypeOf(Buffer.from(body)), ...headers } };
-      return {
-        id: await applicationOf(() => container).send(destination, body, options),
-        hint: hintFor(resolved, monitor.containers),
-        ticket,
-      };
-    }),
+    '/api/acknowledge-loss': action(monitor, ofModule, (container) =>
+      applicationOf(() => container).acknowledgeLostCommits(),
+    ),
+    '/api/send': action(
+      monitor,
+      ofMessage,
+      async (container, { destination, body, id = randomUUID(), headers }): Promise<Sent> => {
+        const resolved = container.runtime.composer.resolve(destination);
+        const ticket = monitor.recent.follow(id, resolved);
+        const options = { id, headers: { 'content-type': contentTypeOf(Buffer.from(body)), ...headers } };
+        return {
+          id: await applicationOf(() => container).send(destination, body, options),
+          hint: hintFor(resolved, monitor.containers),
+          ticket,
+        };
+      },
+    ),
   };
 }

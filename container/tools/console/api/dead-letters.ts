@@ -140,6 +140,8 @@ export function deadLetterRoutes(monitor: Monitor): Routes {
     '/api/dead-letters/discard': action(monitor, ofChange, async (container, input) =>
       discard(container, await agreed(container, input)),
     ),
-    '/api/replay': action(monitor, ofCorrection, (container, { key, body, headers }) => replay(container, { id: key }, { body, headers })),
+    '/api/replay': action(monitor, ofCorrection, (container, { key, body, headers }) =>
+      replay(container, { id: key }, { body, headers }),
+    ),
   };
 }

@@ -82,7 +82,11 @@ export function historyRoutes(monitor: Monitor): Routes {
         nodes: tree.slice(offset, offset + LISTED).map(nodeOf),
         offset,
         total: tree.length,
-        kept: monitor.containers.map(({ model: { name, history, retentionMs } }) => ({ module: name, history, retentionMs })),
+        kept: monitor.containers.map(({ model: { name, history, retentionMs } }) => ({
+          module: name,
+          history,
+          retentionMs,
+        })),
         cut: found.some(({ length }) => length >= MAX_HISTORY_ENTRIES),
       } satisfies Conversation);
     }),

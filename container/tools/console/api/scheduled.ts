@@ -26,15 +26,26 @@ export function scheduledRoutes(monitor: Monitor): Routes {
       container.wake();
     });
   return {
-    '/api/schedules': question(monitor, ofModule, async ({ operations }) => (await operations.scheduled.schedules()).map(rowOf)),
-    '/api/timers': question(monitor, ofPage, async ({ operations }, { search, offset }): Promise<Page<ScheduledRow>> => {
-      const { rows, more } = pageOf(await operations.scheduled.timersAndSends(offset + LISTED + 1, search), offset);
-      return { rows: rows.map(rowOf), more };
-    }),
+    '/api/schedules': question(monitor, ofModule, async ({ operations }) =>
+      (await operations.scheduled.schedules()).map(rowOf),
+    ),
+    '/api/timers': question(
+      monitor,
+      ofPage,
+      async ({ operations }, { search, offset }): Promise<Page<ScheduledRow>> => {
+        const { rows, more } = pageOf(await operations.scheduled.timersAndSends(offset + LISTED + 1, search), offset);
+        return { rows: rows.map(rowOf), more };
+      },
+    ),
     '/api/timers/run': change('run'),
     '/api/timers/cancel': change('cancel'),
-    '/api/sends/cancel': action(monitor, ofModule.extend({ sendKey: z.string().regex(/^send-\d{1,15}$/) }), async ({ operations }, { sendKey }) => {
-      if ((await operations.store.outbox.discard([{ key: sendKey }])) === 0) throw new Refusal(404, 'That message has already left, or been cancelled');
-    }),
+    '/api/sends/cancel': action(
+      monitor,
+      ofModule.extend({ sendKey: z.string().regex(/^send-\d{1,15}$/) }),
+      async ({ operations }, { sendKey }) => {
+        if ((await operations.store.outbox.discard([{ key: sendKey }])) === 0)
+          throw new Refusal(404, 'That message has already left, or been cancelled');
+      },
+    ),
   };
 }

@@ -53,7 +53,10 @@ async function gaps(monitor: Monitor, container: Container, input: z.infer<typeo
   return { rows, more: stalls.length > offset + LISTED, partial: surveys.some(({ partial }) => partial) };
 }
 
-async function waiting({ operations }: Container, { search, offset }: z.infer<typeof ofPage>): Promise<Page<WaitingRow>> {
+async function waiting(
+  { operations }: Container,
+  { search, offset }: z.infer<typeof ofPage>,
+): Promise<Page<WaitingRow>> {
   const { rows, more } = pageOf(await operations.waiting(offset + LISTED + 1, search), offset);
   return { rows: waitingRows(rows), more };
 }

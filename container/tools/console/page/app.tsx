@@ -15,7 +15,15 @@ import { WaitingView } from './waiting/waiting';
 /** The server gives its database a second at most, so a longer silence is the process's own. */
 const PATIENCE_MS = 2500;
 
-function View({ route: { view, params }, module, now }: { route: Route; module: ModuleStatus; now: number }): VNode | null {
+function View({
+  route: { view, params },
+  module,
+  now,
+}: {
+  route: Route;
+  module: ModuleStatus;
+  now: number;
+}): VNode | null {
   if (view === 'containers') return <Containers module={module} />;
   if (view === 'dead') return <DeadLetters module={module} params={params} />;
   if (view === 'waiting') return <WaitingView module={module} params={params} now={now} />;

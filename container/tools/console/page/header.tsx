@@ -32,14 +32,24 @@ const TABS: Partial<Record<Route['view'], [name: string, badges: (modules: Modul
     (modules) => {
       const containers = modules.flatMap((module) => module.containers);
       const running = containers.filter(({ state }) => state === 'running').length;
-      const lagMs = Math.max(0, ...modules.flatMap(({ beans }) => beans.map(({ pace }) => (pace?.behindSince ? pace.lagMs! : 0))));
+      const lagMs = Math.max(
+        0,
+        ...modules.flatMap(({ beans }) => beans.map(({ pace }) => (pace?.behindSince ? pace.lagMs! : 0))),
+      );
       return [
         ...badge(containers.length > modules.length ? running : 0, 'neutral', `${running} running`),
         ...badge(lagMs, 'warn', `${duration(lagMs)} behind`),
       ];
     },
   ],
-  dead: ['Dead letters', (modules) => badge(sum(modules, ({ deadLetters }) => deadLetters), 'bad')],
+  dead: [
+    'Dead letters',
+    (modules) =>
+      badge(
+        sum(modules, ({ deadLetters }) => deadLetters),
+        'bad',
+      ),
+  ],
   waiting: [
     'Waiting',
     (modules) => {
@@ -47,7 +57,10 @@ const TABS: Partial<Record<Route['view'], [name: string, badges: (modules: Modul
       const more = modules.some(({ moreGaps }) => moreGaps);
       const unsent = sum(modules, ({ outbox }) => sum(outbox, ({ count }) => count));
       return [
-        ...badge(sum(modules, ({ beans }) => sum(beans, ({ waiting }) => waiting)), 'later'),
+        ...badge(
+          sum(modules, ({ beans }) => sum(beans, ({ waiting }) => waiting)),
+          'later',
+        ),
         ...badge(gaps, 'warn', more ? `${number(gaps)}+ gaps` : counted(gaps, 'gap')),
         ...badge(unsent, 'neutral', `${upTo(unsent)} unsent`),
       ];
@@ -65,7 +78,15 @@ function badgesOf(view: Route['view'], modules: ModuleStatus[]): VNode[] {
 }
 
 /** Says which module has how much of what the header counts for all. */
-export function Modules({ view, modules, shown }: { view: Route['view']; modules: ModuleStatus[]; shown: string }): VNode | null {
+export function Modules({
+  view,
+  modules,
+  shown,
+}: {
+  view: Route['view'];
+  modules: ModuleStatus[];
+  shown: string;
+}): VNode | null {
   if (modules.length < 2 || !TABS[view]) return null;
   return (
     <nav id="module-tabs" aria-label="Modules">
@@ -90,13 +111,15 @@ export function Header({ route, status, stale, module }: HeaderProps): VNode {
   const current = (view: Route['view']): 'page' | undefined => (route.view === view ? 'page' : undefined);
   // A badge must not lead to an empty list.
   const targetOf = (view: Route['view']): string | undefined =>
-    modules.length > 1 ? ([module!, ...modules].find((each) => badgesOf(view, [each]).length > 0) ?? module!).name : undefined;
+    modules.length > 1
+      ? ([module!, ...modules].find((each) => badgesOf(view, [each]).length > 0) ?? module!).name
+      : undefined;
   return (
     <header>
       {route.view === 'activity' && (
-      <button class="skip" onClick={() => document.querySelector<HTMLElement>('#send input')!.focus()}>
-        Skip to the send form
-      </button>
+        <button class="skip" onClick={() => document.querySelector<HTMLElement>('#send input')!.focus()}>
+          Skip to the send form
+        </button>
       )}
       <h1>
         <img src="icon.svg" alt="" width="20" height="20" /> mdb console

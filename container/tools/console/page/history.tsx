@@ -61,7 +61,10 @@ function Message({ node, sought }: { node: HistoryNode; sought: boolean }): VNod
       {eventCount > events.length && <p class="muted">{counted(eventCount - events.length, 'earlier event')}, then:</p>}
       <ol>
         {events.map((event) => (
-          <Event event={event} messageId={events.findLast(({ bean }) => bean === event.bean) === event ? messageId : null} />
+          <Event
+            event={event}
+            messageId={events.findLast(({ bean }) => bean === event.bean) === event ? messageId : null}
+          />
         ))}
       </ol>
       {content && (
@@ -78,7 +81,14 @@ function Process({ process: { bean, key, state, completedAt } }: { process: Proc
   return (
     <div class="process note" data-tone={completedAt ? 'good' : 'later'}>
       <p>
-        The process <b class="id">{key}</b> of {bean} {completedAt ? <>completed on <Time at={completedAt} />.</> : 'is open, with this state:'}
+        The process <b class="id">{key}</b> of {bean}{' '}
+        {completedAt ? (
+          <>
+            completed on <Time at={completedAt} />.
+          </>
+        ) : (
+          'is open, with this state:'
+        )}
       </p>
       {state && <pre>{state}</pre>}
     </div>
@@ -112,11 +122,13 @@ export function History({ id }: { id: string }): VNode {
   return (
     <div class="sheet scroll">
       <Panel id="history" title={`What happened to ${id}`} tools={pager} error={error}>
-        {value?.processes.map((process) => <Process process={process} />)}
+        {value?.processes.map((process) => (
+          <Process process={process} />
+        ))}
         {value?.total === 0 && (
           <p class="empty">
-            No message or conversation has this id. It may still be with the broker, or have finished longer ago than the module's retention. A search
-            needs the whole id.
+            No message or conversation has this id. It may still be with the broker, or have finished longer ago than
+            the module's retention. A search needs the whole id.
           </p>
         )}
         {value?.cut && (

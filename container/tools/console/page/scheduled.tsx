@@ -25,7 +25,11 @@ function RunNow({ module, row, onChange }: RowProps): VNode {
     await post('timers/run', { module, bean: bean!, key, stateKey }).finally(onChange);
     return `${nameOf(row)} is due now.`;
   };
-  const question = { title: `Run ${nameOf(row)} now?`, text: `${bean} gets it at once. One that repeats also keeps its times.`, verb: 'Run now' };
+  const question = {
+    title: `Run ${nameOf(row)} now?`,
+    text: `${bean} gets it at once. One that repeats also keeps its times.`,
+    verb: 'Run now',
+  };
   return (
     <ActionButton question={question} action={run}>
       Run now
@@ -36,12 +40,22 @@ function RunNow({ module, row, onChange }: RowProps): VNode {
 function Cancel({ module, row, onChange }: RowProps): VNode {
   const { bean, key, stateKey, sendKey } = row;
   const cancel = async (): Promise<string> => {
-    const cancelling = sendKey ? post('sends/cancel', { module, sendKey }) : post('timers/cancel', { module, bean: bean!, key, stateKey });
+    const cancelling = sendKey
+      ? post('sends/cancel', { module, sendKey })
+      : post('timers/cancel', { module, bean: bean!, key, stateKey });
     await cancelling.finally(onChange);
     return `Cancelled ${nameOf(row)}.`;
   };
-  const [text, verb] = sendKey ? ['The message is never sent.', 'Cancel the send'] : ['It never fires.', 'Cancel the timer'];
-  const question = { title: `Cancel ${nameOf(row)}?`, text: `${text} This cannot be undone.`, verb, refusal: 'Keep it', destructive: true };
+  const [text, verb] = sendKey
+    ? ['The message is never sent.', 'Cancel the send']
+    : ['It never fires.', 'Cancel the timer'];
+  const question = {
+    title: `Cancel ${nameOf(row)}?`,
+    text: `${text} This cannot be undone.`,
+    verb,
+    refusal: 'Keep it',
+    destructive: true,
+  };
   return (
     <ActionButton class="danger" question={question} action={cancel}>
       Cancel
@@ -84,7 +98,9 @@ function Schedules({ module, now }: { module: ModuleStatus; now: number }): VNod
       </>
     );
   };
-  const remedy = !!value?.length && <small>These come from the descriptor. To stop one, pause its bean or remove it there.</small>;
+  const remedy = !!value?.length && (
+    <small>These come from the descriptor. To stop one, pause its bean or remove it there.</small>
+  );
   return (
     <Panel id="schedules" title="Schedules" tools={remedy} error={error}>
       <Table
@@ -115,7 +131,9 @@ function Timers({ module, params, now }: { module: string; params: Params; now: 
     ask: (query) => post('timers', query),
   });
   const details = ({ destination, repeats, info, stateKey }: ScheduledRow): string =>
-    [destination && `to ${destination}`, stateKey && `of ${stateKey.join(', ')}`, repeats, info].filter(Boolean).join(' · ');
+    [destination && `to ${destination}`, stateKey && `of ${stateKey.join(', ')}`, repeats, info]
+      .filter(Boolean)
+      .join(' · ');
   const buttons = (row: ScheduledRow): VNode => (
     <>
       {row.kind === 'timer' && <RunNow module={module} row={row} onChange={reload} />}
@@ -131,7 +149,10 @@ function Timers({ module, params, now }: { module: string; params: Params; now: 
           keyOf={({ bean, key, stateKey, sendKey }) => sendKey ?? JSON.stringify([bean, key, stateKey])}
           none={searching ? 'No timer or delayed send matches.' : 'No timer is set, and no send is delayed.'}
           columns={[
-            { title: 'Key', cell: ({ key, sendKey }) => (sendKey ? <MessageLink id={key} /> : <span class="id">{key}</span>) },
+            {
+              title: 'Key',
+              cell: ({ key, sendKey }) => (sendKey ? <MessageLink id={key} /> : <span class="id">{key}</span>),
+            },
             { title: 'Kind', cell: ({ sendKey }) => <Badge tone="later">{sendKey ? 'delayed send' : 'timer'}</Badge> },
             { title: 'Bean', cell: ({ bean }) => bean },
             nextColumn(now),

@@ -69,9 +69,9 @@ export function Activity({ status, hidden }: { status: Status; hidden: boolean }
           records={records}
           shown={shown}
           onPick={(record) => {
- pick(record);
- reveal();
- }}
+            pick(record);
+            reveal();
+          }}
           attention={attention}
           newer={held ? Math.max(status.delivered - (latest.value?.delivered ?? 0), 0) : undefined}
           onFollow={() => follow()}

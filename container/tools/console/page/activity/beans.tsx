@@ -26,10 +26,12 @@ function Bean({ module, bean }: { module: ModuleStatus; bean: BeanStatus }): VNo
         <p class="pace" title="In all containers together">
           <Plot pace={pace} of="rates" />
           <span>{rate(pace.perSecond)}</span>
-          {destinations.length > 0 && (<>
-          <Plot pace={pace} of="lags" />
-          <span data-tone={pace.behindSince && 'warn'}>{lag(bean, pace)}</span>
-          </>)}
+          {destinations.length > 0 && (
+            <>
+              <Plot pace={pace} of="lags" />
+              <span data-tone={pace.behindSince && 'warn'}>{lag(bean, pace)}</span>
+            </>
+          )}
         </p>
       )}
       <p class="counts">

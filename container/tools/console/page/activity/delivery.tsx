@@ -51,7 +51,8 @@ function Detail({
         <Outcome record={record} />
       </p>
       <p class="muted">
-        {destination} → {module}/{bean}{record.method && `.${record.method}`} · delivery {deliveryCount} · <Time at={record.finishedAt} />
+        {destination} → {module}/{bean}
+        {record.method && `.${record.method}`} · delivery {deliveryCount} · <Time at={record.finishedAt} />
       </p>
       <div class="note why" data-tone={record.tone}>
         {reason && <p class="reason">{readable(reason)}</p>}
@@ -114,7 +115,11 @@ export function Delivery({ record, chart, paused, following, awaited, onFollow }
         {record ? (
           <Detail record={record} chart={chart} paused={paused} />
         ) : (
-          <p class="empty">{awaited ? `This process has not finished a delivery of ${awaited} yet. Another container may take it.` : 'Send a message, and its path through the machine shows here.'}</p>
+          <p class="empty">
+            {awaited
+              ? `This process has not finished a delivery of ${awaited} yet. Another container may take it.`
+              : 'Send a message, and its path through the machine shows here.'}
+          </p>
         )}
       </div>
     </Panel>

@@ -149,7 +149,9 @@ export function Machine({ chart, record, guards, onGuards }: MachineProps): VNod
   );
   return (
     <Panel id="machine" title="The delivery machine" tools={toggle}>
-      <div ref={frame} class="scroll">{chart && <Drawing chart={chart} record={record} pointed={pointed} onPoint={point} />}</div>
+      <div ref={frame} class="scroll">
+        {chart && <Drawing chart={chart} record={record} pointed={pointed} onPoint={point} />}
+      </div>
       <div id="state-help">{chart && <Help chart={chart} pointed={pointed} />}</div>
     </Panel>
   );

@@ -20,7 +20,9 @@ export function Correction({ module, letter: key, detail, onReplayed }: Correcti
   const [error, setError] = useState<string>();
   const replay = async (): Promise<void> => {
     try {
-      const given = Object.entries(parseHeaders(headers.current!.value)).map(([name, value]) => [name, value || null] as const);
+      const given = Object.entries(parseHeaders(headers.current!.value)).map(
+        ([name, value]) => [name, value || null] as const,
+      );
       onReplayed(await post('replay', { module, key, body, headers: Object.fromEntries(given) }));
     } catch (failure) {
       setError(messageOf(failure));
@@ -29,11 +31,21 @@ export function Correction({ module, letter: key, detail, onReplayed }: Correcti
   return (
     <form id="correction">
       {detail.encoding === 'utf8' && !detail.cut ? (
-        <textarea rows={8} aria-label="Corrected body" defaultValue={detail.body} onInput={(event) => setBody(event.currentTarget.value)} />
+        <textarea
+          rows={8}
+          aria-label="Corrected body"
+          defaultValue={detail.body}
+          onInput={(event) => setBody(event.currentTarget.value)}
+        />
       ) : (
         <p class="muted">This body cannot be edited here. Download it, and use mdb dead replay {key} --file PATH.</p>
       )}
-      <textarea ref={headers} rows={2} aria-label="Headers to change" placeholder="Headers to change: NAME=VALUE lines. NAME= removes one" />
+      <textarea
+        ref={headers}
+        rows={2}
+        aria-label="Headers to change"
+        placeholder="Headers to change: NAME=VALUE lines. NAME= removes one"
+      />
       <ActionButton class="primary" submits action={replay}>
         Replay with these changes
       </ActionButton>

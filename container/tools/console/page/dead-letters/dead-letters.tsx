@@ -15,7 +15,13 @@ import { Letters } from './letters';
 import { discarding, replaying } from './questions';
 import { ReplayReport, useReplays } from './replays';
 
-export function DeadLetters({ module: { name: module, deadLetters }, params }: { module: ModuleStatus; params: Params }): VNode {
+export function DeadLetters({
+  module: { name: module, deadLetters },
+  params,
+}: {
+  module: ModuleStatus;
+  params: Params;
+}): VNode {
   const { q, bean, cause: chosen, last } = params;
   const filter = useMemo((): Filter => ({ q, bean, cause: chosen, last }), [q, bean, chosen, last]);
   const offset = offsetIn(params.from);
@@ -105,7 +111,9 @@ export function DeadLetters({ module: { name: module, deadLetters }, params }: {
             Discard {scope}
           </ActionButton>
           <button onClick={refresh}>Refresh</button>
-          <small class="holding">{long && at ? `As read on ${dateTime(at)}.` : held && !!page?.total && 'The list is holding still.'}</small>
+          <small class="holding">
+            {long && at ? `As read on ${dateTime(at)}.` : held && !!page?.total && 'The list is holding still.'}
+          </small>
           <Pager offset={offset} total={page?.total ?? 0} onMove={turnTo} />
         </div>
         {page?.selection.search && page.total > 0 && (
@@ -130,7 +138,9 @@ export function DeadLetters({ module: { name: module, deadLetters }, params }: {
           )}
         </div>
       </Panel>
-      {inspected && <Letter module={module} letter={inspected} onReplayed={corrected} onClose={() => inspect(undefined)} />}
+      {inspected && (
+        <Letter module={module} letter={inspected} onReplayed={corrected} onClose={() => inspect(undefined)} />
+      )}
     </div>
   );
 }

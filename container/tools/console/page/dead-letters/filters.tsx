@@ -18,8 +18,17 @@ export function sinceOf({ last = '' }: Filter): number | undefined {
 export function Filters({ filter, onChange }: { filter: Filter; onChange(changes: Params): void }): VNode {
   return (
     <span class="filters">
-      <Search label="Filter dead letters" hint="A message id, or text in the reason" value={filter.q} onSearch={(q) => onChange({ q })} />
-      <select aria-label="Died within" value={filter.last ?? ''} onChange={(event) => onChange({ last: event.currentTarget.value })}>
+      <Search
+        label="Filter dead letters"
+        hint="A message id, or text in the reason"
+        value={filter.q}
+        onSearch={(q) => onChange({ q })}
+      />
+      <select
+        aria-label="Died within"
+        value={filter.last ?? ''}
+        onChange={(event) => onChange({ last: event.currentTarget.value })}
+      >
         <option value="">any time</option>
         {[...PERIODS.keys()].map((name) => (
           <option value={name}>the last {name}</option>

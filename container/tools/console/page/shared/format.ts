@@ -39,7 +39,14 @@ export function readable(reason: string): string {
   return reason.replace(/(?<=^deferred for |^It timed out after )(\d+) ms/, (_, ms: string) => duration(Number(ms)));
 }
 
-const TIME = { day: 'numeric', month: 'short', hour: '2-digit', minute: '2-digit', second: '2-digit', timeZoneName: 'short' } as const;
+const TIME = {
+  day: 'numeric',
+  month: 'short',
+  hour: '2-digit',
+  minute: '2-digit',
+  second: '2-digit',
+  timeZoneName: 'short',
+} as const;
 const THIS_YEAR = new Intl.DateTimeFormat('en-GB', TIME);
 const ANY_YEAR = new Intl.DateTimeFormat('en-GB', { ...TIME, year: 'numeric' });
 

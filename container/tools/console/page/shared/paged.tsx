@@ -39,8 +39,15 @@ export function usePaged<T extends Page<unknown>>({ module, params, name, label,
   }, [value]);
   const tools = (
     <span class="filters">
-      {value && <Pager offset={value.offset} total={value.offset + value.rows.length} more={value.more} onMove={move} />}
-      <Search label={label} hint={hint} value={search} onSearch={(text) => refine({ [name]: text, [from]: undefined })} />
+      {value && (
+        <Pager offset={value.offset} total={value.offset + value.rows.length} more={value.more} onMove={move} />
+      )}
+      <Search
+        label={label}
+        hint={hint}
+        value={search}
+        onSearch={(text) => refine({ [name]: text, [from]: undefined })}
+      />
       {search && <button onClick={reload}>Search again</button>}
     </span>
   );

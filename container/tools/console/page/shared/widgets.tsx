@@ -7,7 +7,17 @@ import { linkTo } from './route';
 
 const TONES: Partial<Record<Tone, string[]>> = {
   good: ['committed', 'acknowledged', 'up', 'running'],
-  warn: ['rolled-back', 'degraded', 'outdated', 'silent', 'paused', 'probing', 'isolating', 'reconnecting', 'waiting-for-database'],
+  warn: [
+    'rolled-back',
+    'degraded',
+    'outdated',
+    'silent',
+    'paused',
+    'probing',
+    'isolating',
+    'reconnecting',
+    'waiting-for-database',
+  ],
   bad: ['dead-lettered', 'down', 'failing', 'failed', 'gone', 'discarded'],
   later: ['deferred', 'parked', 'waiting', 'scheduled'],
 };
