@@ -195,6 +195,8 @@ export interface Sequences {
   wakeOverdue(runner: Runner, lines: { line: string; from: number }[]): Promise<boolean>;
   /** All of them, at a cost that grows with the messages that wait. */
   gaps(): Promise<Omit<R.Gap, 'bean'>[]>;
+  /** How many ranges `gaps` would give. */
+  countGaps(): Promise<number>;
   /** The lines of one page of the messages in a state. `last` is what the next page comes `after`, if there is one. */
   linesOf(
     state: 'waiting' | 'dead',

@@ -41,8 +41,8 @@ function holdUpOf(bean: string, { fields: key, next, deadKey, since }: StalledLi
 }
 
 /**
- * Finds one bean's keys that are held up, at a fixed cost for each look. It reads the newest dead letters and the oldest
- * waiting messages every time, and one further page of each in turn.
+ * Finds one bean's keys that are held up, at a fixed cost for each look. It reads the newest dead letters and the
+ * oldest waiting messages every time, and one further page of each in turn.
  */
 export class HoldUpWatch {
   private known: string[] = [];

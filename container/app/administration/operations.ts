@@ -101,6 +101,12 @@ export class Operations {
     return (await Promise.all((await this.orderedKeys(name)).map((keys) => keys.gaps()))).flat();
   }
 
+  /** By bean. It reads every waiting message, but loads none. */
+  async gapCounts(): Promise<Map<string, number>> {
+    const counts = (await this.orderedKeys()).map(async (keys) => [keys.bean.name, await keys.countGaps()] as const);
+    return new Map(await Promise.all(counts));
+  }
+
   async holdUps(): Promise<HoldUp[]> {
     return (await Promise.all((await this.orderedKeys()).map((keys) => keys.holdUps()))).flat();
   }

@@ -26,6 +26,10 @@ export class OrderedKeys {
     return (await this.sequences.gaps()).map((gap) => ({ bean: this.bean.name, ...gap }));
   }
 
+  countGaps(): Promise<number> {
+    return this.sequences.countGaps();
+  }
+
   holdUps(): Promise<HoldUp[]> {
     return new HoldUpWatch(this.bean, this.sequences).look(this.clock.now());
   }
@@ -54,7 +58,7 @@ export class OrderedKeys {
     return this.sequences.skipGap(stalled.line, Math.floor(this.clock.now()));
   }
 
-  /** Lets each key that waits for its next number go on from the lowest that it has. A dead letter still holds up its key. */
+  /** Lets each key go on from the lowest number that it has, unless a dead letter is in the way. */
   async skipFirstGaps(): Promise<number> {
     await this.assertReceiving();
     let count = 0;

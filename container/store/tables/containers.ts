@@ -35,7 +35,8 @@ export class ContainerTable implements Containers {
     const reported = report ? JSON.stringify(report) : null;
     const [, containers, leases, state] = await this.sql.alone('heartbeat').run([
       {
-        sql: `insert into ${tables.containers} (id, module, host, process_space, pid, started_at, serves, report, beats, beat_at)
+        sql: `insert into ${tables.containers}
+          (id, module, host, process_space, pid, started_at, serves, report, beats, beat_at)
           values (?, ?, ?, ?, ?, ?, ?, ?, 0, ${dialect.now})
           ${dialect.orUpdate('id')} beats = mdb_containers.beats + 1, beat_at = ${dialect.now}, report = ?`,
         values: [id, module, host, processSpace, pid, startedAt, JSON.stringify(serves), reported, reported],

@@ -144,8 +144,8 @@ export class OutboxTable implements Outbox {
   async backlog(now: number, limit = NEVER): Promise<OutboxBacklog[]> {
     const ready = (await this.destinations()).filter(({ due }) => due <= now).map(({ destination }) => destination);
     const sql = `select destination, count(*) as total, min(case when due_at = 0 then created_at else due_at end) as since
-      from (select destination, due_at, created_at from ${this.byDue} where module = ? and destination = ? and due_at <= ?
-        order by due_at, id limit ${limit}) as ready group by destination`;
+      from (select destination, due_at, created_at from ${this.byDue}
+        where module = ? and destination = ? and due_at <= ? order by due_at, id limit ${limit}) as ready group by destination`;
     const statements = ready.sort().map((destination) => ({ sql, values: [this.module, destination, now] }));
     const rows = await this.sql.readEach<{ destination: string; total: number; since: number }>(0, statements);
     return rows.flat().map(({ destination, total: count, since: readySince }) => ({ destination, count, readySince }));

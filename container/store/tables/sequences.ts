@@ -132,16 +132,17 @@ export class SequenceTable implements Sequences {
     return wakes.length > 0 && (await runner.run(wakes)).some(({ count }) => count > 0);
   }
 
+  async countGaps(): Promise<number> {
+    const statement = { sql: `select count(*) as total from ${this.ranges}`, values: [this.consumer] };
+    return (await this.sql.read<{ total: number }>(0, statement))[0]!.total;
+  }
+
   async gaps(): Promise<Omit<Gap, 'bean'>[]> {
-    const { messages, sequences } = this.sql.tables;
+    const { messages } = this.sql.tables;
     const values = [this.consumer];
     const ranges = await this.sql.read<{ line: string; fields: string; low: number; high: number }>(0, {
-      sql: `select line, fields, previous + 1 as low, sequence - 1 as high from (
-          select message.line, fields, sequence,
-            coalesce(lag(sequence) over (partition by message.line order by sequence), next - 1) as previous
-          from ${messages} as message join ${sequences} as found on found.line = message.line
-          where message.consumer = ? and state = 'waiting' and sequence >= next
-        ) as waiting where sequence > previous + 1 order by fields, sequence`,
+      sql: `select line, fields, previous + 1 as low, sequence - 1 as high from ${this.ranges}
+        order by fields, sequence`,
       values,
     });
     const gaps = new Map<string, Omit<Gap, 'bean'>>();
@@ -284,6 +285,17 @@ export class SequenceTable implements Sequences {
       { sql: `${remove} and by_arrival = 1`, values: [consumer] },
       { sql: `update ${sequences} set next = ? where consumer = ? and next < ?`, values: [first, consumer, first] },
     );
+  }
+
+  /** A FROM clause with its WHERE, for each waiting message that has a gap before it. */
+  private get ranges(): string {
+    const { messages, sequences } = this.sql.tables;
+    return `(
+        select message.line, fields, sequence,
+          coalesce(lag(sequence) over (partition by message.line order by sequence), next - 1) as previous
+        from ${messages} as message join ${sequences} as found on found.line = message.line
+        where message.consumer = ? and state = 'waiting' and sequence >= next
+      ) as waiting where sequence > previous + 1`;
   }
 
   /** Makes due the messages of a line whose turn has come, or is past. A retry keeps its time. */

@@ -42,7 +42,7 @@ interface Status {
 
 async function statusOf(module: string, operations: Operations): Promise<Status> {
   const stored = await operations.storedState();
-  const gaps = await operations.gaps();
+  const gaps = await operations.gapCounts();
   const listeners = new Map(operations.listeners.map((bean) => [bean.name, bean]));
   const beans = stored.beans.map(async ({ name, paused, waiting, dead }) => ({
     name,
@@ -50,7 +50,7 @@ async function statusOf(module: string, operations: Operations): Promise<Status>
     paused,
     waiting,
     dead,
-    gaps: gaps.reduce((sum, { bean, missing }) => sum + (bean === name ? missing.length : 0), 0),
+    gaps: gaps.get(name) ?? 0,
     lastProcessedAt: (listeners.has(name) ? await operations.lastProcessed(name) : undefined)?.at ?? null,
   }));
   const outbox = stored.outbox.map(({ destination, count, readySince }) => ({

@@ -176,7 +176,7 @@ export interface Sent {
   ticket: number;
 }
 
-/** Which dead letters. `search` is a key or a message's id if a dead letter has it, and otherwise text in its id or reason. */
+/** Which dead letters. `search` is a whole key or id if a dead letter has it, and else text in an id or reason. */
 export interface DeadSelection {
   module: string;
   bean?: string;

@@ -30,10 +30,8 @@ async function readCounts({ operations }: Container) {
 /** A metric must be exact, so this does grow. */
 async function readTotals({ operations }: Container) {
   const { beans, outbox } = await operations.storedState();
-  const gaps = await operations.gaps();
-  const gapsOf = (name: string): number =>
-    gaps.reduce((sum, { bean, missing }) => sum + (bean === name ? missing.length : 0), 0);
-  return { beans: beans.map((bean) => ({ ...bean, gaps: gapsOf(bean.name) })), outbox };
+  const gaps = await operations.gapCounts();
+  return { beans: beans.map((bean) => ({ ...bean, gaps: gaps.get(bean.name) ?? 0 })), outbox };
 }
 
 async function readLists(container: Container) {

@@ -48,6 +48,8 @@ test('stalled lines are found a page at a time, and waiting messages are searche
     { from: 1, to: 1 },
   ]);
 
+  expect(await sequences.countGaps()).toBe(3);
+
   const search = async (text) => idsOf(await store.messages.waiting(b, 9, text));
   expect([await search('g3'), await search('key-gap'), await search('%')]).toEqual([
     ['flowing3'],

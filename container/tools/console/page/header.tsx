@@ -168,7 +168,7 @@ function problemsOf({ name, problems, storedAgeMs = 0 }: ModuleStatus): string[]
 function Loss({ module: { name, loss } }: { module: ModuleStatus }): VNode {
   const question = {
     title: 'Acknowledge the lost commits?',
-    text: `This restores nothing. It says that you have dealt with the loss, and removes this notice in every container of ${name}.`,
+    text: `This restores nothing. It tells every container of ${name} that you have dealt with the loss.`,
     verb: 'Acknowledge',
   };
   return (

@@ -98,7 +98,7 @@ function Process({ process: { bean, key, state, completedAt } }: { process: Proc
 const LEFT_OUT = {
   off: 'keeps no history',
   outcomes:
-    "keeps only each message's latest outcome. Earlier attempts, bodies, and sends that no bean of it has received are left out",
+    "keeps each message's latest outcome. Earlier attempts, bodies and sends that it has not received are left out",
   full: 'keeps every attempt and send',
 };
 

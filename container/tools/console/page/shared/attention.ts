@@ -24,7 +24,7 @@ export function useAttention(): [attended: boolean, handlers: Attention] {
   ];
 }
 
-/** The arrow keys move the focus among siblings, so that Tab need not pass through all of them. Returns where it went. */
+/** The arrow keys move the focus among siblings, so that Tab need not pass through them. Returns where it went. */
 export function step(event: KeyboardEvent & { currentTarget: Element }): HTMLOrSVGElement | undefined {
   const { previousElementSibling: ArrowUp, nextElementSibling: ArrowDown } = event.currentTarget;
   const next = { ArrowUp, ArrowDown }[event.key];
