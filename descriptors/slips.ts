@@ -14,13 +14,16 @@ const HOUR_MS = 3_600_000;
 /** The least number that is taken for milliseconds, for the keys whose usual values are far from a second. */
 const LEAST_BARE: Record<string, number> = { delay: 10, maxWait: 10, maxAge: HOUR_MS, retention: HOUR_MS };
 
-/** Java's timeouts are in seconds. In code, and in what is converted from XML, milliseconds are no surprise. */
+/**
+ * Java's timeouts are in seconds. In code, and in what is converted from XML, milliseconds are no surprise, but for
+ * `retention`: with one that is too short, duplicates run and nothing shows it.
+ */
 export function refuseSeconds(settings: Settings, report: Report): void {
   for (const path of durationsIn(settings, shapeOf(moduleSchema), [])) {
     const written = String(valueAt(settings, path)).trim();
     if (!(Number(written) > 0 && Number(written) < (LEAST_BARE[path.at(-1)!] ?? SECOND_MS))) continue;
     const { file, line } = report.origin(path);
-    if (!line || /\.xml$/i.test(file)) continue;
+    if ((!line || /\.xml$/i.test(file)) && path.at(-1) !== 'retention') continue;
     const cause = `${nameOf(path)} is ${written}, which would mean milliseconds`;
     report.error(path, cause, `give it a unit, as in ${written}s or ${written}ms`);
   }

@@ -47,6 +47,12 @@ export interface SqliteDriver {
   interrupt?(): void;
 }
 
+/** What knex's client answers a query with, on either SQLite driver. */
+export interface SqliteAnswer {
+  response?: unknown;
+  context?: { changes: number; lastID: unknown };
+}
+
 /** Runs a statement on a connection of either SQLite driver, for its rows or else for its count of changes. */
 export async function runOnSqlite(
   client: KnexClient,
@@ -55,7 +61,7 @@ export async function runOnSqlite(
   forRows: boolean,
 ): Promise<Result> {
   const answer = await client.query(driver, { sql, bindings: values, method: forRows ? 'raw' : 'update' });
-  const { response, context } = answer as { response: Row[]; context?: { changes: number } };
+  const { response, context } = answer as SqliteAnswer & { response: Row[] };
   return forRows ? { rows: response, count: response.length } : { rows: [], count: context?.changes ?? 0 };
 }
 

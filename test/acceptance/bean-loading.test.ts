@@ -274,4 +274,20 @@ describe('a bean shares its modules with the program that deploys it', () => {
     const answers = await run(files, sessions('plain.ts', 'enum.ts', 'type.ts', 'bare.ts'), {}, main);
     expect(Object.values(answers)).toEqual([2, 3, 4, 5]);
   });
+
+  (stripsTypes ? test : test.skip).each([
+    ['are written for tsc', { 'package.json': '{ "type": "module" }', 'tsconfig.json': '{}' }],
+    ['are in a package with no type', { 'package.json': '{}' }],
+  ])('also if a JavaScript program has imported TypeScript files that %s', async (_, project) => {
+    const files = {
+      ...project,
+      'state.ts': 'export const seen: string[] = [];',
+      'other.ts': 'export const seen: string[] = [];',
+      'server.mjs': server('./state.ts'),
+      'a.ts': counting('./state'),
+      'b.mjs': counting('./other.ts'),
+      'c.ts': counting('./other'),
+    };
+    expect(Object.values(await run(files, sessions('a.ts', 'b.mjs', 'c.ts'), {}, 'server.mjs'))).toEqual([2, 1, 2]);
+  });
 });

@@ -107,7 +107,7 @@ test('a renamed bean that keeps its id keeps its duplicates and dead letters', a
 test('only finished messages are pruned, and the last of them stays on record', async () => {
   const module = ({ id }, ctx) =>
     id === 'dead' ? ctx.deadLetter('no') : id === 'waits' ? ctx.defer('1h') : effect(ctx, id);
-  const app = await stage.deploy({ Orders: { module } }, { retention: 1 });
+  const app = await stage.deploy({ Orders: { module } }, { retention: '1ms' });
   await sendAll(app, ['dead', 'waits', 'a', 'b', 'c']);
   await stage.untilEffects(3);
   await untilInbox('done', 1);

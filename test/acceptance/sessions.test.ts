@@ -10,6 +10,7 @@ const onServers = onSqlite ? test.skip : test;
 const oneConnection = (pool = {}) => ({ datasource: { connection: stage.datasource, pool: { max: 1, ...pool } } });
 
 const TENANT = "select coalesce(current_setting('app.tenant', true), '')";
+const LOCKS = 'select count(*) from pg_locks where objid = 7 and pid = pg_backend_pid()';
 /** What a bean leaves in its session, and a query that would show it. */
 const LEFT = onPostgres
   ? [
@@ -18,7 +19,10 @@ const LEFT = onPostgres
       ["select set_config('app.tenant', 'acme', false)", TENANT],
       ['insert into effects (id) values (choose_tenant())', TENANT],
       ['create temp table scratch (n int)', "select to_regclass('scratch')::text"],
-      ['select pg_advisory_lock(7)', 'select count(*) from pg_locks where objid = 7 and pid = pg_backend_pid()'],
+      ['insert into effects (id) values (take_lock())', LOCKS],
+      ['insert into effects (id) values (make_scratch())', "select to_regclass('scratch')::text"],
+      ['insert into effects (id) values (take_role())', 'select current_user'],
+      ['select pg_advisory_lock(7)', LOCKS],
     ]
   : onMysql
     ? [
@@ -38,9 +42,15 @@ const LEFT = onPostgres
 
 async function createFunction() {
   if (onPostgres)
-    await stage.db.raw(
-      "create function choose_tenant() returns text language sql as $$ select set_config('app.tenant', 'acme', false) $$",
-    );
+    for (const [name, body] of Object.entries({
+      choose_tenant: "set app.tenant = 'acme'",
+      take_lock: 'perform pg_advisory_lock(7)',
+      make_scratch: 'create temp table scratch (n int)',
+      take_role: 'set role pg_write_all_data',
+    }))
+      await stage.db.raw(
+        `create function ${name}() returns text language plpgsql as $$ begin ${body}; return ''; end $$`,
+      );
   if (onMysql)
     await stage.db.raw(
       "create function choose_tenant() returns text no sql begin set @tenant = 'acme'; return ''; end",

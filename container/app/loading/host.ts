@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import vm from 'node:vm';
@@ -40,9 +40,8 @@ function isInModulePackage(path: string): boolean {
   return folder !== path && isInModulePackage(folder);
 }
 
-/** A Node that strips types lets a JavaScript program import TypeScript too, if that is written for Node and not tsc. */
-function isStripped(path: string, projects: () => Projects): boolean {
-  if (!(process.features as { typescript?: unknown }).typescript) return false;
+/** Whether this TypeScript file is written for Node's type stripping, and not for tsc. */
+function isForNode(path: string, projects: () => Projects): boolean {
   if (!path.endsWith('.mts') && !(path.endsWith('.ts') && isInModulePackage(path))) return false;
   const { file, options } = projects().of(path);
   const { erasableSyntaxOnly, allowImportingTsExtensions, rewriteRelativeImportExtensions } = options;
@@ -60,6 +59,15 @@ export function currentHost(): Host {
   const typeScript = runsTypeScript();
   let known: Projects | undefined;
   const projects = (): Projects => (known ??= new (require('./tsconfig') as typeof import('./tsconfig')).Projects());
-  const reads = (path: string): boolean => typeScript || !/\.[cm]?tsx?$/.test(path) || isStripped(path, projects);
-  return { reads, require: required, import: imported };
+  let loaded: Set<string> | undefined;
+  const hasLoaded = (path: string): boolean =>
+    (loaded ??= (require('./es-modules') as typeof import('./es-modules')).loadedEsModules()).has(realpathSync(path));
+  // A Node that strips types lets a JavaScript program import TypeScript too.
+  const strips = Boolean((process.features as { typescript?: unknown }).typescript);
+  return {
+    reads: (path) =>
+      typeScript || !/\.[cm]?tsx?$/.test(path) || (strips && (isForNode(path, projects) || hasLoaded(path))),
+    require: required,
+    import: (path) => imported(path).finally(() => (loaded = undefined)),
+  };
 }

@@ -16,7 +16,7 @@ import { failedHere, failureKind, hasCause, isConnectionLost, markRetryable } fr
 import { holdWrites } from '../held-writes';
 import type { ServerPools } from '../server-pools';
 import { Pipeline, requestCancel, socketOf, type PgClient } from './driver';
-import { unconfirmedCommitError } from './errors';
+import { pooledSettingError, unconfirmedCommitError } from './errors';
 import { ownSettings } from './own-settings';
 import type { Resets } from './reset';
 import type { Server } from './server';
@@ -37,6 +37,7 @@ export interface ConnectionOwner extends Pick<Database, 'begin' | 'classify'> {
 const BEGIN: Statement = { sql: 'begin', prepare: true };
 
 const MAX_RUNS = 3;
+const SETS_CONFIG = /\bset_config\s*\(/i;
 const PERMISSION_DENIED = '42501';
 
 export class PostgresConnection implements Connection {
@@ -93,8 +94,10 @@ export class PostgresConnection implements Connection {
 
   query<T>(query: CompiledQuery, perform: () => Promise<T>): Promise<T> {
     if (this.foreign) return this.send([]).then(() => this.query(query, perform));
-    if (!isInner(this.lane) || !this.owner.server.pooled || this.inTransaction || query.unmanaged)
-      return this.perform(query, perform);
+    if (!this.owner.server.pooled || this.inTransaction) return this.perform(query, perform);
+    if (this.owner.classify(query.sql).kind === 'setting' || SETS_CONFIG.test(query.sql))
+      return Promise.reject(pooledSettingError());
+    if (!isInner(this.lane) || query.unmanaged) return this.perform(query, perform);
     // Behind a pooler, only a transaction can carry the lock timeout.
     return this.run(this.owner.begin(this.lane))
       .then(() => this.perform(query, perform))

@@ -1,3 +1,4 @@
+import { MdbError } from '../../../beans/errors';
 import { byCause, type ErrorCause, type DriverError } from '../error-causes';
 
 /** By SQLSTATE, from the appendix "PostgreSQL Error Codes". */
@@ -36,4 +37,12 @@ export function causeInPostgres({
 /** The server says that it has committed, but somebody has cut short its wait for the standby. */
 export function unconfirmedCommitError(): Error {
   return Object.assign(new Error('the commit was cancelled while it waited for a standby'), { code: '08007' });
+}
+
+export function pooledSettingError(): MdbError {
+  return new MdbError(
+    'MDB_UNSUPPORTED',
+    "Behind a pooler, a setting made outside a transaction would reach other clients' transactions and miss your own; " +
+      'make it inside a transaction, or with ALTER ROLE ... SET',
+  );
 }

@@ -1,7 +1,7 @@
 import type { Row, Statement } from '../database';
 import type { PgClient } from './driver';
 
-/** `settings`: only rows were changed, but a trigger or a function may have set something on the way. */
+/** `settings`: only rows were changed, but a trigger or a function may have left something on the way. */
 export type Residue = 'settings' | 'anything';
 
 type Settings = Record<string, string>;
@@ -77,13 +77,13 @@ export type Resets = Record<Residue, Statement[]>;
 /** The statements that make a session as it was new. Unlike DISCARD ALL, they keep its prepared statements. */
 export function resetsTo({ user, role, settings, optional, hasTemporaryTables }: NewSession): Resets {
   // In this order, since a change of user resets the role, and the role may lack the right to a setting.
-  const everything = { session_authorization: user, ...optional, ...settings, role };
+  const reset = (wanted: Settings): Statement[] => [
+    prepared('reset all'),
+    ...setting({ session_authorization: user, ...wanted, role }, 'pg_advisory_unlock_all()'),
+    ...(hasTemporaryTables ? [] : [prepared('discard temp')]),
+  ];
   return {
-    settings: [prepared('reset all'), ...setting(settings)],
-    anything: [
-      prepared('reset all'),
-      ...setting(everything, 'pg_advisory_unlock_all()'),
-      ...['close all', 'unlisten *', ...(hasTemporaryTables ? [] : ['discard temp'])].map(prepared),
-    ],
+    settings: reset(settings),
+    anything: [...reset({ ...optional, ...settings }), prepared('close all'), prepared('unlisten *')],
   };
 }

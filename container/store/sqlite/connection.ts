@@ -13,13 +13,15 @@ import {
   type Statement,
 } from '../database';
 import { failedHere, hasCause } from '../errors';
-import { runOnSqlite, type KnexClient, type SqliteDriver } from '../knex-internals';
+import { runOnSqlite, type KnexClient, type SqliteAnswer, type SqliteDriver } from '../knex-internals';
 import { SQLITE_SYNTAX } from '../sql-words';
+import { mayBeRounded, refuseRounded, withoutBigint } from './integers';
 import { noteSession } from './session';
 
 // A deferred transaction that turns from reading to writing fails at once when another process is writing.
 export const BEGIN: Statement = { sql: 'begin immediate', prepare: true };
 export const LOCK_WAIT_MS = 60_000;
+const ASK_LAST_ID: Statement = { sql: 'select cast(last_insert_rowid() as text) as id' };
 const INTERRUPT_EVERY_MS = 20;
 export const PRAGMAS = ['busy_timeout = 1000', 'journal_mode = WAL', 'synchronous = FULL', 'foreign_keys = ON'].map(
   (pragma): Statement => ({ sql: `pragma ${pragma}` }),
@@ -63,7 +65,9 @@ export class SqliteConnection implements Connection {
     return this.run([ROLLBACK]).catch(() => {});
   }
 
-  async query<T>({ sql }: CompiledQuery, perform: () => Promise<T>): Promise<T> {
+  async query<T>(query: CompiledQuery, perform: () => Promise<T>): Promise<T> {
+    const { sql, bindings } = query;
+    if (this.client.driverName === 'sqlite3') query.bindings = bindings?.map(withoutBigint);
     if (this.holder !== OUTSIDE_BEANS && !changed.has(this.pooled) && classify(sql, SQLITE_SYNTAX).usesSession) {
       const run = async (sql: string): Promise<Row[]> =>
         (await runOnSqlite(this.client, this.pooled, { sql }, true)).rows;
@@ -71,7 +75,9 @@ export class SqliteConnection implements Connection {
     }
     this.querying = true;
     try {
-      return await perform();
+      const answer = await perform();
+      await this.keepExact(answer as SqliteAnswer | Row[]);
+      return answer;
     } catch (error) {
       throw failedHere(error);
     } finally {
@@ -91,6 +97,15 @@ export class SqliteConnection implements Connection {
   release(): void {
     this.client.pool?.release(this.pooled);
     this.lock?.release();
+  }
+
+  /** A stream's answer is its rows alone. */
+  private async keepExact(answer: SqliteAnswer | Row[]): Promise<void> {
+    if (Array.isArray(answer)) return refuseRounded(answer);
+    const { response, context } = answer;
+    if (Array.isArray(response)) return refuseRounded(response as Row[]);
+    if (!context || !mayBeRounded(context.lastID)) return;
+    answer.context = { changes: context.changes, lastID: (await this.runOne(ASK_LAST_ID)).rows[0]!.id };
   }
 
   private runOne(statement: Statement): Promise<Result> {

@@ -240,6 +240,15 @@ describe('behind PgBouncer', () => {
     expect((await app.db.raw('show timezone')).rows).toEqual([{ TimeZone: 'Asia/Tokyo' }]);
   });
 
+  test('so is a setting that a query makes outside a transaction', async () => {
+    const app = await stage.deploy({}, { datasource: await throughPgBouncer((await createDatabase()).url) });
+    for (const sql of ['/* tenant */ set search_path = acme', "select set_config('app.tenant', 'acme', false)"]) {
+      await expect(app.db.raw(sql)).rejects.toThrow('make it inside a transaction');
+      await expect(app.pool.query(sql)).rejects.toThrow('make it inside a transaction');
+      await app.db.transaction((db) => db.raw(sql));
+    }
+  });
+
   test('a timeout cancels the running statement', async () => {
     const { url, db, untilEffects } = await createDatabase();
     const module = (message, ctx) =>

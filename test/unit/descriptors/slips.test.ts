@@ -19,10 +19,15 @@ test.each([
   expect(read(yaml).errors).toEqual(containing(error));
 });
 
-test('a unit, a zero, a likely number of milliseconds and any number in code are taken', () => {
+test('a unit, a zero, a likely number of milliseconds and a short time in code are taken', () => {
   const yaml = `retention: 7ms\nshutdownTimeout: 0\n${bean('timeout: 30000, redelivery: { delay: 250 }')}`;
   expect(read(yaml).errors).toEqual([]);
-  expect(inspectDescriptor({ name: 'm', retention: 7 }, { variables: {} }).problems).toEqual([]);
+  expect(inspectDescriptor({ name: 'm', shutdownTimeout: 7 }, { variables: {} }).problems).toEqual([]);
+});
+
+test('a retention that looks like days or seconds is refused in code too', () => {
+  const { problems } = inspectDescriptor({ name: 'm', retention: 7 }, { variables: {} });
+  expect(problems).toMatchObject([{ severity: 'error', cause: expect.stringContaining('retention is 7') }]);
 });
 
 test.each([

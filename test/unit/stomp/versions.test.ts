@@ -206,8 +206,10 @@ describe('mapMessages', () => {
     await expect(listen(transport, '/queue/a')).rejects.toEqual(failure('MDB_UNSUPPORTED', /XStream/));
   });
 
-  test('is named in a warning on a broker that has no converter', async () => {
+  test('is refused on a broker that has no converter', async () => {
     const { transport } = await on(ARTEMIS, { mapMessages: true });
-    expect(transport.logged).toEqual([expect.stringMatching(/warn: broker.mapMessages is ignored/)]);
+    await expect(listen(transport, '/queue/a')).rejects.toEqual(
+      failure('MDB_UNSUPPORTED', /remove broker.mapMessages/),
+    );
   });
 });

@@ -3,7 +3,7 @@ import { activemq } from './activemq';
 import { artemis } from './artemis';
 import { embedded } from './embedded';
 import { generic } from './generic';
-import type { Profile } from './profile';
+import { unsupported, type Profile } from './profile';
 import { rabbitmq } from './rabbitmq';
 
 const SERVERS: [RegExp, BrokerModel['profile']][] = [
@@ -20,9 +20,13 @@ export function chooseProfile(server: string, broker: BrokerModel): Profile {
   if (name === 'embedded') return embedded;
   const profile = !name ? unknown(server) : name === 'artemis' ? artemis : rabbitmq(server, broker);
   if (!broker.mapMessages) return profile;
-  const ignored =
-    'broker.mapMessages is ignored, because only ActiveMQ Classic converts a MapMessage for STOMP clients.';
-  return { ...profile, warning: [profile.warning, ignored].filter(Boolean).join(' ') };
+  return { ...profile, subscription: refuseMapMessages };
+}
+
+function refuseMapMessages(): never {
+  throw unsupported(
+    'Only ActiveMQ Classic converts a MapMessage for STOMP clients; remove broker.mapMessages, and have Java send JSON',
+  );
 }
 
 function unknown(server: string): Profile {
