@@ -1,6 +1,8 @@
 const { countdown } = require('./waiting');
 
 const MOST_TRIES = 10;
+/** The fault before may be a rolling deploy, which shows no progress until its third container is back. */
+const LONGEST_WAIT_MS = 300_000;
 
 /** Starts each fault as soon as what it needs is free, so that faults overlap. */
 class Striker {
@@ -31,7 +33,7 @@ class Striker {
       if (fault.needs === 'everything') return running.size + candidates.length - free.length;
       return Number(!replica || running.has('everything') || running.has(fault.needs));
     };
-    if (!(await countdown(blocked))) throw new Error(`The fault ${fault.name} could not start`);
+    if (!(await countdown(blocked, 25, LONGEST_WAIT_MS))) throw new Error(`The fault ${fault.name} could not start`);
     if (this.failure) throw this.failure;
     const held = fault.needs === 'replica' ? replica : fault.needs;
     running.set(

@@ -6,8 +6,8 @@ const interruption = new AbortController();
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => interruption.abort());
 
 /** Resolves with whether `remaining` came down to 0, which it may do as slowly as it likes, but without stalling. */
-async function countdown(remaining, everyMs = 25) {
-  for (let least = Infinity, movedAt = Date.now(); Date.now() - movedAt < STUCK_MS; await pause(everyMs)) {
+async function countdown(remaining, everyMs = 25, stuckMs = STUCK_MS) {
+  for (let least = Infinity, movedAt = Date.now(); Date.now() - movedAt < stuckMs; await pause(everyMs)) {
     interruption.signal.throwIfAborted();
     const left = await remaining().catch(() => Infinity);
     if (left <= 0) return true;
