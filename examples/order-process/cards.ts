@@ -1,26 +1,19 @@
-export interface CardGateway {
-  /** Resolves with whether the order is paid. */
-  charge(order: string, cents: number, card: string): Promise<boolean>;
-  refund(order: string): Promise<void>;
-  /** What it has taken and not refunded, in cents. */
-  balance(): Promise<number>;
+/** Stands in for a payment provider, which takes every card but `declined`, and each order's money once. */
+export default class Cards {
+  readonly cents = new Map<string, number>();
+
+  async charge(order: string, cents: number, card: string) {
+    if (card !== 'declined' && !this.cents.has(order)) this.cents.set(order, cents);
+    return this.cents.has(order);
+  }
+
+  async refund(order: string) {
+    this.cents.set(order, 0);
+  }
 }
 
 declare module 'mdb-container' {
   interface Resources {
-    cards: CardGateway;
+    cards: Cards;
   }
-}
-
-/** Stands in for a payment provider, which takes every card but `declined`. */
-export default function cardGateway(): CardGateway {
-  const charges = new Map<string, number>();
-  return {
-    async charge(order, cents, card) {
-      if (card !== 'declined' && !charges.has(order)) charges.set(order, cents);
-      return charges.has(order);
-    },
-    refund: async (order) => void charges.set(order, 0),
-    balance: async () => [...charges.values()].reduce((sum, cents) => sum + cents, 0),
-  };
 }

@@ -1,23 +1,18 @@
 name: order-process
 broker: ${BROKER_URL:-embedded}
 datasource: ${DATABASE_URL:-sqlite:order-process.db}
-migrations: ./migrations
 resources:
   cards: ./cards.ts
 beans:
   Orders:
     module: ./orders.ts
-    destination: [/queue/orders, /queue/paid, /queue/reserved]
-  Stock:
-    module: ./stock.ts
-    destination: [/queue/reserve, /queue/release]
+    destination: /queue/orders
+    dispatch:
+      by: body.type
+      methods: { OrderPlaced: placed, PaymentTaken: paid, StockReserved: reserved }
+    state: { key: body.id }
   Charges:
     module: ./charges.ts
-    destination: [/queue/charges, /queue/refunds]
+    destination: /queue/charges
     rateLimit: { max: 10, per: 1s }
-  Books:
-    kind: stateless
-    module: ./books.ts
-    schedule:
-      reconcile: { cron: '0 2 * * *', zone: Europe/Berlin }
-    asynchronous: [report]
+    dispatch: { by: body.type, methods: { Charge: charge, Refund: refund } }

@@ -1,45 +1,42 @@
-import type { Message, MessageDrivenContext, MessageListener, Timer } from 'mdb-container';
+import type { Message, MessageDrivenContext, Timer } from 'mdb-container';
+import { z } from 'zod';
 
-export interface Order {
-  id: string;
-  item: string;
-  cents: number;
-  card: string;
-}
+type Order = MessageDrivenContext<{ item?: string; paid?: boolean; reserved?: boolean; expired?: boolean }>;
 
-/** Takes an order from `open` to `confirmed` once it is both paid and reserved, or to `expired` if it is not paid in time. */
-export default class Orders implements MessageListener {
-  async onMessage(message: Message, ctx: MessageDrivenContext) {
-    if (message.destination === '/queue/orders') return this.place(message.json<Order>(), ctx);
-    const { id } = message.json<{ id: string }>();
-    const step = message.destination === '/queue/paid' ? 'paid' : 'reserved';
-    // The update locks the row, so a payment, a reservation and the timeout of one order take turns.
-    const changed = await ctx
-      .db('purchases')
-      .where({ id, [step]: false })
-      .update({ [step]: true });
-    if (changed === 0) return;
-    if (step === 'paid') await ctx.timers.cancel(id);
+const v2 = z.object({ item: z.string(), card: z.string(), cents: z.int() });
+const v1 = z.object({ item: z.string(), card: z.string(), euros: z.number() });
+const OrderPlaced = v2.or(v1.transform(({ euros, ...rest }) => ({ ...rest, cents: Math.round(euros * 100) })));
 
-    const { item, status, paid, reserved } = await ctx.db('purchases').where({ id }).first();
-    if (status === 'expired') {
-      await ctx.send(step === 'paid' ? '/queue/refunds' : '/queue/release', { id, item });
-    } else if (paid && reserved) {
-      await ctx.db('purchases').where({ id }).update({ status: 'confirmed' });
-      await ctx.send('/queue/shipments', { id, item });
-    }
+const publish = (ctx: Order, type: string) =>
+  ctx.send('/topic/orders', { type, id: ctx.stateKey, item: ctx.state.item });
+
+export default class Orders {
+  async placed(message: Message, ctx: Order) {
+    const { item, card, cents } = message.json(OrderPlaced);
+    ctx.state.item = item;
+    await ctx.timers.set('payment', { after: '30m' });
+    await ctx.send('/queue/charges', { type: 'Charge', id: ctx.stateKey, cents, card });
+    await publish(ctx, 'OrderAccepted');
   }
 
-  async onTimeout({ key: id }: Timer, ctx: MessageDrivenContext) {
-    await ctx.db('purchases').where({ id }).update({ status: 'expired' });
-    const { item, reserved } = await ctx.db('purchases').where({ id }).first();
-    if (reserved) await ctx.send('/queue/release', { id, item });
+  async paid(_: Message, ctx: Order) {
+    if (ctx.state.expired) return ctx.send('/queue/charges', { type: 'Refund', id: ctx.stateKey });
+    ctx.state.paid = true;
+    await ctx.timers.cancel('payment');
+    if (ctx.state.reserved) await publish(ctx, 'OrderConfirmed').then(ctx.complete);
   }
 
-  private async place({ id, item, cents, card }: Order, ctx: MessageDrivenContext) {
-    await ctx.db('purchases').insert({ id, item, cents });
-    await ctx.timers.set(id, { after: '30m' });
-    await ctx.send('/queue/reserve', { id, item }, { id: `reserve-${id}` });
-    await ctx.send('/queue/charges', { id, cents, card }, { id: `charge-${id}` });
+  async reserved(_: Message, ctx: Order) {
+    if (ctx.state.expired) return publish(ctx, 'OrderWithdrawn');
+    ctx.state.reserved = true;
+    if (ctx.state.paid) await publish(ctx, 'OrderConfirmed').then(ctx.complete);
+  }
+
+  async onTimeout({ key }: Timer, ctx: Order) {
+    if (key === 'end') return ctx.complete();
+    ctx.state.expired = true;
+    if (ctx.state.reserved) await publish(ctx, 'OrderWithdrawn');
+    // Until then, a late payment or reservation is undone.
+    await ctx.timers.set('end', { after: '1d' });
   }
 }

@@ -91,15 +91,15 @@ test('while a key is busy, its messages, retries and timers take no connection f
   const app = await stage.deploy({ Bean: { concurrency: 4, state, module } }, { datasource });
   stage.defer(held.open);
   const busy = (does) => ({ k: 'busy', does });
-  await sendAll(app, [...Array(6).fill(busy('defer')), busy('set'), busy('hold'), ...Array(6).fill(busy('count'))]);
+  await sendAll(app, [...Array(6).fill(busy('defer')), busy('set'), busy('hold'), ...Array(60).fill(busy('count'))]);
   await entered;
   await Promise.all([tamper.makeMessagesDue({ deferred: true }), tamper.makeTimersDue()]);
-  await until(() => Object.values(app.health().beans).reduce((sum, { buffered }) => sum + buffered, 0) === 18);
+  await until(() => Object.values(app.health().beans).reduce((sum, { buffered }) => sum + buffered, 0) === 72);
 
   await sendAll(app, [{ k: 'other' }]);
   expect(await untilState(app, 'other')).toEqual({ count: 1 });
   held.open();
-  await untilState(app, 'busy', ({ count }) => count === 20);
+  await untilState(app, 'busy', ({ count }) => count === 74);
 });
 
 test('a rollback undoes the state, its timers and its completion, also before onException', async () => {

@@ -15,10 +15,12 @@ export interface IntakeEvents {
 }
 
 /** Enough to keep every instance busy while acknowledgements travel, and few enough to leave other containers a share. */
-export function prefetchOf({ prefetch, concurrency, batch, rateLimit }: ListenerModel): number {
+export function prefetchOf({ prefetch, concurrency, batch, rateLimit, state }: ListenerModel): number {
+  // With `state`, the messages of a busy key wait here, and must leave room for those of other keys.
+  const each = batch ? batch.size * 2 : state && concurrency > 1 ? 50 : 8;
   // Under a slow rate limit, further messages would wait here until the broker took them back.
   const allowed = rateLimit && !rateLimit.key ? rateLimit.max * Math.ceil(60_000 / rateLimit.perMs) : Infinity;
-  return prefetch ?? Math.min(Math.max(concurrency * (batch ? batch.size * 2 : 8), 16), allowed, 30_000);
+  return prefetch ?? Math.min(Math.max(concurrency * each, 16), allowed, 30_000);
 }
 
 interface Opening {
