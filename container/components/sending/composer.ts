@@ -12,7 +12,7 @@ import { quote } from '../../../descriptors/problems';
 import type { Clock } from '../../util/clock';
 import { messageOf } from '../../util/failures';
 import { anyValue, optionCheck, type OptionCheck, trueOrFalse } from '../../util/options';
-import { REQUEST_ID_HEADER } from '../../transport/conversation';
+import { referenceTo, REQUEST_ID_HEADER } from '../../transport/conversation';
 import { keepEscapedNames } from '../../transport/properties';
 import { HOP_HEADER, ID_HEADER, isCopied, LOOP_HEADER, ROUTE_HEADER } from '../../transport/headers';
 import type { Envelope, Transport } from '../../transport/contract';
@@ -181,7 +181,11 @@ export class Composer {
     // As the text "null", it would join unrelated messages into one conversation.
     if (correlationId !== undefined && correlationId !== null) headers['correlation-id'] = String(correlationId);
     carryConversation(headers, options.headers);
-    if (replyTo !== undefined) headers['reply-to'] = this.resolve(replyTo);
+    if (replyTo !== undefined) {
+      headers['reply-to'] = this.resolve(replyTo);
+      // With none, a Java program answers under the broker's id, which the sender never learns.
+      headers['correlation-id'] ??= referenceTo(headers[ID_HEADER]);
+    }
     if (priority !== undefined) headers.priority = String(priority);
     const ttlMs = ttl === undefined ? 0 : toMilliseconds(ttl);
     if (ttlMs > 0) headers.expires = String(Math.ceil(now + ttlMs));

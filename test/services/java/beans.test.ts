@@ -74,6 +74,14 @@ describe('replies', () => {
     expect(reply.JMSCorrelationID).toBe(reply.askedAs);
   });
 
+  test('a send with replyTo is answered under the id that it returned', async () => {
+    let reply;
+    const app = await stage.deploy({ Answers: { module: (message) => void (reply = message) } });
+    const id = await app.send(stage.queue('java'), 'price?', { replyTo: stage.queue() });
+    await jmsPeer('answer', stage.queue('java'), 'TRUE', '1');
+    expect((await until(() => reply)).correlationId).toBe(id);
+  });
+
   test('requests at once each get the reply that names their message id, and not that of one that gave up', async () => {
     const app = await stage.deploy({ Idle: { module: () => {} } });
     const queue = stage.queue('java');
