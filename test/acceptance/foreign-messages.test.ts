@@ -62,6 +62,21 @@ describe('a message group', () => {
     expect(await stage.untilEffects(2)).toEqual(['b1', 'c1']);
   });
 
+  test('waits for a message that is deferred, and deferred again', async () => {
+    const module = (message, ctx) =>
+      message.text() === 'a1' && message.deferCount < 2 ? ctx.defer('100ms') : record(message, ctx);
+    await sendGroup(await stage.deploy({ Orders: { concurrency: 4, module } }), 'a', 3);
+    expect(await stage.untilEffects(3)).toEqual(['a1', 'a2', 'a3']);
+  });
+
+  test.each([0, 1])('goes on with a warning when a message is deferred for long, after %i short waits', async (short) => {
+    const module = (message, ctx) =>
+      message.text() === 'a1' ? ctx.defer(message.deferCount < short ? '10ms' : '1h') : record(message, ctx);
+    await sendGroup(await stage.deploy({ Orders: { module } }), 'a', 2);
+    expect(await stage.untilEffects(1)).toEqual(['a2']);
+    expect(stage.logged(/its group goes on without it/)).toHaveLength(1);
+  });
+
   test('goes on after a dead letter', async () => {
     const module = (message, ctx) => (message.text() === 'a1' ? ctx.setRollbackOnly() : record(message, ctx));
     await sendGroup(await stage.deploy({ Orders: { redelivery: { maxDeliveries: 2 }, module } }), 'a', 2);

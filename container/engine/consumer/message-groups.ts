@@ -5,7 +5,7 @@ import type { Backlog } from './backlog';
 
 const REVIEWED_AT_ONCE = 2000;
 
-/** Keeps a group's turn while one of its messages waits in the inbox for a retry or a rate limit. */
+/** Keeps a group's turn while one of its messages waits in the inbox for a retry, a deferral or a rate limit. */
 export class MessageGroups {
   /** The turns that are kept, by the inbox key of the message that each waits for. */
   private readonly kept = new Map<string, string>();
@@ -17,8 +17,9 @@ export class MessageGroups {
   ) {}
 
   /** Passes on the turn of a message whose delivery has ended, unless its group must wait for it. */
-  finished({ key, turn, grouped }: InboundMessage, { outcome, dueAt }: Delivery): void {
-    const comesBack = outcome === 'parked' || (outcome === 'rolled-back' && dueAt !== undefined);
+  finished({ key, turn, grouped }: InboundMessage, { outcome, dueAt, losesPlace }: Delivery): void {
+    const isPutOff = outcome === 'rolled-back' || (outcome === 'deferred' && !losesPlace);
+    const comesBack = outcome === 'parked' || (isPutOff && dueAt !== undefined);
     // After a restart, the broker's copy shows which group a stored message belongs to.
     const stillWaits = outcome === 'duplicate' && dueAt !== undefined;
     if (grouped && (comesBack || stillWaits)) return void this.kept.set(key, turn);

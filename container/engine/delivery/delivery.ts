@@ -18,6 +18,7 @@ import { Step, type DeliveryEvent, type DeliveryState, type Outcome } from './ma
 import type { DeliveryView } from './observer';
 import type { DeliveryParts } from './parts';
 import { timeoutAfter, triesLeft } from './policies';
+import { MAX_DEFERRED_PLACE_MS } from './receipts';
 import { recover, recoverStore, staysDeadLetter, type Recovery } from './recovery';
 import { storeWithRetries } from './store-retries';
 import type { Place } from './throttle';
@@ -52,6 +53,8 @@ export class Delivery implements Effects, DeliveryView {
   error: unknown;
   afterCommitError: unknown;
   dueAt: number | undefined;
+  /** The message is put off for so long that its group does not wait. */
+  losesPlace = false;
   beanRan = false;
   attempt: Attempt | undefined;
   callLog: CallLog | undefined;
@@ -464,7 +467,8 @@ export class Delivery implements Effects, DeliveryView {
     const { delayMs = 0, counts = {} } = this.recovery!;
     const dueAt = Math.ceil(runtime.clock.now() + delayMs);
     if (!(await recorder.storeForRetry(this.entry, dueAt, counts, this))) return { type: 'DUPLICATE' };
-    receipts.hold(this.entry, dueAt, this.outcome === 'deferred');
+    this.losesPlace = this.outcome === 'deferred' && dueAt - this.entry.counts.receivedAt > MAX_DEFERRED_PLACE_MS;
+    receipts.hold(this.entry, dueAt, this.losesPlace);
     this.dueAt = dueAt;
     return DONE;
   }

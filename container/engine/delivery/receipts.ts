@@ -1,3 +1,4 @@
+import { worded } from '../../../beans/duration';
 import type { Log } from '../../../beans/log';
 import type { Inbox } from '../../store/contract';
 import type { Sighting } from '../../store/records';
@@ -7,6 +8,11 @@ import type { Clock } from '../../util/clock';
 import type { InboundMessage } from './inbound-message';
 
 const MAX_HOLD_MS = 30_000;
+/**
+ * A deferred message may be waiting for one that is behind it in its group, and RabbitMQ takes back the rest of a group
+ * after 30 minutes. So it keeps its place only for this long after its arrival.
+ */
+export const MAX_DEFERRED_PLACE_MS = 15 * 60_000;
 /** Their rows are looked up every second. */
 const MAX_HELD = 2000;
 
@@ -52,7 +58,7 @@ export class Receipts {
   }
 
   /** Takes over the entry's receipt, now that it is stored. */
-  hold(entry: InboundMessage, dueAt: number | null, deferred = false): void {
+  hold(entry: InboundMessage, dueAt: number | null, losesPlace = false): void {
     const { key, receipt, grouped } = entry;
     const now = this.clock.now();
     entry.receipt = undefined;
@@ -63,7 +69,11 @@ export class Receipts {
     }
     const copy = this.held.get(key);
     if (!copy) return;
-    copy.keepsPlace = copy.grouped && !deferred;
+    copy.keepsPlace = copy.grouped && !losesPlace;
+    if (copy.grouped && losesPlace) {
+      const warning = `A message is deferred beyond ${worded(MAX_DEFERRED_PLACE_MS)} after its arrival, so its group goes on without it. Use ordering to have the group wait`;
+      this.log.warn(warning, logFieldsOf(entry));
+    }
     // With no id, a redelivered copy could not be matched with the stored message.
     if (entry.id === undefined || isOverdue(copy, dueAt ?? now)) this.release(key);
     if (this.held.size > Math.min(this.capacity, MAX_HELD)) this.release(this.held.keys().next().value!);
