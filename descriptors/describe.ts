@@ -2,7 +2,7 @@ import { relative, sep } from 'node:path';
 import { worded } from '../beans/duration';
 import { valueAt, type Settings } from './layer';
 import { isTransacted } from './predicates';
-import type { BeanModel, CodeRef, ListenerModel, SessionBeanModel } from './model';
+import type { BeanModel, CodeRef, ListenerModel, ScheduleModel, SessionBeanModel } from './model';
 import type { Inspection } from './read';
 
 const SECRET_NAME = /pass|pwd|secret|token|credential|key|auth|private/i;
@@ -32,7 +32,9 @@ export function describeBeans({ model, disabled, written }: Inspection): Record<
     methodInterceptors: mapValues(bean.methodInterceptors, (chain) => chain.map(file)),
     ...(bean.callbacks && { callbacks: bean.callbacks.methods }),
     ...(bean.kind === 'message-driven' ? describeListener(bean, file) : describeSessionBean(bean)),
-    ...(Object.keys(bean.schedules).length > 0 && { schedule: bean.schedules }),
+    ...(Object.keys(bean.schedules).length > 0 && {
+      schedule: mapValues(bean.schedules, (rules) => rules.map(describeSchedule)),
+    }),
     ...(bean.rateLimit && {
       rateLimit: {
         max: bean.rateLimit.max,
@@ -45,6 +47,12 @@ export function describeBeans({ model, disabled, written }: Inspection): Record<
     ...model.beans.map((bean) => [bean.name, describe(bean)] as const),
     ...disabled.map((name) => [name, { enabled: false }] as const),
   ]);
+}
+
+export function describeSchedule(rule: ScheduleModel): { cron?: string; zone?: string; every?: string } {
+  if ('cron' in rule) return rule;
+  const { everyMs, ...options } = rule;
+  return { every: worded(everyMs), ...options };
 }
 
 function describeSessionBean({ kind, asynchronous, lock, locks, accessTimeoutMs }: SessionBeanModel): Settings {

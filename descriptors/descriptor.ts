@@ -42,9 +42,13 @@ export interface CallbackSetting {
   aroundInvoke?: string | string[];
 }
 
-/** A cron expression, alone or with its options. */
+/** A cron expression alone, or a cron expression or a period with its options. */
 export type ScheduleSetting =
-  string | { cron: string; zone?: string; missed?: 'once' | 'all' | 'skip'; info?: string | number | boolean };
+  | string
+  | (({ cron: string; zone?: string } | { every: Duration }) & {
+      missed?: 'once' | 'all' | 'skip';
+      info?: string | number | boolean;
+    });
 
 export interface BeanSetting {
   kind?: 'message-driven' | 'stateless' | 'singleton';
@@ -74,7 +78,13 @@ export interface BeanSetting {
   destination?: string | string[];
   formerly?: string | string[];
   selector?: string;
-  subscription?: { name?: string; clientId?: string; durable?: boolean; scope?: 'module' | 'instance' };
+  subscription?: {
+    name?: string;
+    clientId?: string;
+    javaSelector?: string;
+    durable?: boolean;
+    scope?: 'module' | 'instance';
+  };
   concurrency?: number;
   prefetch?: number;
   redelivery?: {

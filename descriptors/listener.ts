@@ -12,7 +12,9 @@ export function listenerModel(
   { destinations, finder, report, checkSelector, maxMessageBytes }: ModuleScope,
 ): ListenerModel {
   const { name, bean } = source;
-  const { ordering, batch, pauseAfter, subscription } = bean;
+  const { ordering, batch, pauseAfter } = bean;
+  const { javaSelector, ...subscription } = bean.subscription;
+  const takenOver = subscription.clientId === undefined ? undefined : javaSelector;
   const at = (...keys: Path): Path => ['beans', name, ...keys];
   const resolve = (key: 'destination' | 'formerly'): string[] => [
     ...new Set(bean[key]?.flatMap((to, i) => destinations.resolve(to, at(key, i)) ?? [])),
@@ -30,7 +32,7 @@ export function listenerModel(
     formerly,
     maxMessageBytes,
     prefetch: bean.prefetch,
-    selector: bean.selector || undefined,
+    selector: bean.selector ? (takenOver ?? bean.selector) : undefined,
     subscription: { ...subscription, durable: subscription.durable ?? keepsByDefault },
     idempotencyKey: bean.idempotencyKey?.length === 1 ? bean.idempotencyKey[0] : bean.idempotencyKey,
     sendTo: bean.sendTo && destinations.resolve(bean.sendTo, at('sendTo')),
@@ -56,6 +58,13 @@ export function listenerModel(
   if (formerly.length > 0) checkFormerly(current, formerly, error);
   if (bean.idempotencyKey?.length === 0)
     error(['idempotencyKey'], 'idempotencyKey is an empty list', 'name a field, such as body.orderId, or remove it');
+  if (takenOver !== undefined && takenOver.trim() !== (bean.selector ?? '')) {
+    const cause =
+      "the selector is not the Java client's, so the broker would empty the subscription that is taken over";
+    const remedy =
+      'make it equal subscription.javaSelector until the backlog is handled, then remove subscription.clientId';
+    error(['selector'], cause, remedy);
+  }
   checkLimits(listener, error, warn);
   checkOrdering(listener, source, error);
   if (!report.isRefused(at('state', 'key'))) checkState(listener, error);

@@ -89,12 +89,10 @@ export interface StateModel {
   key: Field | Field[];
 }
 
-export interface ScheduleModel {
-  cron: string;
-  zone: string;
+export type ScheduleModel = ({ cron: string; zone: string } | { everyMs: number }) & {
   missed: 'once' | 'all' | 'skip';
   info?: string | number | boolean;
-}
+};
 
 export type MethodKey = 'methods' | 'methodInterceptors' | 'schedule' | 'asynchronous' | 'locks' | 'dispatch';
 

@@ -165,6 +165,9 @@ export const commonBeanKeys = {
             .text('cron expression', "write one in quotes, such as '0 2 * * *'")
             .optional()
             .describe('Five fields: minute, hour, day, month and weekday. A sixth, placed first, gives the second.'),
+          every: duration('1ms')
+            .optional()
+            .describe('A fixed period, in place of `cron`. Periods are counted from the start of 1970 in UTC.'),
           zone: value.name.prefault('UTC').describe('The time zone of `cron`, such as `Europe/Berlin`.'),
           missed: choice('once', 'all', 'skip')
             .prefault('once')
@@ -272,6 +275,9 @@ export const listenerKeys = {
     clientId: value.name
       .optional()
       .describe('Takes over the durable subscription that a Java client made under this client id and `name`.'),
+    javaSelector: value.exactText
+      .optional()
+      .describe("With `clientId`, the Java client's selector, with any space or line break around it. Empty for none."),
     durable: flag
       .optional()
       .describe(

@@ -19,9 +19,17 @@ export function schedulesOf({ name, bean }: BeanSource, report: Report): BeanMod
     if (method === 'onMessage' || method === 'onMessages')
       error([], `${method} takes messages, so it cannot have a schedule`, 'give the schedule another method');
     if (entries.length === 0) error([], `the schedule of ${method} is an empty list`, 'remove it');
-    const valid = entries.flatMap(({ cron, ...rest }, index) => {
-      if (cron === undefined)
-        return error([index, 'cron'], `the schedule of ${method} has no cron`, "add one, such as '0 2 * * *'");
+    const valid = entries.flatMap(({ cron, every, ...rest }, index): ScheduleModel | [] => {
+      if (every !== undefined) {
+        const { zone, ...options } = rest;
+        if (cron === undefined && zone === 'UTC') return { everyMs: every, ...options };
+        const other = cron === undefined ? 'zone' : 'cron';
+        return error([index, other], `the schedule of ${method} has both every and ${other}`, 'keep one');
+      }
+      if (cron === undefined) {
+        const remedy = "add one, such as '0 2 * * *', or a period under every";
+        return error([index, 'cron'], `the schedule of ${method} has no cron`, remedy);
+      }
       const entry = { cron, ...rest };
       const flaw = cronFlaw(cron, entry.zone);
       if (!flaw) return entry;

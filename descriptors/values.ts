@@ -40,6 +40,13 @@ export function text(label: string, remedy: string, pattern: RegExp = /./s): z.Z
   });
 }
 
+/** Text in which even a space at either end counts. */
+export const exactText: z.ZodType<string> = kind(
+  { label: 'text', json: { type: 'string' } },
+  'write text in quotes',
+  (value) => (typeof value === 'string' ? value : undefined),
+);
+
 export function integer(minimum: number, maximum: number): z.ZodType<number> {
   const presentation: Presentation = { label: `${minimum} to ${maximum}`, json: { type: 'integer', minimum, maximum } };
   return kind(presentation, `write a whole number from ${minimum} to ${maximum}`, (value) => {

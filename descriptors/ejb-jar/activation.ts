@@ -111,9 +111,10 @@ export function readActivation(
   const properties = new Properties(bean);
   const copy = (keys: Path, from: Element | undefined): void => from && bean.set(keys, from.text, from);
 
-  const durable = readSubscription(bean, properties, scope.subscriptions);
+  const selector = properties.take('messageSelector') ?? element.first('message-selector');
+  const durable = readSubscription(bean, properties, scope.subscriptions, selector);
   const type = readDestination(bean, properties, scope.destinations, durable);
-  copy(['selector'], properties.take('messageSelector') ?? element.first('message-selector'));
+  copy(['selector'], selector);
   copy(['concurrency'], poolSize(properties));
   readRedelivery(bean, properties);
   // The messaging type has been checked already.
@@ -181,7 +182,12 @@ function readDestination(
   return type;
 }
 
-function readSubscription(bean: BeanDraft, properties: Properties, subscriptions: Set<string>): boolean {
+function readSubscription(
+  bean: BeanDraft,
+  properties: Properties,
+  subscriptions: Set<string>,
+  selector: Element | undefined,
+): boolean {
   const { element } = bean;
   const durability =
     properties.take('subscriptionDurability') ??
@@ -201,6 +207,9 @@ function readSubscription(bean: BeanDraft, properties: Properties, subscriptions
     bean.set(['subscription', 'durable'], true, durability);
     bean.set(['subscription', 'name'], unique, name ?? durability);
     if (clientId) {
+      // A server trims the text of an XML element, but not an annotation's.
+      const exact = selector?.file.endsWith('.java') ? selector.rawText : selector?.text;
+      bean.set(['subscription', 'javaSelector'], exact ?? '', selector ?? clientId);
       const cause = "the bean has a subscription of its own, and leaves the Java bean's backlog on the broker";
       const remedy =
         'to take that subscription over, set subscription.clientId in mdb.yaml, or else drain and remove it';

@@ -69,13 +69,16 @@ describe('a message group', () => {
     expect(await stage.untilEffects(3)).toEqual(['a1', 'a2', 'a3']);
   });
 
-  test.each([0, 1])('goes on with a warning when a message is deferred for long, after %i short waits', async (short) => {
-    const module = (message, ctx) =>
-      message.text() === 'a1' ? ctx.defer(message.deferCount < short ? '10ms' : '1h') : record(message, ctx);
-    await sendGroup(await stage.deploy({ Orders: { module } }), 'a', 2);
-    expect(await stage.untilEffects(1)).toEqual(['a2']);
-    expect(stage.logged(/its group goes on without it/)).toHaveLength(1);
-  });
+  test.each([0, 1])(
+    'goes on with a warning when a message is deferred for long, after %i short waits',
+    async (short) => {
+      const module = (message, ctx) =>
+        message.text() === 'a1' ? ctx.defer(message.deferCount < short ? '10ms' : '1h') : record(message, ctx);
+      await sendGroup(await stage.deploy({ Orders: { module } }), 'a', 2);
+      expect(await stage.untilEffects(1)).toEqual(['a2']);
+      expect(stage.logged(/its group goes on without it/)).toHaveLength(1);
+    },
+  );
 
   test('goes on after a dead letter', async () => {
     const module = (message, ctx) => (message.text() === 'a1' ? ctx.setRollbackOnly() : record(message, ctx));

@@ -30,7 +30,9 @@ const parsed = createLRU<string, NextTime>({ max: MAX_CACHED });
 
 function timesOf(rule: Rule): NextTime {
   if ('everyMs' in rule) {
-    const { start, everyMs } = rule;
+    const { everyMs } = rule;
+    // A schedule has no moment at which it was set, and every container must find the same times.
+    const start = 'start' in rule ? rule.start : 0;
     return (after) => start + Math.max(Math.floor((after - start) / everyMs) + 1, 0) * everyMs;
   }
   const key = `${rule.zone} ${rule.cron}`;

@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
 import { describeBeans, DescriptorError, formatProblem, inspectDescriptor } from '../../../descriptors';
 import type { Inspection } from '../../../descriptors';
-import { cronTimes } from '../../../descriptors/cron';
+import { describeSchedule } from '../../../descriptors/describe';
 import type { BeanModel, Problem } from '../../../descriptors/model';
 import { examine, isError, refusalsOfBroker } from '../../app/loading/examine';
+import { nextTime } from '../../engine/scheduling/recurrence';
 import { printable } from '../../../beans/log';
 import { checkSelector } from '../../transport/selector';
 import { chooseDescriptor, locateDescriptor } from './descriptor-argument';
@@ -62,8 +63,13 @@ function printSummary(file: string, inspection: Inspection | undefined, problems
   const schedules = nextRuns(model?.beans ?? []);
   if (schedules.length > 0) {
     printTable(
-      ['SCHEDULE', 'CRON', 'ZONE', 'NEXT RUN'],
-      schedules.map(({ bean, key, cron, zone, nextAt }) => [`${bean}.${key}`, cron, zone, nextAt.toISOString()]),
+      ['SCHEDULE', 'RUNS', 'ZONE', 'NEXT RUN'],
+      schedules.map(({ bean, key, cron, every, zone = '', nextAt }) => [
+        `${bean}.${key}`,
+        cron ?? `every ${every}`,
+        zone,
+        nextAt.toISOString(),
+      ]),
     );
     print('');
   }
@@ -76,16 +82,15 @@ function printSummary(file: string, inspection: Inspection | undefined, problems
   );
 }
 
-function nextRuns(beans: BeanModel[]): { bean: string; key: string; cron: string; zone: string; nextAt: Date }[] {
+function nextRuns(
+  beans: BeanModel[],
+): ({ bean: string; key: string; nextAt: Date } & ReturnType<typeof describeSchedule>)[] {
   return beans.flatMap(({ name, schedules }) =>
     Object.entries(schedules).flatMap(([key, rules]) =>
-      rules.map(({ cron, zone }) => ({
-        bean: name,
-        key,
-        cron,
-        zone,
-        nextAt: new Date(cronTimes(cron, zone)(Date.now())),
-      })),
+      rules.map((rule) => {
+        const { cron, zone, every } = describeSchedule(rule);
+        return { bean: name, key, cron, zone, every, nextAt: new Date(nextTime([rule], Date.now())) };
+      }),
     ),
   );
 }

@@ -72,7 +72,8 @@ export class Factories {
     const bean = FACTORY_TYPE.test(method.returns.name) && this.annotations.first(method, BEAN);
     if (!bean) return [];
     const settings: Factory['settings'] = {};
-    const isOpaque = !this.run(method, [], true, settings, 0);
+    // Whoever made the factory, a setter that is called on it here has the last word.
+    const isOpaque = !this.run(method, [], true, settings, 0) && settings.pubsubdomain === undefined;
     const names = [...bean.texts('value'), ...bean.texts('name')];
     return (names.length > 0 ? names : [method.name]).map((name) => ({
       name,
@@ -108,6 +109,7 @@ export class Factories {
     const { annotations } = this;
     const scope = inside(method.owner);
     if (argument.is === 'name') {
+      if (/^Boolean\.(TRUE|FALSE)$/.test(argument.name)) return String(argument.name.endsWith('TRUE'));
       const index = method.parameters.findIndex(({ name }) => name === argument.name);
       const parameter: Field | undefined = method.parameters[index] && {
         ...method.parameters[index],

@@ -158,7 +158,7 @@ class SpringReader {
   private add(type: JavaType, suffix: string, at: Origin, parts: Partial<JavaBean>): SpringBean {
     let name = type.name + suffix;
     for (let count = 2; this.beans.has(name); count++) name = `${type.name}${suffix}-${count}`;
-    const bean = new SpringBean(this.annotations.draft, name, type, at, this.placeholders);
+    const bean = new SpringBean(this.annotations, name, type, at, this.placeholders);
     // Two modules may each have a class of this name.
     const copy = this.annotations.classes.named(type.qualifiedName, '') === type ? '' : `${type.source.module}.`;
     bean.set(['module'], new JavaClass(`${copy}${type.qualifiedName}${suffix}`), at);

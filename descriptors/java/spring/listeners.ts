@@ -33,7 +33,7 @@ export function readListener(bean: SpringBean, listener: Listener, factories: Fa
   ): DestinationType | undefined => {
     const scheme = /^(queue|topic):\/\//i.exec(name ?? '')?.[1]?.toLowerCase() as DestinationType | undefined;
     const type = scheme ?? (isTopic === undefined ? undefined : isTopic ? 'topic' : 'queue');
-    if (!name) bean.leaveOpen(keys, at, 'the annotation names no destination');
+    if (!name) bean.leaveOpen(keys, at, 'its destination is empty, in the annotation or in an application file');
     else if (type) bean.setKnown(keys, `/${type}/${withoutScheme(name)}`, at);
     else bean.leaveOpen(keys, at, `the sources do not settle whether ${factoryName} makes ${name} a queue or a topic`);
     return type;
@@ -89,6 +89,8 @@ function readSubscription(
   const name = bean.read(found, 'subscription') ?? `${bean.type.qualifiedName}.${method.name}`;
   bean.setKnown([...keys, 'name'], name, found);
   if (durable) {
+    const selector = bean.readExactly(found, 'selector');
+    if (!selector.includes('#{')) bean.set([...keys, 'javaSelector'], selector, found);
     const cause = "the bean has a subscription of its own, and leaves the Java listener's backlog on the broker";
     const takeOver = byDefault(factory('clientid'))
       ? 'to take that subscription over, set subscription.clientId, or else '

@@ -4,6 +4,7 @@ import type { Origin } from '../../model';
 import { listOf } from '../../problems';
 import { substituteEarly } from '../../variables';
 import { UNDECIDED } from '../listeners';
+import { activeProfiles, holds } from './profiles';
 import { relaxed, type PropertySet } from './property-files';
 
 /** Ends a property that refers to itself. */
@@ -28,9 +29,10 @@ export class Placeholders {
     const files = sets.filter(({ isApplication }) => isApplication).sort((a, b) => rank(a) - rank(b));
     const always = files.filter(({ profiles }) => profiles.length === 0);
     const byProfile = [...new Set(files.map(({ module }) => module))].flatMap((module) => {
-      const stated = valueIn(always, module, 'spring.profiles.active');
-      const active = (byDefault(stated) || 'default').split(/\s*,\s*/);
-      return active.flatMap((name) => files.filter((set) => set.module === module && set.profiles.includes(name)));
+      const active = activeProfiles((key) => byDefault(valueIn(always, module, `spring.profiles.${key}`)));
+      const own = files.filter((set) => set.module === module && set.profiles.some((one) => holds(one, active)));
+      const place = ({ profiles }: PropertySet): number => active.findLastIndex((name) => profiles.includes(name));
+      return own.sort((a, b) => place(a) - place(b));
     });
     this.applying = [...always, ...byProfile];
   }

@@ -17,10 +17,7 @@ const TIME_UNITS: Record<string, string> = {
 };
 const PERIODS = ['fixedRate', 'fixedRateString', 'fixedDelay', 'fixedDelayString'];
 
-interface Schedule {
-  cron: string;
-  zone?: string;
-}
+type Schedule = { cron: string; zone?: string } | { every: string };
 
 /** Reads a method's `@Scheduled` annotations. */
 export function readSchedules(bean: SpringBean, method: string, annotations: Found[]): void {
@@ -80,11 +77,10 @@ function byPeriod(bean: SpringBean, keys: string[], found: Found): Schedule | st
   if (!key) return 'it runs only once';
   const ms = millisecondsOf(byDefault(bean.read(found, key)) ?? '', TIME_UNITS[found.choice('timeUnit') ?? ''] ?? 'ms');
   if (!(ms > 0)) return `the value of ${key} is not known`;
-  const cron = cronEvery(ms / 1000);
-  if (!cron) return `no cron expression is due every ${worded(ms)}`;
+  const every = worded(Math.ceil(ms));
   const since = key.startsWith('fixedDelay') ? "each run's end" : 'its own start';
-  bean.remark(keys, `Every ${worded(ms)} by the clock, where Spring counts from ${since}.`);
-  return { cron };
+  bean.remark(keys, `Every ${every} by the clock, where Spring counts from ${since}.`);
+  return { every };
 }
 
 /** Takes `5000`, `5s` and `PT5S`. NaN for anything else. */
@@ -93,19 +89,4 @@ function millisecondsOf(text: string, defaultUnit: string): number {
   if (!isIso && !/^\d+(ns|us|ms|[smhd])?$/i.test(text)) return NaN;
   const parts = [...text.toLowerCase().matchAll(/([\d.]+)(ns|us|ms|[smhd])?/g)];
   return parts.reduce((sum, [, amount, unit = defaultUnit]) => sum + Number(amount) * UNITS_MS[unit]!, 0);
-}
-
-/** Only a period that divides a minute, an hour or a day comes round evenly. */
-function cronEvery(seconds: number): string | undefined {
-  const fields = ['*', '*', '*', '*', '*', '*'];
-  let step = seconds;
-  for (const [index, size] of [60, 60, 24].entries()) {
-    if (step < size) {
-      fields[index] = step === 1 ? '*' : `*/${step}`;
-      return Number.isInteger(step) && size % step === 0 ? fields.join(' ') : undefined;
-    }
-    fields[index] = '0';
-    step /= size;
-  }
-  return step === 1 ? fields.join(' ') : step === 7 ? '0 0 0 * * 0' : undefined;
 }

@@ -97,7 +97,7 @@ shop.region: US`,
     ['OrdersPlace', { sendTo: '/queue/shop.audit', transactionAttribute: 'Required', timeoutMs: 90_000 }],
     ['OrdersTakeBack', { destinations: ['/queue/returns'], concurrency: 7, acknowledge: 'onSuccess' }],
     ['OrdersTakeBack-2', { destinations: ['/queue/swaps'], transactionAttribute: 'NotSupported' }],
-    ['Orders', { kind: 'singleton', lock: 'none', schedules: { sweep: [{ cron: '0 */5 * * * *', missed: 'skip' }] } }],
+    ['Orders', { kind: 'singleton', lock: 'none', schedules: { sweep: [{ everyMs: 300_000, missed: 'skip' }] } }],
     ['Prices', { destinations: ['/topic/prices'], sendTo: '/queue/quotes', concurrency: 1 }],
     ['Prices', { subscription: { durable: false, scope: 'instance' } }],
     ['Ledger', { destinations: ['/topic/paid'], subscription: { durable: true, name: 'ledger' }, concurrency: 4 }],
@@ -143,17 +143,17 @@ shop.region: US`,
 
 describe('schedules, and what the sources leave open', () => {
   const schedules = {
-    'fixedRate = 2000': '*/2 * * * * *',
-    'fixedRate = 60 * 60 * 1000L': '0 0 * * * *',
-    'fixedDelayString = "PT6H"': '0 0 */6 * * *',
-    'fixedDelayString = "${pause:1d}"': '0 0 0 * * *',
+    'fixedRate = 2000': '2s',
+    'fixedRate = 60 * 60 * 1000L': '1h',
+    'fixedDelayString = "PT6H"': '6h',
+    'fixedDelayString = "${pause:1d}"': '1d',
     'cron = "0 30 4 ? * MON-FRI", zone = "Europe/Oslo"': '0 30 4 * * MON-FRI',
     'cron = "${nightly}"': '0 0 1 L * *',
     'cron = "@midnight"': '@midnight',
     'cron = "0 0 9 13 * FRI"': '0 0 9 13 * +FRI',
     'cron = "-"': undefined,
-    'fixedRate = 45000': '${TODO}',
-    'fixedRate = 500': '${TODO}',
+    'fixedRate = 45000': '45s',
+    'fixedRate = 500': '500ms',
     'cron = "0 0 0 L-3 * *"': '${TODO}',
     'cron = "#{@times.next}"': '${TODO}',
     'initialDelay = 1000': '${TODO}',
@@ -181,7 +181,7 @@ describe('schedules, and what the sources leave open', () => {
 
   test.each(Object.entries(schedules).map((entry, n) => [...entry, n]))('@Scheduled(%s) is %s', (_, cron, n) => {
     const schedule = beans.Jobs.schedule[`job${n}`];
-    expect(schedule?.cron ?? schedule).toBe(cron);
+    expect(schedule?.cron ?? schedule?.every ?? schedule).toBe(cron);
   });
 
   test('a day of the month and a weekday must both fit, as in Spring', () => {
@@ -200,7 +200,56 @@ describe('schedules, and what the sources leave open', () => {
     /error: \S+Spel\.java:2: Spel: its destination is a Spring expression/,
     /Maybe: the sources do not settle whether maybe makes maybe a queue or a topic/,
     /Foreign: the factory foreign is made where the import cannot see it/,
-    /job9 cannot be a schedule, since no cron expression is due every 45s.*ctx\.timers\.set/,
+    /job13 cannot be a schedule, since it runs only once.*ctx\.timers\.set/,
     /application-broken\.yml: the file is left out/,
   ])('the report has %s', (line) => expect(shop.report).toMatch(line));
+});
+
+describe('names as applications write them', () => {
+  const destinations = {
+    'destination = "${grouped}"': '/queue/right',
+    'destination = "${included}"': '/queue/right',
+    'destination = "${negated}"': '/queue/right',
+    'destination = "${combined}"': '/queue/right',
+    'destination = "${queues[1].name}"': '/queue/second',
+    [`destination = "#{'\${grouped}' + '.in'}"`]: '/queue/right.in',
+    'destination = "#{T(a.Config).ORDERS}"': '/queue/orders',
+    'destination = "news", containerFactory = "boxed"': '/topic/news',
+    'destination = "news", containerFactory = "subclassed"': '/topic/news',
+  };
+  let beans;
+  beforeAll(() => {
+    const under = (profile, text) => `spring.config.activate.on-profile: "${profile}"\n${text}`;
+    const documents = [
+      'spring.profiles: { active: prod, include: common, group.prod: [mq] }\nqueues: [name: first, name: second]\n' +
+        'grouped: wrong\nincluded: wrong\nnegated: wrong\ncombined: wrong\nfilter: >\n  size > 1',
+      under('mq', 'grouped: right'),
+      under('!test', 'negated: right'),
+      under('mq & (dev | prod)', 'combined: right'),
+      under('!(dev | prod)', 'combined: wrong'),
+    ];
+    const durable = (name, more) => listener(name, `destination = "paid", containerFactory = "kept"${more}`);
+    const shop = imported({
+      ...resource('app', 'application.yml', `\ufeff${documents.join('\n---\n')}\n`.replaceAll('\n', '\r\n')),
+      ...resource('app', 'application-common.properties', 'included = right'),
+      ...java('app', {
+        'a/Config': `class Config { static final String ORDERS = "orders";
+          ${factory('boxed', 'f.setPubSubDomain(Boolean.TRUE);')} ${factory('kept', 'f.setSubscriptionDurable(true);')}
+          @Bean JmsListenerContainerFactory<?> subclassed() { var f = new Own(); f.setPubSubDomain(true); return f; } }`,
+        ...Object.assign({}, ...Object.keys(destinations).map((attributes, n) => listener(`L${n}`, attributes))),
+        ...durable('Some', ', selector = "${filter}"'),
+        ...durable('All', ''),
+      }),
+    });
+    beans = parse(shop.read('mdb.yaml')).beans;
+  });
+
+  test.each(Object.entries(destinations).map((entry, n) => [...entry, n]))('%s is %s', (_, destination, n) => {
+    expect(beans[`L${n}`].destination).toBe(destination);
+  });
+
+  test('a durable subscription keeps the exact text of its selector, for a takeover', () => {
+    expect(beans.Some).toMatchObject({ selector: 'size > 1', subscription: { javaSelector: 'size > 1\n' } });
+    expect(beans.All.subscription.javaSelector).toBe('');
+  });
 });

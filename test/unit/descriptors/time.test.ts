@@ -19,6 +19,8 @@ test.each([
   [scheduled(['@daily', { cron: '@daily', zone: 'Berlin' }]), '"Berlin" is not a time zone'],
   ...['BST', 'ist', 'EST', 'PDT'].map((zone) => [scheduled({ cron: '@daily', zone }), 'is an abbreviation']),
   [scheduled({ zone: 'UTC' }), 'has no cron'],
+  [scheduled({ every: '45s', cron: '@daily' }), 'has both every and cron'],
+  [scheduled({ every: '45s', zone: 'Japan' }), 'has both every and zone'],
   [scheduled({ cron: '@daily', missed: 'never' }), 'missed'],
   [scheduled([]), 'an empty list'],
   [{ ...scheduled('@daily'), transactionAttribute: 'Mandatory' }, 'run is Mandatory'],

@@ -256,3 +256,11 @@ test("a scheduled method may be a getter among a module's exports", async () => 
   await app.advance('1d');
   expect(tick).toHaveBeenCalledTimes(1);
 });
+
+test('a schedule may have a period that cron cannot express, and keeps its beat through a restart', async () => {
+  const { app, runs } = await startSchedule({ every: '45s' });
+  await app.advance('100s');
+  await app.restart();
+  await app.advance('90s');
+  expect(runs.map((at) => at.slice(11, 19))).toEqual(['00:00:45', '00:01:30', '00:02:15', '00:03']);
+});
