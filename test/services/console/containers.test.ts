@@ -17,7 +17,7 @@ test('a slow bean shows how far behind it is and since when, and a killed contai
   const host = await startShop({ env });
   const watcher = await startShop({ env, directory: host.directory });
   const victim = await startShop({ env, directory: host.directory });
-  await visit(`${watcher.url}#containers`);
+  await visit(`${watcher.url}#/containers`);
   await shown('header nav', '3 running');
   await shown('#pace tr', /Shipping.*keeping up.*0 in the queue/);
 

@@ -26,7 +26,7 @@ export async function visit(url, options = {}) {
 export async function deployWatched(bean, others = {}, module = {}) {
   const admin = await startConsole();
   const app = await admin.deploy(bean, module, others);
-  return { admin, app, open: (view = '', options = {}) => visit(`${admin.url}#${view}`, options) };
+  return { admin, app, open: (view = '', options = {}) => visit(`${admin.url}#/${view}`, options) };
 }
 
 /** Runs the shop in a process of its own until the test ends. */

@@ -14,7 +14,8 @@ export interface Route {
 export function linkTo(view: Route['view'], params: Params = {}): string {
   const given = Object.entries({ module: currentRoute().params.module, ...params });
   const search = new URLSearchParams(given.filter((entry): entry is [string, string] => Boolean(entry[1]))).toString();
-  return `#${view}${search && `?${search}`}`;
+  // Without the slash, the browser would scroll to a panel that has the view's name as its id.
+  return `#/${view}${search && `?${search}`}`;
 }
 
 /** Changes the present view's parameters, without adding a step for Back to take. */
@@ -28,7 +29,7 @@ export function offsetIn(parameter: string | undefined): number {
 }
 
 function currentRoute(): Route {
-  const [name, search] = location.hash.slice(1).split('?');
+  const [name, search] = location.hash.replace(/^#\/?/, '').split('?');
   const view = VIEWS.find((each) => each === name) ?? 'activity';
   return { view, params: Object.fromEntries(new URLSearchParams(search)) };
 }
