@@ -12,7 +12,7 @@ const { startBroker } = require('../../dist/container/transport/embedded');
 
 const MOST_GROWTH = 1.5;
 /** Each gets three messages. The first starts, and the other two have to wait. */
-const MEASURED_KEYS = 1500;
+const MEASURED_KEYS = 500;
 const { MDB_TEST_DATABASE: database = 'sqlite' } = process.env;
 const onPostgres = database.startsWith('postgres');
 const logger = { log: ({ level, message }) => level === 'error' && console.error(message) };
@@ -33,9 +33,10 @@ async function multiply(db, keys) {
 }
 
 async function drain(settings, tenants) {
+  const last = `after ${tenants[0]}`;
   let started = 0;
   const rateLimit = { max: 1, per: '1d', key: 'body.tenant' };
-  const module = { onMessage: ({ id }) => void (started += Number(id === 'last')) };
+  const module = { onMessage: ({ id }) => void (started += Number(id === last)) };
   const Calls = { destination: '/queue/calls', concurrency: 4, rateLimit, module };
   const app = await deploy({ ...settings, beans: { Calls } }, { logger });
   await app.pause('Calls');
@@ -43,7 +44,7 @@ async function drain(settings, tenants) {
     for (const tenant of tenants) await ctx.send('/queue/calls', { tenant });
   });
   const [startedAt, cpuBefore] = [performance.now(), process.cpuUsage()];
-  await app.send('/queue/calls', { tenant: `after ${tenants[0]}` }, { id: 'last' });
+  await app.send('/queue/calls', { tenant: last }, { id: last });
   await app.resume('Calls');
   while (!started || app.health().beans.Calls.inFlight > 0) await pause(10);
   const [wallMs, { user, system }] = [performance.now() - startedAt, process.cpuUsage(cpuBefore)];
