@@ -1,5 +1,7 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
-import { mdb, writeDescriptor } from '../support/resilience/processes';
+import { mdb, startMdb, writeDescriptor } from '../support/resilience/processes';
 import { effect, latch, onSqlite, stage } from '../support/stage';
 import { tamper } from '../support/tampering';
 import { until } from '../support/until';
@@ -73,6 +75,26 @@ test('the messages and timers of a key never overlap, from its first two on', as
     0,
     ...Array(5).fill({ count: 8 }),
   ]);
+});
+
+test('containers in separate operating-system processes lose no update', async () => {
+  const module = join(stage.directory, 'bean.cjs');
+  writeFileSync(
+    module,
+    `module.exports = async (message, ctx) => {
+      const { pids = [] } = ctx.state;
+      await new Promise((resolve) => setTimeout(resolve, 5));
+      ctx.state = { pids: [...pids, process.pid] };
+    };`,
+  );
+  const Bean = { destination: stage.queue(), concurrency: 2, state, module };
+  writeDescriptor({ Bean });
+  await startMdb('run').untilLogged(/Deployed/);
+  const app = await stage.deploy({ Bean });
+  await sendAll(app, Array(20).fill({ k: 'a' }));
+  await stage.untilSettled(app, 20);
+  const { pids } = await app.state('Bean', 'a');
+  expect([pids.length, new Set(pids).size]).toEqual([20, 2]);
 });
 
 test('while a key is busy, its messages, retries and timers take no connection from other keys', async () => {
