@@ -457,7 +457,7 @@ export class Delivery implements Effects, DeliveryView {
     this.cancelTimeout?.();
     this.succeeded = true;
     this.ending ??= 'returned';
-    this.parts.breaker.succeeded();
+    if (this.beanRan) this.parts.breaker.succeeded();
     if (wokeParked) this.dueAt = 0;
     return DONE;
   }

@@ -68,6 +68,17 @@ describe('dispatch', () => {
     expect([calls, await reasons()]).toEqual([['paid x', 'after x'], []]);
   });
 
+  test('an ignored message does not count as a success for pauseAfter', async () => {
+    const paid = () => Promise.reject(new Error('planned'));
+    await start({
+      dispatch: { ...dispatch, otherwise: 'ignore' },
+      pauseAfter: { failures: 2 },
+      module: { ...module, paid },
+    });
+    for (const type of ['Paid', 'Viewed', 'Paid']) await send({}, type);
+    expect(app.health().beans.Bean.state).toBe('probing');
+  });
+
   test('each message of a batch goes to its method', async () => {
     const onMessages = note('onMessages');
     await start({
