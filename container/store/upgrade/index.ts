@@ -4,7 +4,7 @@ import type { Database } from '../database';
 import { hasEnded } from '../processes';
 import { SILENT_MS } from '../tables/containers';
 import { createTables, FORMAT, type TableName } from '../tables/schema';
-import { insertInto, rowsOf, Sql } from '../tables/sql';
+import { rowsOf, Sql } from '../tables/sql';
 import { Copier, STEPS } from './copier';
 
 /** The tables of formats 1 and 2 that are set aside as `mdb_old_NAME`, copied, and dropped. Format 1 has the first six. */

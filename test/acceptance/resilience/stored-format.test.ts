@@ -84,7 +84,8 @@ test.each([
 // test/services/upgrade does the same on every database, with the earlier releases themselves.
 (onSqlite ? describe : describe.skip).each([1, 2])('a dump of format %i', (format) => {
   async function load() {
-    const { statements, ...written } = require(`../../support/upgrade/format-${format}.json`);
+    const file = join(__dirname, `../../support/upgrade/format-${format}.json`);
+    const { statements, ...written } = JSON.parse(readFileSync(file, 'utf8'));
     await stage.db.transaction(async (trx) => {
       for (const statement of statements) await trx.raw(statement.replaceAll('?', '\\?'));
     });
