@@ -73,13 +73,14 @@ export class ConsumerTable implements Consumers {
     await this.sql.write('upkeep', { sql, values: [id] });
   }
 
+  /** Without `consumer` in its order, MySQL sorts all of a consumer's messages. */
   async poll(): Promise<Map<number, ConsumerPoll>> {
     const { tables, dialect } = this.sql;
     const rows = await this.sql.read<{ id: number } & Record<'paused' | 'resumes' | 'due_at', number | null>>(
       'upkeep',
       {
         sql: `select id, paused, resumes, (select due_at from ${tables.messages} ${dialect.useIndex('mdb_messages_by_due')}
-        where consumer = polled.id order by due_at limit 1) as due_at from ${tables.consumers} as polled where module = ?`,
+        where consumer = polled.id order by consumer, due_at limit 1) as due_at from ${tables.consumers} as polled where module = ?`,
         values: [this.module],
       },
     );
