@@ -1,5 +1,5 @@
 // npm run bench -- [case...] [--rounds 5] [--scale 1] [--only CONSUMER] [--driver sqlite|better-sqlite3]
-// Starts an ActiveMQ and a PostgreSQL of its own, and runs the product and its peers in turn. docs/performance.md has the method.
+// Starts an ActiveMQ and a PostgreSQL of its own, and runs the product and its peers in turn. README.md has the method.
 const { execFileSync, spawn } = require('node:child_process');
 const { once } = require('node:events');
 const { mkdtempSync, readFileSync, rmSync, chmodSync } = require('node:fs');

@@ -1,5 +1,5 @@
 // What the record of ids costs: DATABASE_URL=... BROKER_URL=... node test/bench/store.cjs [size] [upgrade] [--scale 1]
-// It works in a database of its own on that PostgreSQL or MariaDB. docs/performance.md has the method.
+// It works in a database of its own on that PostgreSQL or MariaDB. README.md has the method.
 const { execFileSync } = require('node:child_process');
 const { randomUUID } = require('node:crypto');
 const { mkdtempSync, rmSync, writeFileSync } = require('node:fs');

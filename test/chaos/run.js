@@ -1,4 +1,4 @@
-// Puts messages through three containers while servers and connections fail. docs/guarantees.md has the method, and
+// Puts messages through three containers while servers and connections fail. README.md has the method, and
 // catalogue.js says how to add a workload, a fault, a database or a broker.
 const { execFile } = require('node:child_process');
 const { appendFileSync, chmodSync, mkdtempSync, rmSync } = require('node:fs');
