@@ -57,6 +57,12 @@ function checkRivals(bean: ListenerModel, rival: ListenerModel, queue: string, r
   if (bean.ordering || rival.ordering) {
     const cause = `${also}, so each sees only some of its messages, and neither can keep them in order`;
     report.error(path, cause, 'use one bean, with a higher concurrency');
+  } else if (bean.state || rival.state) {
+    const cause = `${also}, so a process would get only some of its messages`;
+    report.error(path, cause, 'use one bean, or give each a queue or a selector of its own');
+  } else if ([bean, rival].some(({ dispatch }) => dispatch?.otherwise === 'ignore')) {
+    const cause = `${also}, so a message that one of them ignores would never reach the other`;
+    report.error(path, cause, 'use one bean, a topic, or a selector for each');
   } else if (!isDeepStrictEqual(bean.idempotencyKey, rival.idempotencyKey)) {
     const cause = `${also} with another idempotencyKey, so a repeated message could take effect in both`;
     report.error(path, cause, 'give both the same idempotencyKey');

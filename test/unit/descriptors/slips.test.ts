@@ -35,6 +35,9 @@ test.each([
   ['selector: a = 1', 'selector: a = 1, ordering: { key: body.id }', 'neither can keep them in order'],
   ['idempotencyKey: body.id', '', 'with another idempotencyKey'],
   ['idempotencyKey: body.id', 'idempotencyKey: body.id', undefined],
+  ['state: { key: body.id }', '', 'a process would get only some of its messages'],
+  ['', 'dispatch: { methods: { A: a }, otherwise: ignore }', 'would never reach the other'],
+  ['dispatch: { methods: { A: a } }', 'dispatch: { methods: { A: a } }', undefined],
   ['selector: a = 1, ordering: { key: body.id }', 'selector: a = 2, idempotencyKey: body.id', undefined],
 ])('beans that share a queue, with { %s } and { %s }: %s', (a, b, error) => {
   const { errors } = read(`beans: { A: { destination: /queue/a, ${a} }, B: { destination: /queue/a, ${b} } }`);
