@@ -221,7 +221,7 @@ export class BeanContext implements MessageDrivenContext {
   }
 
   get complete(): () => void {
-    return () => void (this.#process('complete').completed = true);
+    return () => this.#process('complete').complete(this.#scope());
   }
 
   #compose(scope: Scope, destination: string, body: unknown, options?: SendOptions): Outgoing {

@@ -3,13 +3,14 @@ import type { Cause } from '../transport/conversation';
 import type { Envelope } from '../transport/contract';
 import type { ConsumerRecord, Outgoing, ProcessKey } from '../store/records';
 import type { Cancel, Clock } from '../util/clock';
+import type { Origin } from './participants';
 
 /** One key of a bean with `state`, as a delivery changes it. */
 export interface RunningProcess {
   readonly key: ProcessKey;
   state: unknown;
-  completed: boolean;
   hasSetTimer: boolean;
+  complete(origin: Origin): void;
 }
 
 /** The delivery that a call serves, as any bean along the way may need it. */

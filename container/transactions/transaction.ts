@@ -85,6 +85,10 @@ export class Transaction {
     this.enlisted.push({ participant, item, origin: this.savepoints.any ? origin : undefined });
   }
 
+  hasEnlisted<Item>(participant: Participant<Item>): boolean {
+    return this.enlisted.some((each) => each.participant === participant);
+  }
+
   /** Runs a statement on the transaction's connection, after those before it. Give `origin` if it could write. */
   use<T>(access: Access, perform: (connection: Connection) => Promise<T>, origin?: Origin): Promise<T> {
     return this.step(access, (connection, opening) => {

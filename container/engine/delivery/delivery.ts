@@ -39,6 +39,7 @@ const STORE_FAILED: DeliveryEvent = { type: 'STORE_FAILED' };
 const PARKING_EVENTS = { parked: 'DONE', 'in-turn': 'IN_TURN', duplicate: 'DUPLICATE', expired: 'UNUSABLE' } as const;
 
 const needsMark = ({ mark }: InboundMessage): boolean => mark === 'needed';
+const isUnusable = ({ deadLetter }: InboundMessage): boolean => deadLetter !== undefined && !deadLetter.inTurn;
 
 /**
  * One message, or one batch, through the machine. Each method is the effect of the state that it is named after: it
@@ -176,8 +177,8 @@ export class Delivery implements Effects, DeliveryView {
       const reason = `The process died ${crashCount} times during this message, the last time while it was running alone`;
       entry.deadLetter = { reason };
     }
-    if (this.entries.some(({ deadLetter }) => deadLetter)) {
-      return this.eventForAll(this.entries.map(({ deadLetter }) => (deadLetter ? 'UNUSABLE' : 'DONE')));
+    if (this.entries.some(isUnusable)) {
+      return this.eventForAll(this.entries.map((entry) => (isUnusable(entry) ? 'UNUSABLE' : 'DONE')));
     }
     try {
       this.instance = await instances.take();

@@ -104,8 +104,8 @@ export class InboundMessage implements InboxRecord {
   /** Only a message from the broker has one. */
   private group: string | undefined;
   realDestination: string | undefined;
-  /** Set once it is to be a dead letter without running, or without running again. */
-  deadLetter: { reason: string; error?: unknown } | undefined;
+  /** Set once it is to be a dead letter without running, or running again. With `inTurn`, not before its turn. */
+  deadLetter: { reason: string; error?: unknown; inTurn?: boolean } | undefined;
   receipt: Receipt | undefined;
   redelivered = false;
   /** The broker may drop it if it is given back a few times more. */
@@ -227,6 +227,7 @@ export class InboundMessage implements InboxRecord {
   giveUp(refusal: string, workStays: boolean): void {
     const ran = workStays ? 'The bean has run and its work stays, but the' : 'The';
     this.deadLetter ??= { reason: `${ran} database refused the container's record of this message: ${refusal}` };
+    this.deadLetter.inTurn = false;
     if (this.mark === 'needed') this.mark = 'none';
   }
 
@@ -266,10 +267,10 @@ export class InboundMessage implements InboxRecord {
     // Under an `idempotencyKey`, that alone decides what is a duplicate.
     this.digest = idempotencyKey || content.defect ? undefined : crc32(content.body) | 0;
     this.keyless = idempotencyKey !== undefined;
-    if (this.deadLetter || !(idempotencyKey || ordering || dispatch || state || rateLimit?.key)) return;
+    if (content.defect || !(idempotencyKey || ordering || dispatch || state || rateLimit?.key)) return;
     try {
       const field = fieldsOf(content, this.bean.maxMessageBytes);
-      if (dispatch) this.chooseMethod(dispatch, String(field(dispatch.by, 'type')));
+      if (dispatch) this.chooseMethod(dispatch, field);
       if (idempotencyKey && !this.ignored) this.id = idFrom(field, idempotencyKey);
       if (ordering) this.takePosition(ordering, field);
       if (state && !this.ignored)
@@ -281,13 +282,21 @@ export class InboundMessage implements InboxRecord {
     } catch (error) {
       if (!this.ignored) this.deadLetter ??= { reason: messageOf(error) };
     }
+    // In arrival order it has no number yet, and without one the later messages of its key would overtake it.
+    if (this.deadLetter && this.position && !ordering!.sequence) this.deadLetter.inTurn = true;
   }
 
-  private chooseMethod({ by, methods, otherwise }: DispatchModel, type: string): void {
-    this.method = methods.get(type);
-    if (this.method !== undefined) return;
-    if (otherwise === 'ignore') this.ignored = true;
-    else this.deadLetter = { reason: `dispatch has no method for the type ${quote(type)}, which is in ${by}` };
+  /** Never throws, since a dead letter still needs its id and its place in line for the replay. */
+  private chooseMethod({ by, methods, otherwise }: DispatchModel, field: ReturnType<typeof fieldsOf>): void {
+    try {
+      const type = String(field(by, 'type'));
+      this.method = methods.get(type);
+      if (this.method !== undefined) return;
+      if (otherwise === 'ignore') this.ignored = true;
+      else this.deadLetter = { reason: `dispatch has no method for the type ${quote(type)}, which is in ${by}` };
+    } catch (error) {
+      this.deadLetter = { reason: messageOf(error) };
+    }
   }
 
   private takePosition({ key, sequence: name }: OrderingModel, field: ReturnType<typeof fieldsOf>): void {

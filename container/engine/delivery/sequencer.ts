@@ -43,7 +43,13 @@ export class Sequencer {
     // Only a stored message has a number of its own, since the cursor may have gone back with the database.
     const own = entry.stored || entry.marked ? position.sequence : undefined;
     if (byArrival && (own ?? -Infinity) < next) position.sequence = Math.max(next, last + 1);
-    if (position.sequence! >= next) return position.sequence === next ? 'DONE' : 'EARLY';
+    if (position.sequence! > next) return 'EARLY';
+    if (position.sequence === next) return entry.deadLetter ? 'UNUSABLE' : 'DONE';
+    // No idempotency key shows that an ignored message is a repeat, and there is nothing in it to replay.
+    if (entry.ignored) {
+      entry.position = entry.orderingKey = undefined;
+      return 'DONE';
+    }
     entry.deadLetter = {
       reason: `Sequence number ${position.sequence} of key ${this.nameOf(entry)} is already past; the next is ${next}`,
     };

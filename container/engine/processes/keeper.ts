@@ -33,13 +33,14 @@ export class ProcessKeeper {
   async lock<T>(key: ProcessKey, transaction: Transaction, next: Operation<T>): Promise<[Process, T]> {
     const { statements, read } = this.processes.lock(key);
     const results = await transaction.run([...statements, ...next.statements]);
-    return [new Process(key, read(results)), next.read(results.slice(statements.length))];
+    return [new Process(key, read(results), transaction), next.read(results.slice(statements.length))];
   }
 
   /** For a single writer. Only the write lock can keep out a container that `Turns` does not reach. */
   async read(key: ProcessKey, transaction: Transaction): Promise<Process> {
     const locking = { run: (statements: Writes) => transaction.run(statements, 'read') };
-    return new Process(key, await this.processes.read(key, this.presence.hasDistantPeers ? locking : undefined));
+    const found = await this.processes.read(key, this.presence.hasDistantPeers ? locking : undefined);
+    return new Process(key, found, transaction);
   }
 
   /** Why the process takes no more messages, if that is so. */

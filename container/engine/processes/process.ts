@@ -2,26 +2,30 @@ import { MdbError } from '../../../beans/errors';
 import { exactJson } from '../../../beans/json';
 import type { ProcessChange, ProcessKey, StoredProcess } from '../../store/records';
 import type { RunningProcess } from '../../transactions/call';
+import type { Origin, Participant } from '../../transactions/participants';
+import type { Transaction } from '../../transactions/transaction';
 
 const MAX_STATE_BYTES = 2 ** 20;
 const EMPTY = '{}';
+/** Enlisted, so that a savepoint's rollback undoes it together with the sends that announce it. */
+const COMPLETION: Participant<void> = { statements: () => [], committed: () => {} };
 
 /** What one delivery makes of a stored process. */
 export class Process implements RunningProcess {
   state: unknown;
-  completed = false;
   hasSetTimer = false;
 
   constructor(
     readonly key: ProcessKey,
     readonly found: StoredProcess,
+    private readonly transaction: Transaction,
   ) {
     this.reset();
   }
 
   /** Throws if the state cannot be kept as it is. */
   get change(): ProcessChange {
-    if (this.completed) return 'completed';
+    if (this.transaction.hasEnlisted(COMPLETION)) return 'completed';
     const state = exactJson(this.state, 'ctx.state', MAX_STATE_BYTES);
     if (!state.startsWith('{'))
       throw new MdbError('MDB_BAD_ARGUMENT', 'ctx.state must stay an object; call ctx.complete() to end the process');
@@ -29,9 +33,13 @@ export class Process implements RunningProcess {
     return state === EMPTY && this.found.state === undefined && !this.hasSetTimer ? 'unused' : { state };
   }
 
-  /** Undoes what the delivery has done to it. */
+  complete(origin: Origin): void {
+    this.transaction.enlist(COMPLETION, undefined, origin);
+  }
+
+  /** Undoes what the delivery has done to it outside the transaction. */
   reset(): void {
     this.state = JSON.parse(this.found.state ?? EMPTY);
-    this.completed = this.hasSetTimer = false;
+    this.hasSetTimer = false;
   }
 }

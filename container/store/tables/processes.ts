@@ -62,7 +62,9 @@ export class ProcessTable implements Processes {
       return [{ sql, values: [state, ...values] }];
     }
     const sql = `update ${this.table} set state = ?, completed = ?, stamp = ?, version = version + 1 ${where}`;
-    return [{ sql, values: [state, Number(completed), nextStamp(now), ...values] }];
+    // Retention counts from a completion's stamp, so it must not run ahead as one that orders rows may.
+    const stamp = completed ? Math.floor(now) * 1000 : nextStamp(now);
+    return [{ sql, values: [state, Number(completed), stamp, ...values] }];
   }
 
   async saveUnlocked(...[runner, key, ...rest]: Parameters<Processes['saveUnlocked']>): Promise<boolean> {

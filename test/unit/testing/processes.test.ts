@@ -68,6 +68,41 @@ describe('dispatch', () => {
     expect([calls, await reasons()]).toEqual([['paid x', 'after x'], []]);
   });
 
+  test('the repeat of an ignored type is ignored too, though its number is past', async () => {
+    await start({
+      dispatch: { ...dispatch, otherwise: 'ignore' },
+      idempotencyKey: 'body.id',
+      ordering: { key: 'body.k', sequence: 'body.n' },
+      module,
+    });
+    for (const id of ['first', 'repeat']) await send({ id: 'x', k: 'a', n: 1 }, 'Viewed', id);
+    await send({ id: 'y', k: 'a', n: 2 }, 'Paid');
+    expect([calls, await reasons()]).toEqual([['paid y'], []]);
+  });
+
+  test('a message with no type keeps its id and its place, so that a replay can give it one', async () => {
+    await start({ dispatch, idempotencyKey: 'body.id', ordering: { key: 'body.k' }, module });
+    await send({ id: 'x', k: 'a' });
+    await send({ id: 'y', k: 'a' }, 'Paid');
+    await app.deadLetters.replay({ id: 'x' }, { headers: { type: 'Placed' } });
+    await send({ id: 'x', k: 'a' }, 'Placed');
+    expect([calls, await reasons()]).toEqual([['placed x', 'paid y'], []]);
+  });
+
+  test.each([{}, { batch: { size: 3, maxWait: 0 } }])(
+    'in arrival order, with %j, a type with no method waits for its turn and then holds up its key',
+    async (more) => {
+      const placed = (message, ctx) => (message.deferCount ? note('placed')(message) : ctx.defer('1m'));
+      await start({ dispatch, ordering: { key: 'body.k' }, module: { ...module, placed }, ...more });
+      for (const type of ['Placed', 'Refunded', 'Paid']) await send({ k: 'a' }, type, type);
+      await app.advance('1m');
+      expect([calls, await reasons()]).toEqual([['placed Placed'], [expect.stringMatching(/Refunded/)]]);
+      await app.deadLetters.purge({ id: 'Refunded' });
+      await app.advance('2s');
+      expect(calls).toEqual(['placed Placed', 'paid Paid']);
+    },
+  );
+
   test('an ignored message does not count as a success for pauseAfter', async () => {
     const paid = () => Promise.reject(new Error('planned'));
     await start({
@@ -133,6 +168,26 @@ describe('state', () => {
     await app.advance('1h');
     await send({ k: 'a' });
     expect(await app.state('Bean', 'a')).toEqual({ timers: 1 });
+  });
+
+  test.each([
+    ['is undone with a savepoint that rolls back', true, { open: true }],
+    ['stands if its savepoint does', false, undefined],
+  ])('complete() %s', async (_, fails, left) => {
+    async function onMessage(_message, ctx) {
+      ctx.state.open = true;
+      const end = async () => {
+        ctx.complete();
+        if (fails) throw new Error('planned');
+      };
+      await ctx.db.transaction(end).catch(() => {});
+    }
+    await start({ state, module: { onMessage } });
+    await send({ k: 'a' });
+    expect([app.deliveries().map(({ outcome }) => outcome), await app.state('Bean', 'a')]).toEqual([
+      ['committed'],
+      left,
+    ]);
   });
 
   test('it is refused where no key is in hand', async () => {
