@@ -28,7 +28,7 @@ export interface State {
 }
 
 export interface SendOptions {
-  /** Unique by default. A receiving bean drops a second message with the same id. */
+  /** Unique by default. A receiving bean drops a repeat, and makes a dead letter of another body under the same id. */
   id?: string;
   /** Every value arrives as a string. */
   headers?: Readonly<Record<string, string | number | boolean | undefined>>;

@@ -46,7 +46,7 @@ function usageOf(...command) {
   const flags = [...own.matchAll(/^ {2}(-.*?)(?: {2}|$)/gm)]
     .map(([, flag]) => flag)
     .filter((flag) => flag !== '-h, --help');
-  const names = [...commands.matchAll(/^ {2}(\w+)/gm)].map(([, name]) => name).filter((name) => name !== 'help');
+  const names = [...commands.matchAll(/^ {2}([\w-]+)/gm)].map(([, name]) => name).filter((name) => name !== 'help');
   return [
     [own.split('\n')[0].replace('Usage: ', ''), ...flags].join(' | '),
     ...names.flatMap((name) => usageOf(...command, name)),

@@ -7,7 +7,8 @@ const idsOf = (found) => found.map(({ messageId }) => messageId);
 test('resumes are counted, and a container reports with each beat', async () => {
   const { store, b } = await openStore();
   await store.consumers.update(b, { paused: true });
-  for (const _ of [1, 2]) await store.consumers.resume(b);
+  await store.consumers.resume(b);
+  await store.consumers.resume(b);
   expect((await store.consumers.poll()).get(b)).toMatchObject({ paused: false, resumes: 2 });
 
   const card = {

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { ModuleStatus, Status } from '../contract';
+import type { ModuleStatus } from '../contract';
 import { Activity } from './activity/activity';
 import { Containers } from './containers';
 import { DeadLetters } from './dead-letters/dead-letters';
