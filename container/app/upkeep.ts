@@ -139,7 +139,7 @@ export class Upkeep {
     const found: HoldUp[] = [];
     for (const consumer of this.consumers) {
       const { bean, binding } = consumer;
-      if (!bean.ordering) continue;
+      if (!bean.ordering || !this.polled.get(binding.consumer.id)?.hasStored) continue;
       if (!this.watches.has(consumer))
         this.watches.set(
           consumer,

@@ -84,6 +84,8 @@ export interface ConsumerPoll {
   paused: boolean | undefined;
   /** How often an operator has resumed it. */
   resumes: number;
+  /** Whether any of its messages is stored, as waiting or dead. */
+  hasStored: boolean;
   /** When the first of its stored messages is due. */
   dueAt: number | undefined;
 }

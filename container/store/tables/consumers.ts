@@ -87,7 +87,12 @@ export class ConsumerTable implements Consumers {
     return new Map(
       rows.map(({ id, paused, resumes, due_at: dueAt }) => [
         id,
-        { paused: flagOf(paused), resumes: resumes ?? 0, dueAt: dueAt === null || dueAt === NEVER ? undefined : dueAt },
+        {
+          paused: flagOf(paused),
+          resumes: resumes ?? 0,
+          hasStored: dueAt !== null,
+          dueAt: dueAt === null || dueAt === NEVER ? undefined : dueAt,
+        },
       ]),
     );
   }

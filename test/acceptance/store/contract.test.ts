@@ -67,12 +67,17 @@ describe('with its tables', () => {
     test('a poll gives pauses and first due times, and holdings stop at their limit', async () => {
       await store.consumers.update(c, { paused: false });
       await put(['parked'], PARKED);
-      expect((await store.consumers.poll()).get(b)).toEqual({ paused: undefined, resumes: 0, dueAt: undefined });
+      expect((await store.consumers.poll()).get(b)).toEqual({
+        paused: undefined,
+        resumes: 0,
+        hasStored: false,
+        dueAt: undefined,
+      });
       await put(many(3));
       await put(['dead'], DEAD);
       expect([...(await store.consumers.poll())].sort()).toEqual([
-        [b, { paused: undefined, resumes: 0, dueAt: 10 }],
-        [c, { paused: false, resumes: 0, dueAt: undefined }],
+        [b, { paused: undefined, resumes: 0, hasStored: true, dueAt: 10 }],
+        [c, { paused: false, resumes: 0, hasStored: false, dueAt: undefined }],
       ]);
       expect(await store.consumers.holdings([b, c], 2)).toEqual([
         { waiting: 2, dead: 1, timers: 0, cursors: 0, processes: 0 },
