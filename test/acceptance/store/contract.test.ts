@@ -70,7 +70,7 @@ describe('with its tables', () => {
       expect((await store.consumers.poll()).get(b)).toEqual({
         paused: undefined,
         resumes: 0,
-        hasStored: false,
+        hasStored: true,
         dueAt: undefined,
       });
       await put(many(3));
