@@ -31,7 +31,7 @@ function node(...args) {
   return running;
 }
 
-const command = (...flags) => node(join(DIST, 'cli/main.js'), 'broker', ...flags);
+const command = (...flags) => node(join(DIST, 'tools/cli/main.js'), 'broker', ...flags);
 
 async function listening(...flags) {
   const running = command('--port', '0', ...flags);
@@ -82,7 +82,7 @@ describe('hosting', () => {
         require('node:stream').finished(process.stdin, () => hosted.release());
       });`;
     const rivals = [1, 2, 3].map(() =>
-      node('-e', script, join(DIST, 'broker'), `embedded://127.0.0.1:${borrowed.port}`),
+      node('-e', script, join(DIST, 'transport/embedded'), `embedded://127.0.0.1:${borrowed.port}`),
     );
     await until(() => rivals.every(({ output }) => output.includes('loaded')));
     for (const { child } of rivals) child.stdin.write('go');

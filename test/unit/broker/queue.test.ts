@@ -12,7 +12,7 @@ function consumerOf(queue, colour) {
     held: [],
     selector: colour && { text: colour, matches: jest.fn((headers) => headers.colour === colour) },
     hasRoom: () => consumer.held.length < consumer.room,
-    deliver: (entry) => consumer.held.push(entry),
+    deliver: (_queue, entry) => consumer.held.push(entry),
   };
   queue.attach(consumer);
   return consumer;

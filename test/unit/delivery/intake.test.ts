@@ -1,3 +1,4 @@
+import { readModule } from '../../../container/app/blueprint';
 import { Intake } from '../../../container/engine/consumer/intake';
 
 const QUEUES = ['/queue/a', '/queue/b'];
@@ -8,7 +9,7 @@ function counted() {
     live.add(request),
     { state: 'active', close: async () => live.delete(request) }
   );
-  const bean = { id: 'Orders', kind: 'message-driven', destinations: QUEUES, concurrency: 1, subscription: {} };
+  const [bean] = readModule({ name: 'shop', beans: { Orders: { module() {}, destination: QUEUES } } }).beans;
   return {
     live,
     intake: new Intake({ subscribe, health: () => ({ connected: false }) }, bean, 'shop', 'me', { onInterrupted() {} }),

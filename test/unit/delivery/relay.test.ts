@@ -12,9 +12,9 @@ test('a page that the broker refuses in part leaves in growing steps', async () 
     presence: { leases: { acquire: async () => true }, peers: 0 },
     onCommitted() {},
     outbox: {
-      page: async () => ({ ids: rows, messages: rows, full: false }),
+      page: async () => ({ rows: rows.map((id) => ({ id })), messages: rows, full: false }),
       noteRefusal: async () => {},
-      remove: async (ids) => (rows = rows.filter((id) => !ids.includes(id))),
+      remove: async (sent) => (rows = rows.filter((id) => !sent.some((row) => row.id === id))),
     },
     transport: {
       async publish(messages) {
@@ -38,7 +38,7 @@ test('the wait after a refusal ends when an operator has cleared it', async () =
     presence: { leases: { acquire: async () => true }, peers: 0 },
     outbox: {
       destinations: async () => [{ destination: '/queue/q', due: 0 }],
-      page: async () => ({ ids: [7], messages: [{}], full: false }),
+      page: async () => ({ rows: [{ id: 7 }], messages: [{}], full: false }),
       noteRefusal: async (id) => refused.add(id),
       stillRefused: async () => refused,
     },

@@ -1,6 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -30,6 +30,7 @@ test('npm start shows its four outcomes in one screen, beside another run of its
 test.each(examples)('mdb run deploys %s from its folder', async (name) => {
   const cwd = mkdtempSync(join(tmpdir(), 'mdb-test-'));
   cpSync(join(root, 'examples', name), cwd, { recursive: true, filter: (path) => !/\.mdb$|\.db(-\w+)?$/.test(path) });
+  symlinkSync(join(root, 'node_modules'), join(cwd, 'node_modules'));
   const options = { cwd, env: { ...env, BROKER_URL: 'embedded://127.0.0.1:0' } };
   const child = spawn(process.execPath, [join(root, 'dist/container/tools/cli/main.js'), 'run'], options);
   const closed = once(child, 'close');
@@ -40,7 +41,9 @@ test.each(examples)('mdb run deploys %s from its folder', async (name) => {
   rmSync(cwd, { recursive: true });
 
   expect(output).toContain('Deployed');
-  expect(output).not.toMatch(/"level":"(warn|error)"/);
+  // The lesson on queues has two beans compete on purpose.
+  const expected = name === 'jms' ? [expect.stringContaining('Packer also listens on /queue/parcels')] : [];
+  expect(output.split('\n').filter((line) => /"level":"(warn|error)"/.test(line))).toEqual(expected);
   expect(code).toBe(0);
 });
 
