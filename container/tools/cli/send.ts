@@ -11,6 +11,7 @@ import { linkBroker } from '../../app/broker-link';
 import { messageOf } from '../../util/failures';
 import { ID_HEADER } from '../../transport/headers';
 import { Composer } from '../../components/sending/composer';
+import { recordOfSend } from '../../components/sending/recorded-sends';
 import { SharedClock } from '../../store/shared-clock';
 import type { Outgoing } from '../../store/records';
 import { openStore } from '../../store/tables';
@@ -81,7 +82,9 @@ async function send(
         await ensureContainerTables(database, model);
         const clock = await SharedClock.of(database);
         const delayed = compose(clock);
-        await write(database, 0, openStore(database, model.name).outbox.add(delayed, clock.now()));
+        const { outbox, history } = openStore(database, model.name);
+        const record = recordOfSend(delayed, history, model.history, clock);
+        await write(database, 0, [...outbox.add(delayed, clock.now()), ...record]);
         return delayed;
       });
     }

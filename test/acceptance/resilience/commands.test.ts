@@ -101,6 +101,14 @@ describe('mdb send', () => {
     expect(await stage.untilEffects(1)).toEqual(['a']);
   });
 
+  test('puts a delayed message in the history', async () => {
+    writeDescriptor({});
+    await output('send', stage.queue(), 'a', '--delay', '1h', '--id', 'later');
+    expect(JSON.parse(await output('history', 'later', '--json'))).toMatchObject([
+      { messageId: 'later', outcome: 'scheduled', bean: null },
+    ]);
+  });
+
   test.each([
     [['nowhere', 'a'], /nowhere/],
     [['/queue/q', 'two', 'words'], /quotes/],
