@@ -525,7 +525,7 @@ export interface ContainerCard {
 /** How a container's beans are doing. */
 export interface ContainerReport {
   /** By name. `finished` counts the messages of its deliveries since the container started. */
-  beans: Record<string, { state: string; finished: number; lagMs: number | null }>;
+  beans: Record<string, { state: string; finished: number; buffered: number; lagMs: number | null }>;
   /** The depths of the queues that it reads, if the broker tells them. */
   queues: Record<string, number>;
 }

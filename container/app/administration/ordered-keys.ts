@@ -4,6 +4,7 @@ import type { Sequences, Store } from '../../store/contract';
 import { lineOf } from '../../store/keys';
 import type { ConsumerRecord, Gap, NumberRange, StalledLine } from '../../store/records';
 import type { Clock } from '../../util/clock';
+import { BEHIND_MS, HALTED } from '../report';
 import { HoldUpWatch, type HoldUp } from './hold-ups';
 
 /** A view that is renewed every second looks for gaps among this many of a bean's waiting messages. */
@@ -71,17 +72,29 @@ export class OrderedKeys {
     return count;
   }
 
-  /** A skipped number can never run, and a bean that takes no messages cannot know that one is missing. */
+  /** A skipped number can never run, and a bean that has not caught up cannot know that one is missing. */
   private async assertReceiving(): Promise<void> {
-    const { name, startPaused, ordering } = this.bean;
-    if (!ordering?.sequence) return;
-    const containers = (await this.store.containers.running()).filter(({ module }) => module === this.store.module);
-    const probing = containers.some(({ report }) => report?.beans[name]?.state === 'probing');
-    if (!probing && !(this.consumer.paused ?? startPaused)) return;
+    const obstacle = this.bean.ordering?.sequence && (await this.obstacle());
+    if (!obstacle) return;
+    const remedy = obstacle === 'paused' ? 'Resume it, let it catch up,' : 'Let it catch up,';
     throw new MdbError(
       'MDB_ILLEGAL_STATE',
-      `${name} is paused, so the missing messages may be waiting for it, and could never run once their numbers were ` +
-        'skipped. Nothing was skipped. Resume it, let it catch up, and skip what is still missing',
+      `${this.bean.name} is ${obstacle}, so the missing messages may be waiting for it, and could never run once their ` +
+        `numbers were skipped. Nothing was skipped. ${remedy} and skip what is still missing`,
     );
+  }
+
+  /** What keeps the bean from messages that have been sent, in words that follow "is". */
+  private async obstacle(): Promise<string | undefined> {
+    const { name, startPaused } = this.bean;
+    if (this.consumer.paused ?? startPaused) return 'paused';
+    const containers = (await this.store.containers.running()).filter(({ module }) => module === this.store.module);
+    const reports = containers.flatMap(({ report }) => report?.beans[name] ?? []);
+    const halted = reports.find(({ state }) => HALTED.includes(state));
+    if (halted) return halted.state === 'probing' ? 'paused' : `still ${halted.state}`;
+    // A retry has a lag too, but only a backlog can hide a message.
+    return reports.some(({ buffered, lagMs }) => buffered > 0 && (lagMs ?? Infinity) > BEHIND_MS)
+      ? 'behind'
+      : undefined;
   }
 }

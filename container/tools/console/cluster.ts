@@ -1,3 +1,4 @@
+import { BEHIND_MS } from '../../app/report';
 import type { ContainerRecord } from '../../store/records';
 import type { ContainerRow, Pace } from './contract';
 
@@ -6,8 +7,6 @@ const LEAST_SPAN_MS = 60_000;
 const POINTS = 60;
 /** The rate that is given as the present one is the mean over this long. */
 const RECENT_MS = 10_000;
-/** A bean whose messages are older than this when they start is behind. */
-const BEHIND_MS = 5000;
 /** A container beats every second, so after this its report no longer tells how things stand. */
 const SILENT_MS = 5000;
 const MAX_GONE = 20;

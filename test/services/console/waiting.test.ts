@@ -1,6 +1,6 @@
-import { effect, stage } from '../../support/stage';
+import { effect, latch, stage } from '../../support/stage';
 import { until } from '../../support/until';
-import { answer, button, deployWatched, page, sendEach, shown, untilCount } from './page';
+import { answer, button, deployWatched, page, polled, sendEach, shown, untilCount } from './page';
 
 const ordering = { key: 'body.account', sequence: 'body.number' };
 
@@ -20,6 +20,33 @@ test('a gap is not skipped while its bean is paused, since the missing messages 
   await shown('#notice p', /Nothing was skipped. Resume it/);
   await app.resume('Orders');
   expect([await stage.untilEffects(3), await app.deadLetters()]).toEqual([['first', 'second', 'third'], []]);
+});
+
+test('nor is a gap skipped while its bean is behind, but it is once the bean has caught up', async () => {
+  const release = latch();
+  const { app, open } = await deployWatched({
+    module: (message, ctx) => release.then(() => effect(ctx, message.id)).then(() => {}),
+    ordering,
+    concurrency: 1,
+  });
+  await sendEach(app, { third: { account: 'A', number: 3 } });
+  await until(async () => (await app.gaps()).length === 1);
+  const headers = { timestamp: Date.now() - 60_000 };
+  await app.send(stage.queue(), { account: 'B', number: 1 }, { id: 'slow', headers });
+  await sendEach(app, { first: { account: 'A', number: 1 } });
+  await until(() => app.health().beans.Orders.buffered === 1);
+  await open('waiting');
+  await shown('#gaps tr', 'Orders is behind, so it may be on the broker');
+  await polled('status', 3);
+  await button('Skip').click();
+  await answer('Skip 2 numbers of A?', 'Skip 2 numbers');
+  await shown('#notice p', /Orders is behind.*Nothing was skipped/);
+
+  release.open();
+  await shown('#gaps tr', /^AOrders2\d.*It has not been received/);
+  await button('Skip').click();
+  await answer('Skip 1 number of A?', 'Skip 1 number');
+  expect([await stage.untilEffects(3), await app.deadLetters()]).toEqual([['slow', 'first', 'third'], []]);
 });
 
 test('gaps are paged, found by key and skipped, and a waiting message shows its key', async () => {

@@ -168,7 +168,7 @@ describe('ctx.metrics', () => {
   });
 });
 
-test("a bean's lag is the age of the message that it last started, and 0 when it is idle", async () => {
+test("a bean's lag is the age of the message that it last started, 0 when it is idle, and unknown when paused", async () => {
   const admin = await startConsole();
   const release = latch();
   const app = await admin.deploy({ module: () => release });
@@ -177,4 +177,6 @@ test("a bean's lag is the age of the message that it last started, and 0 when it
   expect(Math.round((await until(lag)) / 600)).toBe(6);
   release.open();
   await until(async () => (await lag()) === 0);
+  await app.pause('Orders');
+  expect(await lag()).toBeUndefined();
 });

@@ -31,8 +31,9 @@ function Skip({ module, gap, onSkipped }: { module: ModuleStatus; gap: GapRow; o
 
 function Why({ module, gap: { bean, deadKey, missing } }: { module: ModuleStatus; gap: GapRow }): VNode {
   if (deadKey) return <a href={linkTo('dead', { q: deadKey })}>Number {missing.from} is a dead letter</a>;
-  const paused = module.beans.find(({ name }) => name === bean)?.paused;
-  return <>{paused ? `${bean} is paused, so it may be on the broker` : 'It has not been received'}</>;
+  const { paused, pace } = module.beans.find(({ name }) => name === bean) ?? {};
+  const obstacle = paused ? 'paused' : pace?.behindSince && 'behind';
+  return <>{obstacle ? `${bean} is ${obstacle}, so it may be on the broker` : 'It has not been received'}</>;
 }
 
 export function Gaps({ module, params }: { module: ModuleStatus; params: Params }): VNode {
