@@ -55,7 +55,9 @@ test('five outages in a row each end with one subscription, and lose nothing', a
     await stage.untilSettled(app, index + 1);
     await until(() => app.health().ready);
     const subscriptions = written.split('\0').filter((frame) => /^\s*SUBSCRIBE/.test(frame));
-    expect(subscriptions.filter((frame) => frame.includes(stage.queue()))).toHaveLength(1);
+    // On ActiveMQ, grouped messages have a subscription of their own.
+    const own = subscriptions.filter((frame) => frame.includes(stage.queue()) && !frame.includes('IS NOT NULL'));
+    expect(own).toHaveLength(1);
   }
   expect(await stage.effects()).toEqual(numbered(5));
 });

@@ -1,6 +1,8 @@
 const { setTimeout: pause } = require('node:timers/promises');
 
 const LONGEST_WAIT_MS = 3000;
+/** MySQL is sent a short body in hex. */
+const IN_A_SEND = ['"token"', Buffer.from('"token"').toString('hex')];
 let strikes = 0;
 
 /** Cuts at the next COMMIT of a bean's transaction: by turns before it arrives, and before it is answered. */
@@ -9,7 +11,7 @@ async function strike({ database }, { database: proxy }) {
   let caught = false;
   proxy.onClientData = (chunk) => {
     // A bean's COMMIT travels with its sends.
-    if (caught || !database.isCommit(chunk) || !chunk.includes('"token"')) return;
+    if (caught || !database.isCommit(chunk) || !IN_A_SEND.some((text) => chunk.includes(text))) return;
     caught = true;
     if (arrives) process.nextTick(() => proxy.cut());
     else proxy.cut();
