@@ -42,6 +42,19 @@ export function rabbitmqNodes(count: number, settings = '') {
   return {
     nodes,
     start: () => Promise.all(nodes.map((node) => node.start())),
+    /** The queue that docs/failover.md asks for under a bean in arrival order. STOMP cannot declare it. */
+    async declareSingleActive(destination: string) {
+      const queue = {
+        vhost: '/',
+        name: destination.replace('/queue/', ''),
+        durable: true,
+        auto_delete: false,
+        arguments: { 'x-queue-type': 'quorum', 'x-single-active-consumer': true },
+      };
+      const definitions = path.join(root, 'definitions.json');
+      writeFileSync(definitions, JSON.stringify({ queues: [queue] }));
+      await nodes[0].ctl('import_definitions', definitions);
+    },
     async remove() {
       await Promise.all(nodes.map((node) => node.kill()));
       rmSync(root, { recursive: true });

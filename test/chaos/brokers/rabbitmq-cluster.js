@@ -1,4 +1,5 @@
 const jiti = require('jiti').createJiti(__filename);
+const { destinationOf } = require('../descriptor');
 
 /** Three nodes, of Debian's package or of RABBITMQ_BIN. */
 exports.open = ({ directory, offset }) => {
@@ -10,7 +11,11 @@ exports.open = ({ directory, offset }) => {
     nodes,
     urls,
     url: urls.join(),
-    start: () => cluster.start().then(() => nodes[0].ctl('await_online_nodes', '3')),
+    async start() {
+      await cluster.start();
+      await nodes[0].ctl('await_online_nodes', '3');
+      await cluster.declareSingleActive(destinationOf({ name: 'arrival-order' }));
+    },
     kill: () => Promise.all(nodes.map((node) => node.kill())),
   };
 };

@@ -2,7 +2,7 @@ import { names, record, sendAll } from '../../support/messaging';
 import { rabbitmqNodes } from '../../support/rabbitmq-nodes';
 import { effect, stage } from '../../support/stage';
 import { until } from '../../support/until';
-import { connect, envelope, listen, unique } from '../../unit/stomp/harness';
+import { acknowledging, connect, envelope, listen, numbers, unique } from '../../unit/stomp/harness';
 
 const cluster = rabbitmqNodes(3);
 const [first, second] = cluster.nodes;
@@ -38,6 +38,26 @@ test('by default, queues, topics and arrival order all go on without the node th
   const effects = await stage.effects();
   expect(effects.filter((id) => !id.startsWith('durable'))).toEqual(['before', ...later]);
   expect(app.health().beans.Ordered.state).toBe('running');
+});
+
+// Any other quorum queue gives 10 to 19 to the dead consumer when its node is back, and then delivers those first.
+test('a queue with a single active consumer stays in order when a lost node comes back', async () => {
+  const [queue, transport] = [unique('/queue/'), await connect(urls, { queueType: 'existing' })];
+  await cluster.declareSingleActive(queue);
+  await transport.publish(numbers(30).map((text) => envelope(queue, text)));
+  const request = { prefetch: 10, exclusive: { name: unique('lock'), holderStalledWithin: () => false } };
+  const holder = await listen(transport, queue, request);
+  await holder.received(10);
+
+  await first.kill();
+  await until(() => holder.messages.length === 20, 60_000);
+  await first.start();
+  await holder.subscription.close();
+
+  const successor = await listen(transport, queue, { ...request, ...acknowledging });
+  await until(() => successor.messages.length === 30, 60_000);
+  expect(holder.texts()).toEqual([...numbers(10), ...numbers(10)]);
+  expect(successor.texts()).toEqual(numbers(30));
 });
 
 test('a classic queue refuses sends while its node is down, and has them all afterwards', async () => {
