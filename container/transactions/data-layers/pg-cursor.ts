@@ -24,7 +24,7 @@ const HANDLERS = ['RowDescription', 'DataRow', 'PortalSuspended', 'CommandComple
 const ROWS_AT_A_TIME = 1000;
 
 /** Puts a buffer before the cursor's `read`. The returned function fills it with all the rows that are left. */
-function buffer(cursor: Submittable): () => void {
+function buffer(cursor: Submittable, isClosed: () => boolean): () => void {
   const read = cursor.read!.bind(cursor);
   const rows = new Denque<unknown>();
   let result: unknown;
@@ -35,14 +35,17 @@ function buffer(cursor: Submittable): () => void {
   /** A cursor takes one read at a time. To pg, a count of 0 means all the rest. */
   const inTurn = <T>(work: () => Promise<T>): Promise<T> => (latest = latest.then(work, work)) as Promise<T>;
   const fetch = (count: number): Promise<void> =>
-    new Promise((done) =>
+    new Promise((done) => {
+      // A cursor that is closed during a read takes itself for open again, and would ask for rows in the next query.
+      exhausted = isClosed();
+      if (exhausted) return done();
       read(count, (error, fetched = [], summary = result) => {
         for (const row of fetched) rows.push(row);
         [failure, result] = [(error ?? undefined) as Error | undefined, summary];
         exhausted = failure !== undefined || !count || fetched.length < count;
         done();
-      }),
-    );
+      });
+    });
 
   cursor.read = (count, callback) => {
     const taken = inTurn(async () => {
@@ -95,7 +98,7 @@ export function submit(runner: Pick<Checkout, 'run'>, query: Submittable): Submi
   const answer = (): never => {
     throw new IllegalStateError('Give BEGIN, COMMIT and ROLLBACK to the pool as text, not as a query object');
   };
-  const readAhead = close && cursor.read ? buffer(cursor) : undefined;
+  const readAhead = close && cursor.read ? buffer(cursor, () => closed) : undefined;
   runner
     .run({ sql: cursor.text ?? '', perform, answer, readAhead })
     .catch((error: unknown) => submitted || query.handleError(error));

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
 import { modulePool } from 'mdb-container';
 import { testContainer } from 'mdb-container/testing';
 import mysql from 'mysql2/promise';
@@ -245,6 +246,29 @@ test('the kit makes a scratch database for each test, and drops it', async () =>
       async ({ pool }) => (await pool.connect()).query(new Cursor('select 1 / 0')).read(1),
     );
     expect([dead, await items()]).toEqual([['division by zero'], ['a', 'b']]);
+  });
+
+  test('a cursor that is closed during a read asks for no more rows', async () => {
+    const { deliver } = await deploySteps();
+    const dead = await deliver(async ({ pool }) => {
+      const client = await pool.connect();
+      const cursor = client.query(new Cursor('select generate_series(1, 5000) as n'));
+      await cursor.read(1);
+      const reading = cursor.read(1);
+      while (cursor.state !== 'busy') await Promise.resolve();
+      // Holding back the close's Sync leaves time for a read between the server's two answers.
+      const sync = jest.spyOn(cursor.connection, 'sync').mockImplementationOnce(() => {});
+      const closed = cursor.close();
+      await reading;
+      const late = cursor.read(1);
+      await setImmediate();
+      sync.mockRestore();
+      cursor.connection.sync();
+      expect(await late).toEqual([]);
+      await closed;
+      await put(pool, 'a');
+    });
+    expect([dead, await items()]).toEqual([[], ['a']]);
   });
 
   test('a client outside a bean hears notifications', async () => {
