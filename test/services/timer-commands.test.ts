@@ -33,6 +33,9 @@ test('the commands show, run and cancel what is scheduled', async () => {
   expect(refused).toContain('comes from the descriptor');
   await stage.untilEffects(1);
   const status = JSON.parse(await output('status', '--json'));
-  expect(status.scheduled).toEqual([before[0], { ...before[2], lastRun: expect.objectContaining({ outcome: 'committed' }) }]);
+  expect(status.scheduled).toEqual([
+    before[0],
+    { ...before[2], lastRun: expect.objectContaining({ outcome: 'committed' }) },
+  ]);
   expect(status.beans).toMatchObject([{ name: 'Alarms' }, { name: 'Job', waiting: 0, dead: 0 }]);
 });
