@@ -7,6 +7,7 @@ import { deploy, type Application, type Descriptor, type Overrides } from 'mdb-c
 import { startBroker } from '../../container/transport/embedded';
 import { until } from './until';
 import { Stored } from './stored';
+import { yieldWhileLocked } from './yielding-writes';
 
 /*
  * The acceptance suite runs on the embedded broker and SQLite, unless these name something else:
@@ -43,6 +44,7 @@ export class Stage {
   private readonly cleanups = [];
 
   async open() {
+    if (database === 'better-sqlite3') yieldWhileLocked(this.db);
     if (onPostgres) await this.db.raw(`create schema ${this.name}`);
     else if (onMysql) await onServer(`create database ${this.name} character set utf8mb4`);
     else await this.db.raw('pragma journal_mode = WAL');
